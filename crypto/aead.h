@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace twostep::crypto {
+
+enum class Cipher : uint8_t { kAes128Gcm, kAes256Gcm, kChaCha20Poly1305 };
+
+inline constexpr size_t kNonceSize = 12;
+inline constexpr size_t kTagSize = 16;
+
+using Nonce = std::span<const uint8_t, kNonceSize>;
+
+constexpr size_t key_size(Cipher cipher) { return cipher == Cipher::kAes128Gcm ? 16 : 32; }
+
+/// "aes-128-gcm", "aes-256-gcm" or "chacha20-poly1305".
+std::string_view name(Cipher cipher);
+
+/// One implementation of one cipher.
+struct Kernel;
+
+/// A short name such as "aesni" or "avx2"; "boringssl" for the fallback.
+std::string_view name(const Kernel& kernel);
+
+/// The kernels that this CPU can run and that passed the self-test, fastest first.
+/// Never empty: the last is BoringSSL's AEAD.
+std::span<const Kernel* const> kernels(Cipher cipher);
+
+/// The kernel of that name among `kernels(cipher)`, or null.
+const Kernel* find_kernel(Cipher cipher, std::string_view name);
+
+/// Whether this CPU has AES and carry-less multiplication instructions.
+bool has_aes_instructions();
+
+/// A key expanded for one kernel, wiped on destruction. Input and output either start at the same
+/// address or do not overlap.
+class AeadKey {
+ public:
+  AeadKey(const Kernel& kernel, std::span<const uint8_t> key);
+  ~AeadKey();
+  AeadKey(const AeadKey&) = delete;
+  AeadKey& operator=(const AeadKey&) = delete;
+
+  /// Writes ciphertext and tag to `out`, which holds `plaintext.size() + kTagSize` bytes.
+  void seal(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> plaintext,
+            std::span<uint8_t> out) const;
+
+  /// Seals `plaintext` followed by the byte `suffix`, as TLS 1.3 does with the content type.
+  /// `out` holds `plaintext.size() + 1 + kTagSize` bytes.
+  void seal(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> plaintext, uint8_t suffix,
+            std::span<uint8_t> out) const;
+
+  /// Opens ciphertext and tag into `out`, which holds `sealed.size() - kTagSize` bytes.
+  /// If the tag is wrong, `out` is zeroed and the result is false.
+  [[nodiscard]] bool open(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> sealed,
+                          std::span<uint8_t> out) const;
+};
+
+}  // namespace twostep::crypto

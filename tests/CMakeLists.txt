@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# One test program per folder of unit/, linked against that folder's library alone.
+foreach(module base crypto metrics tls http net config proxy server)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${module}/*.cc)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${module}_test ${sources})
+  target_include_directories(${module}_test PRIVATE unit)
+  target_link_libraries(${module}_test PRIVATE twostep_${module} nlohmann_json::nlohmann_json GTest::gmock
+    GTest::gtest_main)
+  target_compile_definitions(${module}_test PRIVATE TWOSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising the test bodies would triple their build time and test nothing more.
+  target_compile_options(${module}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+  add_test(NAME ${module} COMMAND ${module}_test)
+endforeach()
