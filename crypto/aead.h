@@ -3,11 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace twostep::crypto {
 
 enum class Cipher : uint8_t { kAes128Gcm, kAes256Gcm, kChaCha20Poly1305 };
+
+inline constexpr Cipher kCiphers[] = {Cipher::kAes128Gcm, Cipher::kAes256Gcm, Cipher::kChaCha20Poly1305};
 
 inline constexpr size_t kNonceSize = 12;
 inline constexpr size_t kTagSize = 16;
@@ -33,10 +37,15 @@ std::span<const Kernel* const> kernels(Cipher cipher);
 const Kernel* find_kernel(Cipher cipher, std::string_view name);
 
 /// Whether this CPU has AES and carry-less multiplication instructions.
+/// Like `kernels`, it ignores the features listed in the environment variable TWOSTEP_CPU_DISABLE.
 bool has_aes_instructions();
 
+/// What an operator should hear at start-up, one line each: a kernel that failed its self-test, a cipher
+/// left to BoringSSL, an unknown name in TWOSTEP_CPU_DISABLE.
+std::vector<std::string> kernel_warnings();
+
 /// A key expanded for one kernel, wiped on destruction. Input and output either start at the same
-/// address or do not overlap.
+/// address or do not overlap. A key or buffer of the wrong size aborts the program.
 class AeadKey {
  public:
   AeadKey(const Kernel& kernel, std::span<const uint8_t> key);
@@ -57,6 +66,13 @@ class AeadKey {
   /// If the tag is wrong, `out` is zeroed and the result is false.
   [[nodiscard]] bool open(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> sealed,
                           std::span<uint8_t> out) const;
+
+  /// The room that a kernel has for its expanded key.
+  static constexpr size_t kStateSize = 560;
+
+ private:
+  alignas(16) std::byte state_[kStateSize];
+  const Kernel* kernel_;
 };
 
 }  // namespace twostep::crypto

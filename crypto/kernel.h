@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "crypto/aead.h"
+#include "crypto/cpu.h"
+
+namespace twostep::crypto {
+
+/// One record on its way through a kernel. AeadKey has checked the sizes.
+struct Message {
+  const uint8_t* nonce;
+  const uint8_t* aad;
+  size_t aad_size;
+  const uint8_t* in;
+  uint8_t* out;
+  size_t size;  ///< Of the text at `in`, without suffix or tag.
+  bool has_suffix = false;
+  uint8_t suffix = 0;  ///< Secret, like the text. Zero unless `has_suffix`.
+};
+
+struct Kernel {
+  const char* name;
+  Cipher cipher;
+  CpuFeatures needs;
+  /// Fills `state`, which is AeadKey::kStateSize bytes aligned to 16.
+  void (*expand)(void* state, const uint8_t* key);
+  /// Writes the ciphertext of text and suffix, then the tag.
+  void (*seal)(const void* state, const Message& message);
+  /// Writes the plaintext and says whether the tag behind the text matches. The caller wipes a forgery.
+  bool (*open)(const void* state, const Message& message);
+  /// Frees what `expand` allocated, if anything.
+  void (*release)(void* state) = nullptr;
+};
+
+/// BoringSSL's AEAD: the fallback, and the oracle of the self-test.
+const Kernel& boringssl_kernel(Cipher cipher);
+
+/// Whether `kernel` agrees with BoringSSL on records that reach each of its paths, and refuses forgeries.
+bool passes_self_test(const Kernel& kernel);
+
+/// Candidates for one cipher, sorted by what became of them.
+struct Selection {
+  std::vector<const Kernel*> usable;  ///< In the candidates' order, then BoringSSL.
+  std::vector<const Kernel*> failed;  ///< The CPU can run them, but they gave a wrong answer.
+};
+
+/// Self-tests each candidate that implements `cipher` and needs no more than `features`.
+Selection select_kernels(std::span<const Kernel* const> candidates, Cipher cipher, CpuFeatures features);
+
+}  // namespace twostep::crypto

@@ -1,0 +1,53 @@
+#include <algorithm>
+#include <array>
+#include <random>
+#include <vector>
+
+#include "crypto/kernel.h"
+
+namespace twostep::crypto {
+namespace {
+
+using Bytes = std::span<const uint8_t>;
+
+constexpr size_t kFullRecord = 16384;
+
+/// Seals with and without a suffix, then opens the record and a forgery of it.
+bool agrees(const AeadKey& key, const AeadKey& oracle, Nonce nonce, Bytes aad, Bytes text) {
+  std::vector<uint8_t> expected(text.size() + kTagSize), sealed(expected.size()), opened(text.size());
+  oracle.seal(nonce, aad, text, expected);
+  key.seal(nonce, aad, text, sealed);
+  if (sealed != expected) return false;
+  if (!text.empty()) {
+    std::ranges::fill(sealed, 0);
+    key.seal(nonce, aad, text.first(text.size() - 1), text.back(), sealed);
+    if (sealed != expected) return false;
+  }
+  if (!key.open(nonce, aad, sealed, opened) || !std::ranges::equal(opened, text)) return false;
+  sealed[sealed.size() - 1 - text.size() % kTagSize] ^= 1;
+  return !key.open(nonce, aad, sealed, opened);
+}
+
+}  // namespace
+
+bool passes_self_test(const Kernel& kernel) {
+  std::vector<uint8_t> noise(kFullRecord + 1);
+  std::ranges::generate(noise,
+                        [next = std::minstd_rand()]() mutable { return static_cast<uint8_t>(next()); });
+  const Bytes source = noise;
+  const AeadKey key(kernel, source.last(key_size(kernel.cipher)));
+  const AeadKey oracle(boringssl_kernel(kernel.cipher), source.last(key_size(kernel.cipher)));
+
+  const auto agrees_at = [&](size_t size) {
+    constexpr std::array<size_t, 5> kAadSizes = {5, 13, 0, 16, 37};
+    const Bytes aad = source.last(kAadSizes[size % kAadSizes.size()]);
+    return agrees(key, oracle, source.subspan(size / 2).first<kNonceSize>(), aad, source.first(size));
+  };
+  // Steps of 13 reach every count of blocks and every partial block, past two of the widest batches.
+  for (size_t size = 0; size < 2200; size += 13) {
+    if (!agrees_at(size)) return false;
+  }
+  return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1);
+}
+
+}  // namespace twostep::crypto
