@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/result.h"
+#include "base/time.h"
+
+namespace twostep::log {
+
+enum class Level : uint8_t { kDebug, kInfo, kWarning, kError };
+enum class Format : uint8_t { kText, kJson };
+
+/// A named value on a log line. Any bytes may be given: they are escaped.
+struct Field {
+  std::string_view name;
+  std::variant<std::string_view, uint64_t, double> value;
+};
+using Fields = std::initializer_list<Field>;
+
+/// Writes lines from a thread of its own. When the destination is too slow, lines are dropped and
+/// counted, so that no caller ever waits. Thread-safe.
+class Sink {
+ public:
+  /// `destination` is "stdout", "stderr" or the path of a file to append to.
+  static Result<std::shared_ptr<Sink>> open(const std::string& destination);
+
+  /// Queues one line that holds the time and `fields`.
+  void write(Format format, Fields fields);
+
+  /// Opens the path again, after the file was rotated.
+  void reopen();
+
+  uint64_t dropped_lines() const;
+};
+
+/// Sets the level and format of the process's log, which goes to standard error.
+void configure(Level level, Format format);
+
+bool enabled(Level level);
+void write(Level level, std::string_view message, Fields fields = {});
+
+/// Waits briefly for queued lines, before the process exits.
+void flush();
+
+inline void debug(std::string_view message, Fields fields = {}) { write(Level::kDebug, message, fields); }
+inline void info(std::string_view message, Fields fields = {}) { write(Level::kInfo, message, fields); }
+inline void warning(std::string_view message, Fields fields = {}) { write(Level::kWarning, message, fields); }
+inline void error(std::string_view message, Fields fields = {}) { write(Level::kError, message, fields); }
+
+/// Logs events that peers can cause at will: ten lines a second at most, and the next line says how
+/// many were left out. Not thread-safe.
+class Throttle {
+ public:
+  void write(Instant now, Level level, std::string_view message, Fields fields = {});
+};
+
+}  // namespace twostep::log

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+// One function per command, each in a file of its own. They return the exit status.
+namespace twostep::cli {
+
+inline constexpr int kSuccess = 0;
+inline constexpr int kFailure = 1;
+inline constexpr int kBadUsage = 2;
+
+struct RunOptions {
+  std::string config_path;
+};
+int run(const RunOptions& options);
+
+struct DemoOptions {
+  std::string listen = "127.0.0.1:8443";
+  std::string to;
+};
+int demo(const DemoOptions& options);
+
+struct CheckOptions {
+  std::string config_path;
+};
+int check(const CheckOptions& options);
+
+struct ExplainOptions {
+  std::string config_path;
+  std::string hello_path;  // "-" for standard input.
+  std::string listener;    // The first that speaks TLS, when empty.
+  bool json = false;
+};
+int explain(const ExplainOptions& options);
+
+struct SpeedOptions {
+  std::vector<size_t> sizes = {16, 64, 256, 1350, 1500, 8192, 16384};
+  bool json = false;
+};
+int speed(const SpeedOptions& options);
+
+struct TicketKeyOptions {
+  std::string path;
+  bool stage = false;
+  bool promote = false;
+};
+int ticket_key(const TicketKeyOptions& options);
+
+}  // namespace twostep::cli

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/address.h"
+#include "base/log.h"
+#include "base/time.h"
+
+namespace twostep::tls {
+class ClientContext;
+class ServerContext;
+}  // namespace twostep::tls
+
+namespace twostep::config {
+
+/// Resolved: each listener and route holds the most specific value of every timeout.
+struct Timeouts {
+  Duration handshake = std::chrono::seconds(10);
+  Duration request_header = std::chrono::seconds(30);
+  Duration connect = std::chrono::seconds(5);
+  Duration idle = std::chrono::seconds(75);
+  Duration upstream = std::chrono::seconds(60);
+  Duration tunnel = std::chrono::hours(1);
+};
+
+struct Limits {
+  size_t connections = 1'000'000;  // Of clients, across all workers.
+  size_t handshakes = 10'000;      // In progress, across all workers.
+  size_t header_bytes = 64 << 10;  // Of one message's head or trailers.
+  size_t header_count = 256;
+  size_t streams = 128;  // Open at once on one HTTP/2 connection.
+};
+
+/// Valid field names and values only, and none of the framing or hop-by-hop fields.
+struct HeaderRules {
+  std::vector<std::pair<std::string, std::string>> set;
+  std::vector<std::string> remove;
+};
+
+struct Route {
+  std::string host;                // Canonical, perhaps "*.name"; empty for any.
+  std::string path_prefix;         // Starts with a slash; empty for any.
+  std::optional<size_t> upstream;  // An index into `Config::upstreams`; absent for a redirect.
+  std::string redirect;            // Without a path of its own, the request's path and query are added.
+  bool strip_prefix = false;
+  std::optional<uint64_t> max_body;
+  std::vector<Network> allow;  // Everyone, when empty.
+  std::vector<Network> deny;
+  HeaderRules request_headers;
+  HeaderRules response_headers;
+  Timeouts timeouts;
+};
+
+enum class Mode : uint8_t { kHttp, kTcp, kRedirect };
+
+struct ListenAddress {
+  SocketAddress address;
+  bool both_families = false;  // Written ":443".
+
+  bool operator==(const ListenAddress&) const = default;
+};
+
+struct Listener {
+  ListenAddress address;
+  std::string name;
+  Mode mode = Mode::kHttp;
+  std::optional<size_t> upstream;  // When no route matches.
+  std::vector<Route> routes;       // No two have the same host and prefix.
+  std::vector<Network> proxy_protocol_from;
+  uint16_t https_port = 443;
+  std::string acme_webroot;
+  std::shared_ptr<const tls::ServerContext> tls;  // Null in redirect mode.
+  Timeouts timeouts;
+};
+
+struct HostName {
+  std::string name;
+  uint16_t port = 0;
+};
+
+struct Server {
+  std::variant<SocketAddress, HostName> address;
+  std::string label;  // As written.
+  uint32_t weight = 1;
+  bool backup = false;
+};
+
+enum class Protocol : uint8_t { kHttp1, kHttp2 };
+enum class ProxyProtocol : uint8_t { kOff, kV1, kV2 };
+
+struct HealthCheck {
+  enum class Type : uint8_t { kHttp, kTcp };
+
+  Type type = Type::kHttp;
+  std::string path = "/";
+  std::string host;  // The Host field; the server's address when empty.
+  Duration interval = std::chrono::seconds(5);
+  Duration timeout = std::chrono::seconds(2);
+};
+
+struct Upstream {
+  std::string name;
+  std::vector<Server> servers;
+  Protocol protocol = Protocol::kHttp1;
+  std::shared_ptr<const tls::ClientContext> tls;  // Null for plain connections.
+  ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
+  std::optional<HealthCheck> health;
+  Duration resolve_interval = std::chrono::seconds(30);
+};
+
+struct Logging {
+  log::Level level = log::Level::kInfo;
+  log::Format format = log::Format::kText;
+  std::string access;  // "stdout" or a path; empty for none.
+};
+
+/// A validated configuration. Immutable once loaded, and shared by all workers.
+struct Config {
+  size_t workers = 1;  // With `auto` resolved.
+  std::string user;
+  std::string pid_file;
+  std::vector<Listener> listeners;
+  std::vector<Upstream> upstreams;
+  std::vector<Network> trusted_proxies;
+  Duration shutdown_delay{};
+  Duration drain = std::chrono::seconds(25);
+  Limits limits;
+  std::optional<ListenAddress> metrics_address;
+  Logging log;
+};
+
+}  // namespace twostep::config

@@ -1,0 +1,111 @@
+#include "net/loop.h"
+
+#include <sys/eventfd.h>
+
+#include <cstdlib>
+
+#include <event2/event.h>
+
+#include "base/log.h"
+
+namespace twostep::net {
+namespace {
+
+event_base* new_event_base() {
+  event_config* config = event_config_new();
+  event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+  event_base* base = event_base_new_with_config(config);
+  event_config_free(config);
+  if (base == nullptr) {
+    log::error("cannot create an event loop; raise the limit on open files");
+    log::flush();
+    std::_Exit(EXIT_FAILURE);
+  }
+  return base;
+}
+
+}  // namespace
+
+Mailbox::Mailbox() : doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {}
+
+void Mailbox::post(std::function<void()> task) {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return;
+  if (tasks_.empty()) eventfd_write(doorbell_.get(), 1);
+  tasks_.push_back(std::move(task));
+}
+
+void Mailbox::run_tasks() {
+  std::vector<std::function<void()>> tasks;
+  {
+    const std::lock_guard lock(mutex_);
+    eventfd_t rings = 0;
+    eventfd_read(doorbell_.get(), &rings);
+    tasks.swap(tasks_);
+  }
+  for (const auto& task : tasks) task();
+}
+
+void Mailbox::close() {
+  std::vector<std::function<void()>> dropped;  // Destroyed after the lock is released.
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  dropped.swap(tasks_);
+}
+
+Deferred::~Deferred() {
+  if (slot_ != kUnscheduled) loop_->deferred_[slot_] = nullptr;
+}
+
+Loop::Loop()
+    : base_(new_event_base()),
+      mailbox_(std::make_shared<Mailbox>()),
+      doorbell_(event_new(
+          base_, mailbox_->doorbell_.get(), EV_READ | EV_PERSIST,
+          [](int, short, void* mailbox) { static_cast<Mailbox*>(mailbox)->run_tasks(); }, mailbox_.get())) {
+  event_add(doorbell_, nullptr);
+}
+
+Loop::~Loop() {
+  mailbox_->close();
+  finish_turn();
+  event_free(doorbell_);
+  event_base_free(base_);
+}
+
+void Loop::run() {
+  running_ = true;
+  finish_turn();
+  while (running_) {
+    now_ = {};
+    event_base_loop(base_, EVLOOP_ONCE);
+    finish_turn();
+  }
+}
+
+void Loop::defer(Deferred& work) {
+  if (work.slot_ != Deferred::kUnscheduled) return;
+  work.loop_ = this;
+  work.slot_ = deferred_.size();
+  deferred_.push_back(&work);
+}
+
+void Loop::finish_turn() {
+  while (!deferred_.empty() || !retired_.empty()) {
+    // NOLINTNEXTLINE(modernize-loop-convert): deferred work may defer more.
+    for (size_t i = 0; i < deferred_.size(); ++i) {
+      if (Deferred* work = deferred_[i]) {
+        work->slot_ = Deferred::kUnscheduled;
+        work->run_deferred();
+      }
+    }
+    deferred_.clear();
+    while (!retired_.empty()) {
+      // Taken out first, because a destructor may retire more.
+      const std::unique_ptr<Retirable> object = std::move(retired_.back());
+      retired_.pop_back();
+    }
+  }
+}
+
+}  // namespace twostep::net

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/file.h"
+#include "base/time.h"
+
+struct event;
+struct event_base;
+
+namespace twostep::net {
+
+class Loop;
+
+/// Lets other threads run code on a loop. It may outlive the loop; tasks are then dropped.
+class Mailbox {
+ public:
+  Mailbox();
+
+  void post(std::function<void()> task);
+
+ private:
+  friend class Loop;
+
+  void run_tasks();
+  void close();
+
+  Descriptor doorbell_;
+  std::mutex mutex_;
+  std::vector<std::function<void()>> tasks_;
+  bool closed_ = false;
+};
+
+/// Work that waits until the loop has handled the events in hand. Scheduling allocates nothing, and
+/// destruction cancels it.
+class Deferred {
+ public:
+  Deferred() = default;
+  Deferred(const Deferred&) = delete;
+  Deferred& operator=(const Deferred&) = delete;
+
+ protected:
+  ~Deferred();
+  virtual void run_deferred() = 0;
+
+ private:
+  friend class Loop;
+  static constexpr size_t kUnscheduled = SIZE_MAX;
+
+  Loop* loop_ = nullptr;
+  size_t slot_ = kUnscheduled;
+};
+
+/// An object that may end in one of its own callbacks, and so is destroyed later by the loop.
+class Retirable {
+ public:
+  virtual ~Retirable() = default;
+};
+
+/// One thread's event loop. Only `mailbox()` and its result may be used from other threads.
+class Loop {
+ public:
+  Loop();
+  ~Loop();
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+
+  /// Handles events until `stop`.
+  void run();
+  void stop() { running_ = false; }
+
+  /// The time at which this turn of the loop first asked.
+  Instant now() {
+    if (now_ == Instant{}) now_ = Clock::now();
+    return now_;
+  }
+
+  /// Runs `work` once at the end of this turn, however often it is asked for.
+  void defer(Deferred& work);
+
+  /// Destroys `object` at the end of this turn, after deferred work.
+  void retire(std::unique_ptr<Retirable> object) { retired_.push_back(std::move(object)); }
+
+  const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
+  event_base* base() const { return base_; }
+
+ private:
+  friend class Deferred;
+
+  void finish_turn();
+
+  event_base* base_;
+  std::shared_ptr<Mailbox> mailbox_;
+  event* doorbell_;
+  std::vector<Deferred*> deferred_;
+  std::vector<std::unique_ptr<Retirable>> retired_;
+  Instant now_{};
+  bool running_ = false;
+};
+
+}  // namespace twostep::net

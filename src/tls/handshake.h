@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/buffer.h"
+#include "base/time.h"
+#include "tls/record/channel.h"
+
+namespace twostep::tls {
+
+enum class HandshakeStatus : uint8_t {
+  kNeedInput,
+  kWaiting,  // For a certificate to load. Call `advance` again when woken.
+  kDone,
+  kFailed,  // Any alert is queued.
+};
+
+/// Either side of a handshake: bytes in, bytes out, no socket.
+class Handshake {
+ public:
+  virtual ~Handshake() = default;
+
+  /// Consumes what it needs of `in` and appends to `out`. Bytes after the handshake stay in `in`.
+  virtual HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) = 0;
+
+  /// After `kDone`, once.
+  virtual std::unique_ptr<Channel> take_channel() = 0;
+
+  /// After `kFailed`: what went wrong, in words that an operator can act on.
+  virtual std::string failure() const = 0;
+};
+
+}  // namespace twostep::tls

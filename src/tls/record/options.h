@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "base/time.h"
+#include "crypto/aead.h"
+
+namespace twostep::tls {
+
+/// RFC 8446 §5.1.
+inline constexpr size_t kMaxRecordPlaintext = 16384;
+
+enum class Engine : uint8_t { kNative, kBoringSsl };
+
+enum class SizingMode : uint8_t { kDynamic, kStepped, kFixed };
+
+struct Sizing {
+  SizingMode mode = SizingMode::kDynamic;
+  size_t fixed_size = kMaxRecordPlaintext;
+  std::vector<size_t> step_sizes = {1369, 4229};
+  uint32_t records_per_step = 40;
+  Duration idle_reset = std::chrono::seconds(1);
+};
+
+/// How established connections protect and size their records.
+struct RecordOptions {
+  Engine engine = Engine::kNative;
+  Sizing sizing;
+  /// By `crypto::Cipher`; null means the fastest.
+  std::array<const crypto::Kernel*, 3> kernels{};
+  /// Records sent under one key, if that should be fewer than the cipher allows.
+  uint64_t records_per_key = UINT64_MAX;
+
+  const crypto::Kernel& kernel(crypto::Cipher cipher) const {
+    const crypto::Kernel* chosen = kernels[static_cast<size_t>(cipher)];
+    return *(chosen != nullptr ? chosen : crypto::kernels(cipher).front());
+  }
+};
+
+}  // namespace twostep::tls

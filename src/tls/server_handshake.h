@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "metrics/registry.h"
+#include "tls/handshake.h"
+#include "tls/server_context.h"
+#include "tls/session.h"
+
+namespace twostep::tls {
+
+/// The handshake and traffic series of one listener on one worker.
+class ListenerMetrics {
+ public:
+  ListenerMetrics(metrics::Registry& registry, std::string_view listener);
+};
+
+/// Why the caller gave up on a handshake.
+enum class Abandoned : uint8_t { kTimeout, kPeerLeft, kOverload };
+
+/// The server's side of one handshake. It counts its own outcome.
+class ServerHandshake final : public Handshake {
+ public:
+  /// `context` and `metrics` must outlive the handshake and its channel. `wake` is called, on any thread
+  /// and perhaps after the handshake is gone, when a `kWaiting` handshake can go on.
+  ServerHandshake(const ServerContext& context, ListenerMetrics& metrics, WallTime now,
+                  std::function<void()> wake);
+  ~ServerHandshake() override;
+
+  HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) override;
+  std::unique_ptr<Channel> take_channel() override;
+  std::string failure() const override;
+
+  /// Fails the handshake for a reason outside TLS.
+  void abandon(Abandoned why);
+
+  /// After a failure: its `reason` label in the metrics.
+  std::string_view failure_reason() const;
+
+  /// Complete after `kDone`. After a failure it holds the server name, if one arrived.
+  Session& session();
+};
+
+}  // namespace twostep::tls
