@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <openssl/pool.h>
+#include <openssl/x509.h>
+
+#include "base/result.h"
+
+namespace twostep::tls {
+
+/// The authorities that may sign a client's or a backend's certificate. Immutable.
+class CaBundle {
+ public:
+  using Digest = std::array<uint8_t, 32>;
+
+  /// Reads PEM or DER certificates. The error names the file. Blocks.
+  static Result<std::shared_ptr<const CaBundle>> load(const std::string& path);
+
+  /// The bundle that `SSL_CERT_FILE` names, or else the operating system's. Blocks.
+  static Result<std::shared_ptr<const CaBundle>> load_system();
+
+  static Result<std::shared_ptr<const CaBundle>> from_pem(std::string_view pem);
+
+  /// For `SSL_set1_verify_cert_store`. Every certificate is an anchor, whether or not it is a root.
+  X509_STORE* store() const { return store_.get(); }
+
+  /// A new list of the subjects' DER names, for `SSL_set0_client_CAs`.
+  bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> subjects() const;
+
+  /// SHA-256 over the set of certificates: their order and the text around them do not count.
+  const Digest& digest() const { return digest_; }
+
+ private:
+  static Result<std::shared_ptr<const CaBundle>> parse(std::string_view contents, std::string_view path);
+
+  bssl::UniquePtr<X509_STORE> store_;
+  std::vector<bssl::UniquePtr<CRYPTO_BUFFER>> subjects_;
+  Digest digest_{};
+};
+
+}  // namespace twostep::tls

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <openssl/evp.h>
+#include <openssl/pool.h>
+
+#include "base/bytes.h"
+#include "base/result.h"
+#include "base/time.h"
+#include "tls/cert/file_stamp.h"
+
+namespace twostep::tls {
+
+enum class KeyType : uint8_t { kEcdsa, kEd25519, kRsa };
+
+/// A date in a certificate. Those reach the year 9999, which `WallTime` cannot hold.
+using Date = std::chrono::sys_seconds;
+inline Date to_date(WallTime time) { return std::chrono::floor<std::chrono::seconds>(time); }
+
+/// Where a credential is stored. Only `cert` is required.
+struct CredentialFiles {
+  std::string cert;
+  std::string key;
+  std::string passphrase_file;
+  std::string ocsp_file;
+
+  /// Changes whenever one of the files does. Blocks.
+  std::vector<FileStamp> stamps() const;
+  bool operator==(const CredentialFiles&) const = default;
+};
+
+/// An OCSP response that was checked against its certificate.
+struct Staple {
+  std::string der;
+  Date this_update;
+  Date next_update;
+};
+
+/// A certificate chain and its private key. Thread-safe: only the staple changes after loading.
+class Credential {
+ public:
+  using Chain = std::vector<bssl::UniquePtr<CRYPTO_BUFFER>>;
+
+  /// Reads PEM, DER or PKCS#12. Errors and warnings name the file at fault. Blocks.
+  static Result<std::shared_ptr<const Credential>> load(const CredentialFiles& files, WallTime now,
+                                                        std::vector<std::string>& warnings);
+
+  /// The same for a certificate and key that are already in memory.
+  static Result<std::shared_ptr<const Credential>> from_pem(std::string_view pem);
+
+  /// `chain` starts with `leaf`, whose key is `key`. Prefer `load`, which sees to that.
+  Credential(X509* leaf, Chain chain, bssl::UniquePtr<EVP_PKEY> key, CredentialFiles files,
+             std::vector<FileStamp> stamps);
+
+  /// Makes `ssl` present this chain, and the staple if one is fresh at `now`.
+  [[nodiscard]] bool install(SSL* ssl, WallTime now) const;
+
+  /// Leaf first, then each issuer, without the root.
+  const Chain& chain() const { return chain_; }
+  Bytes leaf() const;
+  EVP_PKEY* key() const { return key_.get(); }
+  KeyType key_type() const;
+  /// For ECDSA, the TLS code of the curve, such as `SSL_CURVE_SECP256R1`; otherwise 0.
+  uint16_t curve() const;
+  /// Such as "ECDSA P-256" or "RSA 2048".
+  std::string key_name() const;
+
+  /// Canonical host names, wildcards and IP addresses; the common name if there is no other.
+  const std::vector<std::string>& names() const { return names_; }
+  /// Whether one of the names stands for the canonical `host`.
+  bool covers(std::string_view host) const;
+
+  Date not_before() const { return not_before_; }
+  Date not_after() const { return not_after_; }
+  bool valid_at(WallTime now) const { return not_before_ <= to_date(now) && to_date(now) <= not_after_; }
+
+  /// One line for `twostep check`: names, key and expiry.
+  std::string describe() const;
+
+  /// The response to staple at `now`; null if there is none or it has gone stale.
+  std::shared_ptr<const Staple> staple(WallTime now) const;
+  void set_staple(std::shared_ptr<const Staple> staple) const;
+
+  /// Empty for a credential that came from memory.
+  const CredentialFiles& files() const { return files_; }
+  /// What `files().stamps()` was just before they were read.
+  const std::vector<FileStamp>& stamps() const { return stamps_; }
+
+  /// The DER of the certificate that signed the leaf, even if it is a root; empty if it was not given.
+  Bytes issuer() const;
+  /// The plain HTTP address of the leaf's OCSP responder; empty if it names none.
+  const std::string& responder() const { return responder_; }
+
+ private:
+  Chain chain_;
+  bssl::UniquePtr<CRYPTO_BUFFER> issuer_;
+  bssl::UniquePtr<EVP_PKEY> key_;
+  std::vector<std::string> names_;
+  Date not_before_;
+  Date not_after_;
+  std::string responder_;
+  CredentialFiles files_;
+  std::vector<FileStamp> stamps_;
+
+  mutable std::mutex staple_mutex_;
+  mutable std::shared_ptr<const Staple> staple_;
+};
+
+using CredentialPtr = std::shared_ptr<const Credential>;
+
+}  // namespace twostep::tls

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "tls/cert/credential.h"
+
+namespace twostep::tls {
+
+class CertificateDirectory;
+
+/// Credentials that suit a name equally well, with RSA last. Never empty.
+using Tier = std::vector<CredentialPtr>;
+
+/// Tiers, best first: valid and exact, valid and wildcard, then the same for expired ones. Choose the
+/// certificate and the suite together from the first tier that the client can use. When no name matches,
+/// they hold the first configured certificate and its twins; with none configured, nothing.
+using Candidates = std::vector<Tier>;
+
+struct StoreOptions {
+  std::vector<CredentialPtr> credentials;  // In the order configured.
+  std::string directory;                   // Holds NAME.pem files; empty for none.
+  size_t cache_size = 10'000;              // How many of the directory's certificates stay loaded.
+};
+
+/// The certificates of one `tls` section. Listeners with the same ones share a store. Thread-safe.
+class CertificateStore {
+ public:
+  /// Fails if the directory cannot be entered. None of its files is read yet.
+  static Result<std::shared_ptr<CertificateStore>> create(StoreOptions options);
+
+  explicit CertificateStore(StoreOptions options);
+  ~CertificateStore();
+
+  /// The candidates for the canonical `host`, which is empty without SNI. Never touches the disk: if a
+  /// file must be read first, the result is absent and `wake` is called once, on another thread, when it
+  /// is worth asking again.
+  std::optional<Candidates> find(std::string_view host, WallTime now, const std::function<void()>& wake);
+
+  /// The same, but reads files on this thread.
+  Candidates find_blocking(std::string_view host, WallTime now);
+
+  /// The configured credentials as last renewed, in order.
+  std::vector<CredentialPtr> configured() const;
+
+  /// Takes up configured files that have changed, once they load; until then the old credential serves.
+  /// Blocks, and is called by one thread at a time.
+  void refresh(WallTime now);
+
+  /// Null if there is none.
+  CertificateDirectory* directory() const { return directory_.get(); }
+
+ private:
+  struct Index;
+
+  std::shared_ptr<const Index> index() const;
+  template <typename Fetch>
+  std::optional<Candidates> gather(std::string_view host, WallTime now, Fetch fetch) const;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Index> index_;
+  std::vector<std::string> complaints_;  // Per credential, the last reason that it did not renew.
+  std::unique_ptr<CertificateDirectory> directory_;
+};
+
+}  // namespace twostep::tls
