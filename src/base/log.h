@@ -12,6 +12,8 @@
 
 namespace twostep::log {
 
+class LineWriter;
+
 enum class Level : uint8_t { kDebug, kInfo, kWarning, kError };
 enum class Format : uint8_t { kText, kJson };
 
@@ -26,6 +28,12 @@ using Fields = std::initializer_list<Field>;
 /// counted, so that no caller ever waits. Thread-safe.
 class Sink {
  public:
+  explicit Sink(std::shared_ptr<LineWriter> writer) : writer_(std::move(writer)) {}
+  /// Does not wait: the queued lines are still written.
+  ~Sink();
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+
   /// `destination` is "stdout", "stderr" or the path of a file to append to.
   static Result<std::shared_ptr<Sink>> open(const std::string& destination);
 
@@ -36,6 +44,9 @@ class Sink {
   void reopen();
 
   uint64_t dropped_lines() const;
+
+ private:
+  std::shared_ptr<LineWriter> writer_;
 };
 
 /// Sets the level and format of the process's log, which goes to standard error.
@@ -44,7 +55,10 @@ void configure(Level level, Format format);
 bool enabled(Level level);
 void write(Level level, std::string_view message, Fields fields = {});
 
-/// Waits briefly for queued lines, before the process exits.
+/// The lines that the process's log has dropped.
+uint64_t dropped_lines();
+
+/// Waits briefly for the queued lines of every log, before the process exits.
 void flush();
 
 inline void debug(std::string_view message, Fields fields = {}) { write(Level::kDebug, message, fields); }
@@ -57,6 +71,11 @@ inline void error(std::string_view message, Fields fields = {}) { write(Level::k
 class Throttle {
  public:
   void write(Instant now, Level level, std::string_view message, Fields fields = {});
+
+ private:
+  Instant window_end_;
+  unsigned written_ = 0;
+  uint64_t left_out_ = 0;
 };
 
 }  // namespace twostep::log

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,6 +24,14 @@ std::string_view trim(std::string_view text);
 /// `text` in double quotes, with quotes, backslashes and everything but printable ASCII escaped.
 /// This is how a peer's text enters a message.
 std::string quote(std::string_view text);
+
+/// The number that all of `text` spells, if it fits a `T`.
+template <typename T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
 
 /// The candidate that `word` is most likely a typo of, if any is close.
 std::optional<std::string_view> nearest(std::string_view word, std::span<const std::string_view> candidates);

@@ -1,0 +1,53 @@
+#include "base/background.h"
+
+#include <pthread.h>
+
+#include <csignal>
+
+namespace twostep {
+
+std::thread start_thread(std::function<void()> body) {
+  // The mask is inherited, which leaves no moment in which the new thread could take a signal.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  std::thread thread(std::move(body));
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return thread;
+}
+
+Background::~Background() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+bool Background::submit(std::function<void()> job) {
+  const std::lock_guard lock(mutex_);
+  if (stopping_ || jobs_.size() >= queue_limit_) return false;
+  jobs_.push_back(std::move(job));
+  if (jobs_.size() > idle_threads_ && threads_.size() < thread_limit_) {
+    threads_.push_back(start_thread([this] {
+      while (const std::function<void()> next = next_job()) next();
+    }));
+  }
+  wake_.notify_one();
+  return true;
+}
+
+std::function<void()> Background::next_job() {
+  std::unique_lock lock(mutex_);
+  ++idle_threads_;
+  wake_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+  --idle_threads_;
+  if (stopping_) return nullptr;
+  std::function<void()> job = std::move(jobs_.front());
+  jobs_.pop_front();
+  return job;
+}
+
+}  // namespace twostep

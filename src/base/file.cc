@@ -1,0 +1,40 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/text.h"
+
+namespace twostep {
+
+void Descriptor::close() {
+  if (fd_ >= 0) ::close(release());
+}
+
+Result<std::string> read_file(const std::string& path, size_t limit) {
+  const auto failure = [&] { return fail("cannot read {}: {}", path, error_text(errno)); };
+  // Without O_NONBLOCK, opening a named pipe that nobody writes to would never return.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0 || ::fcntl(file.get(), F_SETFL, 0) != 0) return failure();
+
+  // A regular file fits at once, so no reallocation leaves a copy of a private key behind.
+  std::string contents(std::min(static_cast<size_t>(status.st_size), limit) + 1, '\0');
+  for (size_t size = 0; size <= limit;) {
+    if (size == contents.size()) contents.resize(2 * size + 4096);
+    const ssize_t count = ::read(file.get(), &contents[size], contents.size() - size);
+    if (count < 0 && errno != EINTR) return failure();
+    if (count > 0) size += count;
+    if (count == 0) {
+      contents.resize(size);
+      return contents;
+    }
+  }
+  return fail("cannot read {}: it is larger than the limit of {} bytes", path, limit);
+}
+
+}  // namespace twostep

@@ -1,0 +1,163 @@
+#include "base/line_writer.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <vector>
+
+#include "base/background.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace twostep::log {
+namespace {
+
+/// After a write the thread lets lines gather, so that a busy worker never has to wake it.
+constexpr auto kGatherTime = std::chrono::milliseconds(5);
+
+struct Writers {
+  std::mutex mutex;
+  std::vector<std::weak_ptr<LineWriter>> all;
+};
+
+Writers& writers() {
+  static auto* const instance = new Writers;  // Threads may log while the process exits.
+  return *instance;
+}
+
+Result<Descriptor> open_for_append(const std::string& path) {
+  Descriptor file(
+      ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640));
+  if (!file) return fail("cannot open the log {}: {}", path, error_text(errno));
+  return file;
+}
+
+/// The first whole lines that a pipe takes in one piece, so that another writer's cannot land inside them.
+std::string_view atomic_prefix(std::string_view lines) {
+  const size_t last_end = lines.rfind('\n', PIPE_BUF - 1);
+  return lines.substr(0, (last_end != std::string_view::npos ? last_end : lines.find('\n')) + 1);
+}
+
+}  // namespace
+
+Result<std::shared_ptr<LineWriter>> LineWriter::start(const std::string& destination) {
+  auto writer = std::make_shared<LineWriter>();
+  if (destination == "stdout" || destination == "stderr") {
+    writer->fd_ = destination == "stdout" ? STDOUT_FILENO : STDERR_FILENO;
+  } else {
+    auto file = open_for_append(destination);
+    if (!file) return tl::unexpected(file.error());
+    writer->path_ = destination;
+    writer->file_ = std::move(*file);
+    writer->fd_ = writer->file_.get();
+  }
+  // With signals blocked, a closed pipe or a file size limit is an error and does not end the process.
+  start_thread([writer] { writer->run(); }).detach();
+
+  const std::lock_guard lock(writers().mutex);
+  std::erase_if(writers().all, [](const auto& other) { return other.expired(); });
+  writers().all.push_back(writer);
+  return writer;
+}
+
+void LineWriter::flush_all(Instant deadline) {
+  const std::lock_guard list_lock(writers().mutex);
+  for (const auto& entry : writers().all) {
+    const auto writer = entry.lock();
+    if (!writer) continue;
+    std::unique_lock lock(writer->mutex_);
+    writer->drained_.wait_until(lock, deadline, [&] { return writer->queue_.empty() && !writer->writing_; });
+  }
+}
+
+void LineWriter::push(std::string_view line) {
+  const std::lock_guard lock(mutex_);
+  if (queue_.size() + line.size() > kQueueLimit) {
+    ++dropped_;
+    return;
+  }
+  queue_ += line;
+  if (std::exchange(asleep_, false)) wake_.notify_one();
+}
+
+void LineWriter::reopen() {
+  const std::lock_guard lock(mutex_);
+  reopen_ = true;
+  wake_.notify_one();
+}
+
+void LineWriter::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  wake_.notify_one();
+}
+
+void LineWriter::run() {
+  std::string batch;
+  std::unique_lock lock(mutex_);
+  while (!closed_ || !queue_.empty()) {
+    if (queue_.empty() && !reopen_) {
+      asleep_ = true;
+      wake_.wait(lock);
+      continue;
+    }
+    batch.swap(queue_);
+    const bool reopen = std::exchange(reopen_, false);
+    writing_ = true;
+    lock.unlock();
+
+    if (reopen) open_again();
+    write_lines(batch);
+    batch.clear();
+
+    lock.lock();
+    writing_ = false;
+    drained_.notify_all();
+    wake_.wait_for(lock, kGatherTime);
+  }
+}
+
+void LineWriter::open_again() {
+  if (path_.empty()) return;
+  auto file = open_for_append(path_);
+  if (!file) return error(file.error() + "; still writing to the old file");
+  file_ = std::move(*file);
+  fd_ = file_.get();
+}
+
+void LineWriter::write_lines(std::string_view lines) {
+  // A line that a full disk cut short must not swallow the next.
+  if (std::string_view end = "\n"; mid_line_ && write_fully(end)) mid_line_ = false;
+  while (!lines.empty() && !mid_line_) {
+    std::string_view piece = atomic_prefix(lines);
+    const size_t size = piece.size();
+    const bool complete = write_fully(piece);
+    const size_t written = size - piece.size();
+    mid_line_ = written > 0 && lines[written - 1] != '\n';
+    lines.remove_prefix(written);
+    if (!complete) break;
+  }
+  dropped_ += std::ranges::count(lines, '\n');
+}
+
+/// Leaves in `bytes` what could not be written.
+bool LineWriter::write_fully(std::string_view& bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd_, bytes.data(), bytes.size());
+    if (count > 0) {
+      bytes.remove_prefix(count);
+    } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
+      pollfd writable{.fd = fd_, .events = POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace twostep::log

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.h"
+
+namespace twostep::config {
+
+/// The outcome of loading. Each message is one line, "FILE:LINE:COLUMN: what is wrong; what to write
+/// instead", and they come in the order of the file.
+struct Loaded {
+  std::shared_ptr<const Config> config;  // Null exactly when there are errors.
+  std::vector<std::string> errors;
+  std::vector<std::string> warnings;
+};
+
+/// Reads and validates a configuration file, with the certificates and other files that it names.
+/// Blocks, but binds and writes nothing. On a reload, pass the running configuration as `previous`, so
+/// that session tickets stay valid.
+Loaded load_file(const std::string& path, const Config* previous = nullptr);
+
+/// The same for YAML in memory. Relative paths start at `folder`, and messages call the text `name`.
+Loaded load_text(std::string_view yaml, const std::string& folder, std::string_view name,
+                 const Config* previous = nullptr);
+
+}  // namespace twostep::config
