@@ -4,18 +4,15 @@
 #include <memory>
 #include <string_view>
 
-#include "metrics/registry.h"
 #include "tls/handshake.h"
+#include "tls/listener_metrics.h"
 #include "tls/server_context.h"
 #include "tls/session.h"
 
 namespace twostep::tls {
 
-/// The handshake and traffic series of one listener on one worker.
-class ListenerMetrics {
- public:
-  ListenerMetrics(metrics::Registry& registry, std::string_view listener);
-};
+/// The most that a ClientHello may hold. Post-quantum hellos need a few KiB.
+inline constexpr size_t kMaxHelloBytes = 64 << 10;
 
 /// Why the caller gave up on a handshake.
 enum class Abandoned : uint8_t { kTimeout, kPeerLeft, kOverload };
@@ -41,6 +38,10 @@ class ServerHandshake final : public Handshake {
 
   /// Complete after `kDone`. After a failure it holds the server name, if one arrived.
   Session& session();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace twostep::tls
