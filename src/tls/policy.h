@@ -8,10 +8,10 @@
 
 namespace twostep::tls {
 
-class ClientCa;
+class CaBundle;
 
 struct ClientAuth {
-  std::shared_ptr<const ClientCa> ca;
+  std::shared_ptr<const CaBundle> ca;
   bool required = true;  // Otherwise a client may send no certificate, but never a bad one.
 };
 

@@ -12,7 +12,7 @@
 namespace twostep::tls {
 
 /// The most that a ClientHello may hold. Post-quantum hellos need a few KiB.
-inline constexpr size_t kMaxHelloBytes = 64 << 10;
+inline constexpr size_t kMaxHelloBytes = 16 << 10;
 
 /// Why the caller gave up on a handshake.
 enum class Abandoned : uint8_t { kTimeout, kPeerLeft, kOverload };

@@ -30,9 +30,9 @@ struct Alpn {
 
 /// What one listener's `tls` section says, with its files loaded.
 struct ServerOptions {
-  std::shared_ptr<const CertificateStore> certificates;
-  std::shared_ptr<const TicketKeys> ticket_keys;  // Null turns resumption off.
-  Policy policy;                                  // For every name that `hosts` leaves out.
+  std::shared_ptr<CertificateStore> certificates;
+  std::shared_ptr<TicketKeys> ticket_keys;  // Null turns resumption off.
+  Policy policy;                            // For every name that `hosts` leaves out.
   std::vector<HostPolicy> hosts;
   std::vector<KeyExchange> key_exchanges = default_key_exchanges();
   Alpn alpn;
