@@ -18,7 +18,23 @@ BUILD_PACKAGES=(
   pkgconf
   zlib1g-dev
 )
-[[ -n ${BORINGSSL_ROOT:-} ]] || BUILD_PACKAGES+=(android-libboringssl-dev)
+
+# What a built binary needs, for images that leave the compiler behind.
+RUNTIME_PACKAGES=(
+  ca-certificates
+  libbrotli1
+  libevent-core-2.1-7
+  libevent-extra-2.1-7
+  libfmt9
+  libnghttp2-14
+  libyaml-cpp0.7
+  zlib1g
+)
+
+if [[ -z ${BORINGSSL_ROOT:-} ]]; then
+  BUILD_PACKAGES+=(android-libboringssl-dev)
+  RUNTIME_PACKAGES+=(android-libboringssl)
+fi
 
 TEST_PACKAGES=(
   ca-certificates
