@@ -1,0 +1,142 @@
+#include "tls/record/traffic_key.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include <openssl/digest.h>
+#include <openssl/hkdf.h>
+#include <openssl/mem.h>
+
+namespace twostep::tls {
+namespace {
+
+using crypto::kTagSize;
+
+/// RFC 8446 §7.1: HKDF-Expand-Label with an empty context. A secret is as long as its suite's hash.
+void expand_label(Bytes secret, std::string_view label, MutableBytes out) {
+  std::array<uint8_t, 32> info = {0, static_cast<uint8_t>(out.size()), static_cast<uint8_t>(label.size())};
+  std::ranges::copy(label, info.begin() + 3);
+  const EVP_MD* hash = secret.size() == EVP_MD_size(EVP_sha384()) ? EVP_sha384() : EVP_sha256();
+  // It fails only without memory, and going on with the old key would repeat its nonces.
+  if (!HKDF_expand(out.data(), out.size(), hash, secret.data(), secret.size(), info.data(),
+                   label.size() + 4)) {
+    std::abort();
+  }
+}
+
+void write_header(ContentType type, size_t length, MutableBytes out) {
+  out[0] = static_cast<uint8_t>(type);
+  out[1] = kRecordVersion >> 8;
+  out[2] = kRecordVersion & 0xff;
+  out[3] = static_cast<uint8_t>(length >> 8);
+  out[4] = static_cast<uint8_t>(length);
+}
+
+/// RFC 5246 §6.2.3.3: the sequence number, then the header that the plaintext would have had.
+std::array<uint8_t, 13> tls12_additional_data(uint64_t sequence, ContentType type, size_t length) {
+  std::array<uint8_t, 13> data;
+  const uint64_t big_endian = htobe64(sequence);
+  std::memcpy(data.data(), &big_endian, sizeof big_endian);
+  write_header(type, length, MutableBytes(data).last(kRecordHeaderSize));
+  return data;
+}
+
+/// RFC 8446 §5.4: the last non-zero byte is the real content type.
+TrafficKey::Opened strip_padding(Bytes inner) {
+  while (!inner.empty() && inner.back() == 0) inner = inner.first(inner.size() - 1);
+  if (inner.empty()) return {};
+  return {static_cast<ContentType>(inner.back()), inner.first(inner.size() - 1)};
+}
+
+}  // namespace
+
+TrafficKey::TrafficKey(const KeyMaterial& material)
+    : kernel_(material.kernel),
+      sequence_(material.sequence),
+      secret_size_(static_cast<uint8_t>(material.secret.size())),
+      cipher_(material.cipher) {
+  if (is_tls13()) {
+    std::ranges::copy(material.secret, secret().begin());
+    derive_key();
+  } else {
+    key_.emplace(kernel_, material.key);
+    std::ranges::copy(material.iv, MutableBytes(iv_).first(material.iv.size()).begin());
+  }
+}
+
+TrafficKey::~TrafficKey() {
+  OPENSSL_cleanse(secret_.data(), secret_.size());
+  OPENSSL_cleanse(iv_.data(), iv_.size());
+}
+
+void TrafficKey::seal(ContentType type, Bytes content, Buffer& out) {
+  const size_t size = content.size() + overhead();
+  const MutableBytes record = out.reserve(size).first(size);
+  const MutableBytes sealed = record.subspan(kRecordHeaderSize + explicit_nonce_size());
+  const NonceBytes record_nonce = nonce();
+  if (is_tls13()) {
+    write_header(ContentType::kApplicationData, size - kRecordHeaderSize, record);
+    key_->seal(record_nonce, record.first(kRecordHeaderSize), content, static_cast<uint8_t>(type), sealed);
+  } else {
+    write_header(type, size - kRecordHeaderSize, record);
+    std::ranges::copy(Bytes(record_nonce).last(explicit_nonce_size()), &record[kRecordHeaderSize]);
+    key_->seal(record_nonce, tls12_additional_data(sequence_, type, content.size()), content, sealed);
+  }
+  ++sequence_;
+  out.commit(size);
+}
+
+std::optional<TrafficKey::Opened> TrafficKey::open(Bytes record, MutableBytes room) {
+  if (record.size() < kRecordHeaderSize + explicit_nonce_size() + kTagSize) return std::nullopt;
+  const Bytes sealed = record.subspan(kRecordHeaderSize + explicit_nonce_size());
+  const MutableBytes content = room.first(sealed.size() - kTagSize);
+  NonceBytes record_nonce = nonce();
+  if (is_tls13()) {
+    if (!key_->open(record_nonce, record.first(kRecordHeaderSize), sealed, content)) return std::nullopt;
+    ++sequence_;
+    return strip_padding(content);
+  }
+  // The sender chooses the explicit part, and OpenSSL's is not the sequence number.
+  std::ranges::copy_backward(record.subspan(kRecordHeaderSize, explicit_nonce_size()), record_nonce.end());
+  const auto type = static_cast<ContentType>(record[0]);
+  const auto additional_data = tls12_additional_data(sequence_, type, content.size());
+  if (!key_->open(record_nonce, additional_data, sealed, content)) return std::nullopt;
+  ++sequence_;
+  return Opened{type, content};
+}
+
+void TrafficKey::update() {
+  decltype(secret_) next{};
+  expand_label(secret(), "tls13 traffic upd", MutableBytes(next).first(secret_size_));
+  secret_ = next;
+  OPENSSL_cleanse(next.data(), next.size());
+  derive_key();
+  sequence_ = 0;
+}
+
+// RFC 8446 §5.3 and RFC 7905 §2: the IV, exclusive-or the sequence number. GCM's IV in TLS 1.2 is four
+// bytes followed by zeros, so there the same rule makes the sequence number the explicit nonce.
+TrafficKey::NonceBytes TrafficKey::nonce() const {
+  NonceBytes result = iv_;
+  uint64_t tail = 0;
+  std::memcpy(&tail, &result[4], sizeof tail);
+  tail ^= htobe64(sequence_);
+  std::memcpy(&result[4], &tail, sizeof tail);
+  return result;
+}
+
+// RFC 8446 §7.3.
+void TrafficKey::derive_key() {
+  std::array<uint8_t, 32> storage;
+  const MutableBytes key = MutableBytes(storage).first(crypto::key_size(cipher_));
+  expand_label(secret(), "tls13 key", key);
+  expand_label(secret(), "tls13 iv", iv_);
+  key_.emplace(kernel_, key);
+  OPENSSL_cleanse(storage.data(), storage.size());
+}
+
+}  // namespace twostep::tls

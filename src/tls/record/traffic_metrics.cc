@@ -1,0 +1,67 @@
+#include "tls/record/traffic_metrics.h"
+
+namespace twostep::tls {
+namespace {
+
+using metrics::Family;
+using metrics::Type;
+
+constexpr int64_t kSizeBounds[] = {64, 256, 1024, 1460, 4229, 8192, 16384};
+
+constexpr Family kConnections{"twostep_connections", "Open TLS connections.", Type::kGauge};
+constexpr Family kBytes{"twostep_plaintext_bytes_total", "Application data, before encryption."};
+constexpr Family kRecords{"twostep_records_total", "TLS records that carried application data."};
+constexpr Family kSizes{"twostep_record_size_bytes", "Application data in each record sent.",
+                        Type::kHistogram, 1, kSizeBounds};
+constexpr Family kSeconds{"twostep_crypto_seconds_total",
+                          "Time spent sealing and opening records, estimated from a sample.", Type::kCounter,
+                          1e-9};
+constexpr Family kEngines{"twostep_engine_connections_total",
+                          "TLS connections by the record engine that carried them."};
+
+/// Reading the clock twice costs as much as sealing a small record, so only one record in this many is
+/// timed. A prime keeps the sample from falling into step with the sizes of writes.
+constexpr int64_t kSamplePeriod = 31;
+
+}  // namespace
+
+CipherTraffic::Flow::Flow(metrics::Registry& registry, metrics::Labels labels)
+    : bytes(registry.value(kBytes, labels)),
+      records(registry.value(kRecords, labels)),
+      nanoseconds(registry.value(kSeconds, labels)) {}
+
+CipherTraffic::CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher)
+    : connections(registry.value(kConnections, {{"listener", listener}, {"cipher", cipher}})),
+      flows_{Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "in"}}),
+             Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "out"}})},
+      sent_sizes_(registry.histogram(kSizes, {{"listener", listener}, {"cipher", cipher}})) {}
+
+RecordTimer::RecordTimer(CipherTraffic* traffic, Direction direction)
+    : traffic_(traffic), direction_(direction) {
+  if (traffic == nullptr) return;
+  if (traffic->flows_[static_cast<size_t>(direction)].records.get() % kSamplePeriod == 0)
+    start_ = Clock::now();
+}
+
+void RecordTimer::count(size_t size) const {
+  if (traffic_ == nullptr) return;
+  CipherTraffic::Flow& flow = traffic_->flows_[static_cast<size_t>(direction_)];
+  if (start_) {
+    // A sample stands for itself and for the records since the last one.
+    const int64_t weight = flow.records.get() == 0 ? 1 : kSamplePeriod;
+    flow.nanoseconds.add(std::chrono::nanoseconds(Clock::now() - *start_).count() * weight);
+  }
+  flow.records.add();
+  flow.bytes.add(static_cast<int64_t>(size));
+  if (direction_ == Direction::kOut) traffic_->sent_sizes_.observe(static_cast<int64_t>(size));
+}
+
+TrafficMetrics::TrafficMetrics(metrics::Registry& registry, std::string_view listener)
+    : ciphers_{CipherTraffic(registry, listener, crypto::name(crypto::kCiphers[0])),
+               CipherTraffic(registry, listener, crypto::name(crypto::kCiphers[1])),
+               CipherTraffic(registry, listener, crypto::name(crypto::kCiphers[2])),
+               CipherTraffic(registry, listener, "aes-cbc")},
+      engines_{&registry.value(kEngines, {{"listener", listener}, {"engine", "native"}}),
+               &registry.value(kEngines, {{"listener", listener}, {"engine", "boringssl"}})} {}
+
+}  // namespace twostep::tls

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/time.h"
+#include "crypto/aead.h"
+#include "metrics/registry.h"
+#include "tls/record/options.h"
+
+namespace twostep::tls {
+
+enum class Direction : uint8_t { kIn, kOut };
+
+/// The traffic series of one cipher.
+class CipherTraffic {
+ public:
+  CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher);
+
+  metrics::Value& connections;
+
+ private:
+  friend class RecordTimer;
+
+  struct Flow {
+    Flow(metrics::Registry& registry, metrics::Labels labels);
+
+    metrics::Value& bytes;
+    metrics::Value& records;
+    metrics::Value& nanoseconds;
+  };
+
+  std::array<Flow, 2> flows_;  // By `Direction`.
+  metrics::Histogram& sent_sizes_;
+};
+
+/// Counts one record of application data, and for a sample of records the time from construction to `count`.
+class RecordTimer {
+ public:
+  /// Does nothing if `traffic` is null.
+  RecordTimer(CipherTraffic* traffic, Direction direction);
+
+  /// Call it once the record is sealed or opened.
+  void count(size_t size) const;
+
+ private:
+  CipherTraffic* traffic_;
+  Direction direction_;
+  std::optional<Instant> start_;
+};
+
+/// The per-cipher traffic series of one listener on one worker.
+class TrafficMetrics {
+ public:
+  TrafficMetrics(metrics::Registry& registry, std::string_view listener);
+
+  /// The series of `cipher`; no cipher means AES-CBC.
+  CipherTraffic& of(std::optional<crypto::Cipher> cipher) {
+    return cipher ? ciphers_[static_cast<size_t>(*cipher)] : ciphers_.back();
+  }
+
+  void count_connection(Engine engine) { engines_[static_cast<size_t>(engine)]->add(); }
+
+ private:
+  std::array<CipherTraffic, 4> ciphers_;
+  std::array<metrics::Value*, 2> engines_;
+};
+
+}  // namespace twostep::tls
