@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -12,12 +13,20 @@
 #include "base/log.h"
 #include "base/time.h"
 
+namespace twostep::crypto {
+struct Kernel;
+}  // namespace twostep::crypto
+
 namespace twostep::tls {
+class CertificateStore;
 class ClientContext;
 class ServerContext;
+class TicketKeys;
 }  // namespace twostep::tls
 
 namespace twostep::config {
+
+struct TlsSettings;
 
 /// Resolved: each listener and route holds the most specific value of every timeout.
 struct Timeouts {
@@ -34,7 +43,8 @@ struct Limits {
   size_t handshakes = 10'000;      // In progress, across all workers.
   size_t header_bytes = 64 << 10;  // Of one message's head or trailers.
   size_t header_count = 256;
-  size_t streams = 128;  // Open at once on one HTTP/2 connection.
+  size_t streams = 128;                   // Open at once on one HTTP/2 connection.
+  uint64_t records_per_key = UINT64_MAX;  // If that should be fewer than the cipher allows.
 };
 
 /// Valid field names and values only, and none of the framing or hop-by-hop fields.
@@ -45,7 +55,7 @@ struct HeaderRules {
 
 struct Route {
   std::string host;                // Canonical, perhaps "*.name"; empty for any.
-  std::string path_prefix;         // Starts with a slash; empty for any.
+  std::string path_prefix;         // Starts with a slash and does not end in one; empty for any.
   std::optional<size_t> upstream;  // An index into `Config::upstreams`; absent for a redirect.
   std::string redirect;            // Without a path of its own, the request's path and query are added.
   bool strip_prefix = false;
@@ -63,6 +73,10 @@ struct ListenAddress {
   SocketAddress address;
   bool both_families = false;  // Written ":443".
 
+  /// Reads "192.0.2.1:443", "[::]:443", ":443" or "unix:/path". Port 0 stands for any free port.
+  static Result<ListenAddress> parse(std::string_view text);
+
+  std::string to_string() const;
   bool operator==(const ListenAddress&) const = default;
 };
 
@@ -75,7 +89,9 @@ struct Listener {
   std::vector<Network> proxy_protocol_from;
   uint16_t https_port = 443;
   std::string acme_webroot;
-  std::shared_ptr<const tls::ServerContext> tls;  // Null in redirect mode.
+  std::shared_ptr<const tls::ServerContext> tls;    // Null in redirect mode.
+  std::shared_ptr<const TlsSettings> tls_settings;  // What `tls` was made from.
+  std::vector<std::string> alpn;
   Timeouts timeouts;
 };
 
@@ -104,11 +120,22 @@ struct HealthCheck {
   Duration timeout = std::chrono::seconds(2);
 };
 
+/// What `Upstream::tls` was made from. Paths here and elsewhere are absolute.
+struct UpstreamTls {
+  std::string ca;  // The system's authorities, when empty.
+  std::string server_name;
+  std::string cert;
+  std::string key;
+  std::string passphrase_file;
+  bool verify = true;
+};
+
 struct Upstream {
   std::string name;
   std::vector<Server> servers;
   Protocol protocol = Protocol::kHttp1;
   std::shared_ptr<const tls::ClientContext> tls;  // Null for plain connections.
+  UpstreamTls tls_settings;
   ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
   std::optional<HealthCheck> health;
   Duration resolve_interval = std::chrono::seconds(30);
@@ -117,7 +144,7 @@ struct Upstream {
 struct Logging {
   log::Level level = log::Level::kInfo;
   log::Format format = log::Format::kText;
-  std::string access;  // "stdout" or a path; empty for none.
+  std::string access;  // "stdout", "stderr" or a path; empty for none.
 };
 
 /// A validated configuration. Immutable once loaded, and shared by all workers.
@@ -133,6 +160,11 @@ struct Config {
   Limits limits;
   std::optional<ListenAddress> metrics_address;
   Logging log;
+  std::array<const crypto::Kernel*, 3> kernels{};  // In use, by `crypto::Cipher`; never null.
+
+  // Each that a listener uses, once.
+  std::vector<std::shared_ptr<tls::CertificateStore>> certificate_stores;
+  std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys;
 };
 
 }  // namespace twostep::config

@@ -18,12 +18,11 @@ struct Loaded {
 };
 
 /// Reads and validates a configuration file, with the certificates and other files that it names.
-/// Blocks, but binds and writes nothing. On a reload, pass the running configuration as `previous`, so
-/// that session tickets stay valid.
-Loaded load_file(const std::string& path, const Config* previous = nullptr);
+/// Blocks, but binds and writes nothing. Session tickets stay valid if the running configuration
+/// is still held when the next is loaded.
+Loaded load_file(const std::string& path);
 
 /// The same for YAML in memory. Relative paths start at `folder`, and messages call the text `name`.
-Loaded load_text(std::string_view yaml, const std::string& folder, std::string_view name,
-                 const Config* previous = nullptr);
+Loaded load_text(std::string_view yaml, const std::string& folder, std::string_view name);
 
 }  // namespace twostep::config
