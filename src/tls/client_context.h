@@ -1,28 +1,73 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include <openssl/base.h>
 
 #include "base/result.h"
 #include "tls/handshake.h"
+#include "tls/record/options.h"
 
 namespace twostep::tls {
 
-struct ClientOptions;
+class CaBundle;
+class Credential;
 
-/// The tickets that one worker holds for one backend.
-class SessionCache {};
+struct ClientOptions {
+  /// Who may sign the server's certificate; null means the system's roots.
+  std::shared_ptr<const CaBundle> ca;
+  /// The name or IP address to send and verify; empty means the server's host as configured.
+  std::string server_name;
+  bool verify = true;
+  /// The client certificate, if there is one.
+  std::shared_ptr<const Credential> credential;
+  /// The one protocol to offer, such as "h2" or "http/1.1"; empty offers none.
+  std::string alpn;
+};
+
+/// The tickets that one worker holds for one backend. Not thread-safe.
+class SessionCache {
+ public:
+  SessionCache();
+  ~SessionCache();
+
+  /// A resumed session is not verified again, so it is only good for the `scope` that it was made in.
+  void add(const std::string& scope, bssl::UniquePtr<SSL_SESSION> session);
+  bssl::UniquePtr<SSL_SESSION> take(const std::string& scope);
+
+ private:
+  std::string scope_;
+  std::vector<bssl::UniquePtr<SSL_SESSION>> sessions_;  // Oldest first.
+};
 
 /// TLS towards one upstream. Immutable, and used by all workers.
 class ClientContext {
  public:
+  /// Blocks if it has to read the system's roots.
   static Result<std::shared_ptr<const ClientContext>> create(ClientOptions options);
+  ~ClientContext();
 
   /// Begins a handshake. `host` is the server's name or IP address as configured; it is sent and verified
   /// unless the options name another. The context must outlive the handshake and its channel.
-  /// If the options ask for "h2", a server that does not agree fails the handshake.
+  /// If the options ask for "h2", a server that does not agree fails the handshake. `sessions` may be null.
   std::unique_ptr<Handshake> connect(std::string_view host, std::shared_ptr<SessionCache> sessions) const;
+
+  const ClientOptions& options() const { return options_; }
+
+ private:
+  class ClientHandshake;
+
+  ClientContext(ClientOptions options, bssl::UniquePtr<SSL_CTX> context);
+
+  ClientOptions options_;
+  bssl::UniquePtr<SSL_CTX> context_;
+  uint64_t id_;  // Unlike an address, never that of an earlier context.
+  // Backends are near and read whole requests, so small records would gain nothing.
+  RecordOptions records_{.engine = Engine::kBoringSsl, .sizing = {.mode = SizingMode::kFixed}};
 };
 
 }  // namespace twostep::tls
