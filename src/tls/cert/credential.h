@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -15,14 +14,13 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "tls/cert/file_stamp.h"
+#include "tls/cert/x509.h"
 
 namespace twostep::tls {
 
-enum class KeyType : uint8_t { kEcdsa, kEd25519, kRsa };
+struct CertificatePath;
 
-/// A date in a certificate. Those reach the year 9999, which `WallTime` cannot hold.
-using Date = std::chrono::sys_seconds;
-inline Date to_date(WallTime time) { return std::chrono::floor<std::chrono::seconds>(time); }
+enum class KeyType : uint8_t { kEcdsa, kEd25519, kRsa };
 
 /// Where a credential is stored. Only `cert` is required.
 struct CredentialFiles {
@@ -55,16 +53,19 @@ class Credential {
   /// The same for a certificate and key that are already in memory.
   static Result<std::shared_ptr<const Credential>> from_pem(std::string_view pem);
 
-  /// `chain` starts with `leaf`, whose key is `key`. Prefer `load`, which sees to that.
-  Credential(X509* leaf, Chain chain, bssl::UniquePtr<EVP_PKEY> key, CredentialFiles files,
-             std::vector<FileStamp> stamps);
+  /// Prefer `load`.
+  Credential(const CertificatePath& path, CredentialFiles files, std::vector<FileStamp> stamps);
+
+  /// This credential as its files now are: null if they have not changed, an error if they do not load
+  /// as they stand. Blocks.
+  Result<std::shared_ptr<const Credential>> renewed(WallTime now, std::vector<std::string>& warnings) const;
 
   /// Makes `ssl` present this chain, and the staple if one is fresh at `now`.
   [[nodiscard]] bool install(SSL* ssl, WallTime now) const;
 
   /// Leaf first, then each issuer, without the root.
   const Chain& chain() const { return chain_; }
-  Bytes leaf() const;
+  Bytes leaf() const { return bytes_of(chain_.front().get()); }
   EVP_PKEY* key() const { return key_.get(); }
   KeyType key_type() const;
   /// For ECDSA, the TLS code of the curve, such as `SSL_CURVE_SECP256R1`; otherwise 0.
@@ -90,8 +91,6 @@ class Credential {
 
   /// Empty for a credential that came from memory.
   const CredentialFiles& files() const { return files_; }
-  /// What `files().stamps()` was just before they were read.
-  const std::vector<FileStamp>& stamps() const { return stamps_; }
 
   /// The DER of the certificate that signed the leaf, even if it is a root; empty if it was not given.
   Bytes issuer() const;
@@ -107,7 +106,7 @@ class Credential {
   Date not_after_;
   std::string responder_;
   CredentialFiles files_;
-  std::vector<FileStamp> stamps_;
+  std::vector<FileStamp> stamps_;  // Taken just before the files were read.
 
   mutable std::mutex staple_mutex_;
   mutable std::shared_ptr<const Staple> staple_;

@@ -8,7 +8,7 @@ namespace twostep::tls {
 /// Tells one version of a file from another without reading it. Links are followed, so swapping one
 /// changes the stamp.
 struct FileStamp {
-  /// Blocks. A file that is not there has the default stamp.
+  /// Blocks. Anything but a regular file has the default stamp: a pipe cannot be read twice.
   static FileStamp of(const std::string& path);
 
   bool exists() const { return *this != FileStamp{}; }

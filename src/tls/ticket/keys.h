@@ -14,6 +14,7 @@
 #include "base/bytes.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "tls/cert/file_stamp.h"
 #include "tls/ticket/secret_file.h"
 
 namespace twostep::tls {
@@ -54,10 +55,12 @@ class TicketKeys {
 
  private:
   uint64_t period_at(WallTime time) const;
+  uint64_t oldest_period(WallTime now) const;
   TicketSecret sealing_secret(uint64_t period);
   std::vector<TicketSecret> opening_secrets(uint64_t period) const;
 
   const TicketOptions options_;
+  FileStamp stamp_;        // Of the secret file as it was loaded.
   std::string complaint_;  // The last reason that the secret file did not load.
 
   mutable std::mutex mutex_;

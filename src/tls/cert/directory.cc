@@ -1,0 +1,170 @@
+#include "tls/cert/directory.h"
+
+#include <algorithm>
+#include <climits>
+
+namespace twostep::tls {
+namespace {
+
+constexpr std::string_view kSuffix = ".pem";
+constexpr size_t kLoaderThreads = 4;
+constexpr size_t kMaxWaiters = 16'384;
+constexpr size_t kRememberedMisses = 32'768;
+
+/// Only such a name becomes part of a path. Without a slash or a NUL it cannot leave the folder.
+bool is_file_name(std::string_view name) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_' || c == '.';
+  };
+  return !name.empty() && name.size() + kSuffix.size() <= NAME_MAX && !name.starts_with('.') &&
+         std::ranges::all_of(name, allowed);
+}
+
+}  // namespace
+
+CertificateDirectory::CertificateDirectory(std::string path, size_t cache_size)
+    : path_(path.ends_with('/') ? std::move(path) : path + '/'),
+      sites_(std::max<size_t>(cache_size, 1)),
+      misses_(kRememberedMisses),
+      loaders_(kLoaderThreads, kMaxWaiters) {}
+
+CertificateDirectory::Lookup CertificateDirectory::find(std::string_view name, WallTime now,
+                                                        const std::function<void()>& wake) {
+  Lookup lookup;
+  const std::scoped_lock lock(mutex_);
+  if (!recall(name, now, lookup.credential)) {
+    lookup.status = start_loading(name, now, wake) ? Lookup::Status::kLoading : Lookup::Status::kOverloaded;
+  }
+  return lookup;
+}
+
+CredentialPtr CertificateDirectory::find_blocking(std::string_view name, WallTime now) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (CredentialPtr credential; recall(name, now, credential)) return credential;
+  }
+  return load(std::string(name), now, Clock::now());
+}
+
+bool CertificateDirectory::recall(std::string_view name, WallTime now, CredentialPtr& credential) {
+  if (!is_file_name(name)) return true;
+  if (const Site* site = sites_.use(name)) {
+    credential = site->credential;
+    return true;
+  }
+  const WallTime* missed = misses_.use(name);
+  return missed != nullptr && std::chrono::abs(now - *missed) < kMissLifetime;
+}
+
+bool CertificateDirectory::start_loading(std::string_view name, WallTime now,
+                                         const std::function<void()>& wake) {
+  if (waiter_count_ == kMaxWaiters) return false;
+  const auto [entry, first] = waiters_.try_emplace(std::string(name));
+  const auto job = [this, name = entry->first, now, began = Clock::now()] {
+    load(name, now, began);
+    wake_waiters(name);
+  };
+  if (first && !loaders_.submit(job)) {
+    waiters_.erase(entry);
+    return false;
+  }
+  entry->second.push_back(wake);
+  ++waiter_count_;
+  return true;
+}
+
+CredentialPtr CertificateDirectory::load(const std::string& name, WallTime asked, Instant began) {
+  const CredentialFiles files{.cert = fmt::format("{}{}{}", path_, name, kSuffix)};
+  const bool exists = FileStamp::of(files.cert).exists();
+  CredentialPtr credential;
+  if (exists) {
+    std::vector<std::string> problems;
+    const Result<CredentialPtr> loaded = Credential::load(files, asked, problems);
+    if (!loaded) problems.push_back(loaded.error());
+    credential = loaded.value_or(nullptr);
+    warn(problems);
+  }
+
+  const std::scoped_lock lock(mutex_);
+  if (credential != nullptr) {
+    ++counts_.loaded;
+    sites_.put(name, {credential});
+    misses_.erase(name);
+  } else {
+    ++(exists ? counts_.failed : counts_.missing);
+    // Dated now, or after a slow disk the waiters would find it expired and wait again.
+    misses_.put(name, asked + (Clock::now() - began));
+  }
+  return credential;
+}
+
+void CertificateDirectory::wake_waiters(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  const auto waiting = waiters_.extract(name);
+  waiter_count_ -= waiting.mapped().size();
+  lock.unlock();
+  for (const std::function<void()>& wake : waiting.mapped()) wake();
+}
+
+void CertificateDirectory::refresh(WallTime now) {
+  if (unchecked_.empty()) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [name, site] : sites_.entries()) unchecked_.push_back(name);
+  }
+  for (size_t i = 0; i < kFilesPerRefresh && !unchecked_.empty(); ++i) {
+    recheck(unchecked_.back(), now);
+    unchecked_.pop_back();
+  }
+}
+
+void CertificateDirectory::recheck(const std::string& name, WallTime now) {
+  std::unique_lock lock(mutex_);
+  Site* site = sites_.peek(name);
+  if (site == nullptr) return;
+  const CredentialPtr old = site->credential;
+  lock.unlock();
+
+  std::vector<std::string> problems;
+  const Result<CredentialPtr> renewed = old->renewed(now, problems);
+  if (renewed && *renewed == nullptr) return;
+  const bool removed = !renewed && !FileStamp::of(old->files().cert).exists();
+
+  lock.lock();
+  site = sites_.peek(name);
+  if (site == nullptr || site->credential != old) return;
+  if (removed) {
+    sites_.erase(name);
+  } else if (renewed) {
+    *site = {*renewed};
+  } else if (site->complaint != renewed.error()) {
+    site->complaint = renewed.error();
+    problems.push_back(renewed.error());
+  } else {
+    problems.clear();
+  }
+  lock.unlock();
+  warn(problems);
+}
+
+void CertificateDirectory::warn(const std::vector<std::string>& problems) {
+  const std::scoped_lock lock(log_mutex_);
+  for (const std::string& problem : problems) {
+    log_.write(Clock::now(), log::Level::kWarning, "trouble in the certificate directory",
+               {{"cause", problem}});
+  }
+}
+
+std::vector<CredentialPtr> CertificateDirectory::cached() const {
+  std::vector<CredentialPtr> credentials;
+  const std::scoped_lock lock(mutex_);
+  credentials.reserve(sites_.entries().size());
+  for (const auto& [name, site] : sites_.entries()) credentials.push_back(site.credential);
+  return credentials;
+}
+
+CertificateDirectory::Counts CertificateDirectory::counts() const {
+  const std::scoped_lock lock(mutex_);
+  return counts_;
+}
+
+}  // namespace twostep::tls

@@ -1,0 +1,196 @@
+#include "tls/cert/private_key.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <openssl/bytestring.h>
+#include <openssl/ec_key.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs8.h>
+#include <openssl/rsa.h>
+#include <openssl/ssl.h>
+
+namespace twostep::tls {
+namespace {
+
+constexpr std::string_view kNewKey =
+    "have the certificate reissued for a new key, made with `openssl genpkey -algorithm EC -pkeyopt "
+    "ec_paramgen_curve:P-256`";
+
+enum class Format : uint8_t { kUnknown, kPkcs1, kSec1, kPkcs8, kEncryptedPkcs8 };
+
+/// The formats differ in the types of their first two fields. Labels are not trusted: people edit them.
+Format format_of(Bytes der) {
+  CBS input, fields, field;
+  CBS_init(&input, der.data(), der.size());
+  if (!CBS_get_asn1(&input, &fields, CBS_ASN1_SEQUENCE)) return Format::kUnknown;
+  if (CBS_get_asn1(&fields, &field, CBS_ASN1_INTEGER)) {
+    if (CBS_peek_asn1_tag(&fields, CBS_ASN1_INTEGER)) return Format::kPkcs1;
+    if (CBS_peek_asn1_tag(&fields, CBS_ASN1_OCTETSTRING)) return Format::kSec1;
+    return Format::kPkcs8;
+  }
+  CBS_init(&input, der.data(), der.size());
+  const bool encrypted = CBS_get_asn1(&input, &fields, CBS_ASN1_SEQUENCE) &&
+                         CBS_get_asn1(&fields, &field, CBS_ASN1_SEQUENCE) &&
+                         CBS_peek_asn1_tag(&fields, CBS_ASN1_OCTETSTRING);
+  return encrypted ? Format::kEncryptedPkcs8 : Format::kUnknown;
+}
+
+template <typename T>
+KeyPtr wrap(T* decoded, int (*assign)(EVP_PKEY*, T*)) {
+  const bssl::UniquePtr<T> owner(decoded);
+  KeyPtr key(EVP_PKEY_new());
+  if (decoded == nullptr || !assign(key.get(), decoded)) return nullptr;
+  return key;
+}
+
+KeyPtr decode(Format format, Bytes der, std::string_view passphrase) {
+  CBS input;
+  CBS_init(&input, der.data(), der.size());
+  switch (format) {
+    case Format::kPkcs1: return wrap(RSA_parse_private_key(&input), EVP_PKEY_set1_RSA);
+    case Format::kSec1: return wrap(EC_KEY_parse_private_key(&input, nullptr), EVP_PKEY_set1_EC_KEY);
+    case Format::kPkcs8: return KeyPtr(EVP_parse_private_key(&input));
+    case Format::kEncryptedPkcs8:
+      return KeyPtr(PKCS8_parse_encrypted_private_key(&input, passphrase.data(), passphrase.size()));
+    case Format::kUnknown: break;
+  }
+  return nullptr;
+}
+
+/// Stands in for BoringSSL's default, which would take the argument for a C string or ask the terminal.
+int supply_passphrase(char* out, int room, int /*encrypting*/, void* argument) {
+  const auto& passphrase = *static_cast<const std::string*>(argument);
+  return static_cast<int>(passphrase.copy(out, room));
+}
+
+/// OpenSSL's old format, in which the PEM headers name the cipher.
+Result<KeyPtr> decode_with_headers(const PemBlock& block, const KeySource& source) {
+  const std::string text = block.to_text();
+  const bssl::UniquePtr<BIO> bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+  std::string passphrase = source.passphrase.value_or("");
+  uint8_t* der = nullptr;
+  long size = 0;
+  const bool decrypted = PEM_bytes_read_bio(&der, &size, nullptr, block.label.c_str(), bio.get(),
+                                            supply_passphrase, &passphrase);
+  const bssl::UniquePtr<uint8_t> owner(der);
+  const Bytes plain(der, size);
+  if (!decrypted || !is_private_key(plain)) return explain_key_failure(Container::kEncryptedKey, source);
+  return decode_private_key(plain, source);
+}
+
+/// BoringSSL's errors on this thread, taken off its queue.
+class Errors {
+ public:
+  Errors() {
+    while (const uint32_t error = ERR_get_error()) errors_.push_back(error);
+  }
+
+  bool has(int library, std::initializer_list<int> reasons) const {
+    return std::ranges::any_of(errors_, [&](uint32_t error) {
+      return ERR_GET_LIB(error) == library && std::ranges::count(reasons, ERR_GET_REASON(error)) > 0;
+    });
+  }
+
+  bool unsupported_key() const {
+    return has(ERR_LIB_EVP, {EVP_R_UNSUPPORTED_ALGORITHM}) || has(ERR_LIB_EC, {EC_R_UNKNOWN_GROUP});
+  }
+
+  bool unsupported_scheme() const {
+    return has(ERR_LIB_PKCS8, {PKCS8_R_UNKNOWN_ALGORITHM, PKCS8_R_UNKNOWN_CIPHER, PKCS8_R_UNSUPPORTED_CIPHER,
+                               PKCS8_R_UNSUPPORTED_KEY_DERIVATION_FUNCTION, PKCS8_R_UNSUPPORTED_PRF,
+                               PKCS8_R_UNSUPPORTED_KEYLENGTH, PKCS8_R_BAD_ITERATION_COUNT}) ||
+           has(ERR_LIB_PEM, {PEM_R_UNSUPPORTED_ENCRYPTION}) || has(ERR_LIB_DIGEST, {DIGEST_R_UNKNOWN_HASH});
+  }
+
+ private:
+  std::vector<uint32_t> errors_;
+};
+
+tl::unexpected<std::string> unsupported_key(std::string_view path) {
+  return fail(
+      "{} holds a kind of key that BoringSSL cannot serve, such as RSA-PSS, DSA, Ed448 or a curve other than "
+      "P-256, P-384 and P-521; {}",
+      path, kNewKey);
+}
+
+tl::unexpected<std::string> locked(const KeySource& source) {
+  if (!source.passphrase) {
+    return fail("{} is encrypted; put its passphrase in a file and name that as passphrase_file",
+                source.path);
+  }
+  return fail("{} does not open with this passphrase; check the first line of passphrase_file", source.path);
+}
+
+}  // namespace
+
+bool is_private_key(Bytes der) { return format_of(der) != Format::kUnknown; }
+
+Result<KeyPtr> decode_private_key(Bytes der, const KeySource& source) {
+  const Format format = format_of(der);
+  ERR_clear_error();
+  KeyPtr key = decode(format, der, source.passphrase.value_or(""));
+  if (key != nullptr) return require_signing_key(std::move(key), source);
+  return explain_key_failure(
+      format == Format::kEncryptedPkcs8 ? Container::kEncryptedKey : Container::kPlainKey, source);
+}
+
+Result<KeyPtr> decode_private_key(const PemBlock& block, const KeySource& source) {
+  if (block.label == "OPENSSH PRIVATE KEY") {
+    return fail("{0} is in OpenSSH's format; convert a copy with `ssh-keygen -p -m PKCS8 -f {0}`",
+                source.path);
+  }
+  if (block.label == "DSA PRIVATE KEY") return unsupported_key(source.path);
+  ERR_clear_error();
+  const std::optional<std::string> der = block.decode();
+  if (!der) return explain_key_failure(Container::kPlainKey, source);
+  return block.headers.empty() ? decode_private_key(as_bytes(*der), source)
+                               : decode_with_headers(block, source);
+}
+
+Result<KeyPtr> require_signing_key(KeyPtr key, const KeySource& source) {
+  const int type = EVP_PKEY_id(key.get());
+  if (type == EVP_PKEY_RSA || type == EVP_PKEY_ED25519 || tls_curve(key.get()) != 0) return key;
+  return unsupported_key(source.path);
+}
+
+tl::unexpected<std::string> explain_key_failure(Container container, const KeySource& source) {
+  const Errors errors;
+  const std::string_view path = source.path;
+  // RFC 8017 §A.1.2: version 1 is the multi-prime form.
+  if (errors.has(ERR_LIB_RSA, {RSA_R_BAD_VERSION})) {
+    return fail("{} holds a multi-prime RSA key, which BoringSSL lacks and nothing converts; {}", path,
+                kNewKey);
+  }
+  if (errors.unsupported_key()) return unsupported_key(path);
+  if (container == Container::kPkcs12) {
+    if (errors.has(ERR_LIB_PKCS8, {PKCS8_R_INCORRECT_PASSWORD})) return locked(source);
+    const std::string_view cause = errors.has(ERR_LIB_PKCS8, {PKCS8_R_MISSING_MAC}) ? "has no MAC"
+                                   : errors.unsupported_scheme() ? "uses a scheme that BoringSSL lacks"
+                                                                 : "is damaged, or holds several keys";
+    return fail("the PKCS#12 file {0} {1}; convert it with `openssl pkcs12 -in {0} -nodes -out site.pem`",
+                path, cause);
+  }
+  if (errors.unsupported_scheme()) {
+    return fail(
+        "{0} is encrypted with a scheme that BoringSSL lacks, such as scrypt or a SHA-512 PRF; convert it "
+        "with "
+        "`openssl pkcs8 -topk8 -v2 aes-256-cbc -v2prf hmacWithSHA256 -in {0} -out new.key`",
+        path);
+  }
+  if (container == Container::kEncryptedKey) return locked(source);
+  return fail("the private key in {} is damaged or cut short; copy it again", path);
+}
+
+uint16_t tls_curve(const EVP_PKEY* key) {
+  if (EVP_PKEY_id(key) != EVP_PKEY_EC) return 0;
+  switch (EC_GROUP_get_curve_name(EC_KEY_get0_group(EVP_PKEY_get0_EC_KEY(key)))) {
+    case NID_X9_62_prime256v1: return SSL_CURVE_SECP256R1;
+    case NID_secp384r1: return SSL_CURVE_SECP384R1;
+    case NID_secp521r1: return SSL_CURVE_SECP521R1;
+    default: return 0;
+  }
+}
+
+}  // namespace twostep::tls

@@ -1,0 +1,132 @@
+#include "tls/cert/x509.h"
+
+#include <arpa/inet.h>
+
+#include <array>
+#include <ctime>
+
+#include <openssl/err.h>
+#include <openssl/mem.h>
+#include <openssl/x509v3.h>
+
+#include "base/host_map.h"
+#include "base/text.h"
+
+namespace twostep::tls {
+namespace {
+
+std::string_view text_of(const ASN1_STRING* string) {
+  return as_text({ASN1_STRING_get0_data(string), static_cast<size_t>(ASN1_STRING_length(string))});
+}
+
+std::string common_name(X509_NAME* name) {
+  const int index = X509_NAME_get_index_by_NID(name, NID_commonName, -1);
+  if (index < 0) return {};
+  uint8_t* utf8 = nullptr;
+  const int size = ASN1_STRING_to_UTF8(&utf8, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(name, index)));
+  const bssl::UniquePtr<uint8_t> owner(utf8);
+  return size < 0 ? std::string() : std::string(as_text({utf8, static_cast<size_t>(size)}));
+}
+
+std::string address_text(std::string_view raw) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  if (raw.size() == 4 || raw.size() == 16) {
+    inet_ntop(raw.size() == 4 ? AF_INET : AF_INET6, raw.data(), text.data(), text.size());
+  }
+  return text.data();
+}
+
+/// Names reach terminals and metrics, so one that no host could have is dropped.
+bool is_printable_name(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](char c) { return c > ' ' && c < 0x7f; });
+}
+
+}  // namespace
+
+Date to_date(const ASN1_TIME* time) {
+  const bssl::UniquePtr<ASN1_TIME> epoch(ASN1_TIME_set(nullptr, 0));
+  int days = 0;
+  int seconds = 0;
+  if (time == nullptr || !ASN1_TIME_diff(&days, &seconds, epoch.get(), time)) return {};
+  return Date(std::chrono::days(days) + std::chrono::seconds(seconds));
+}
+
+std::string format_date(Date date) {
+  const time_t seconds = date.time_since_epoch().count();
+  tm fields{};
+  gmtime_r(&seconds, &fields);
+  std::array<char, 32> text{};
+  return {text.data(), strftime(text.data(), text.size(), "%F %R UTC", &fields)};
+}
+
+Bytes bytes_of(X509_NAME* name) {
+  const uint8_t* der = nullptr;
+  size_t size = 0;
+  return X509_NAME_get0_der(name, &der, &size) ? Bytes(der, size) : Bytes();
+}
+
+X509Ptr parse_certificate(Bytes der) {
+  const uint8_t* cursor = der.data();
+  X509Ptr certificate(d2i_X509(nullptr, &cursor, static_cast<long>(der.size())));
+  ERR_clear_error();
+  return certificate;
+}
+
+bssl::UniquePtr<CRYPTO_BUFFER> encode_certificate(X509* certificate) {
+  uint8_t* der = nullptr;
+  const int size = i2d_X509(certificate, &der);
+  const bssl::UniquePtr<uint8_t> owner(der);
+  return bssl::UniquePtr<CRYPTO_BUFFER>(CRYPTO_BUFFER_new(der, std::max(size, 0), nullptr));
+}
+
+bool is_valid_at(const X509* certificate, Date date) {
+  return to_date(X509_get0_notBefore(certificate)) <= date &&
+         date <= to_date(X509_get0_notAfter(certificate));
+}
+
+bool is_root(X509* certificate) {
+  if (X509_NAME_cmp(X509_get_subject_name(certificate), X509_get_issuer_name(certificate)) != 0) return false;
+  const ASN1_OCTET_STRING* own = X509_get0_subject_key_id(certificate);
+  const ASN1_OCTET_STRING* signer = X509_get0_authority_key_id(certificate);
+  return own == nullptr || signer == nullptr || text_of(own) == text_of(signer);
+}
+
+bool is_signed_by(X509* certificate, X509* issuer) {
+  const KeyPtr key(X509_get_pubkey(issuer));
+  const bool verified = key != nullptr && X509_verify(certificate, key.get()) == 1;
+  ERR_clear_error();
+  return verified;
+}
+
+std::string display_name(X509_NAME* name) {
+  if (const std::string common = common_name(name); !common.empty()) return quote(common);
+  std::array<char, 256> line{};
+  X509_NAME_oneline(name, line.data(), line.size());
+  return quote(line.data());
+}
+
+std::vector<std::string> subject_names(X509* certificate) {
+  const bssl::UniquePtr<GENERAL_NAMES> alternatives(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
+  std::vector<std::string> names;
+  for (const GENERAL_NAME* name : alternatives.get()) {
+    if (name->type == GEN_DNS) names.push_back(canonical_host(text_of(name->d.dNSName)));
+    if (name->type == GEN_IPADD) names.push_back(address_text(text_of(name->d.iPAddress)));
+  }
+  if (names.empty()) names.push_back(canonical_host(common_name(X509_get_subject_name(certificate))));
+  std::erase_if(names, [](const std::string& name) { return !is_printable_name(name); });
+  return names;
+}
+
+std::string responder_url(X509* certificate) {
+  const bssl::UniquePtr<AUTHORITY_INFO_ACCESS> entries(
+      static_cast<AUTHORITY_INFO_ACCESS*>(X509_get_ext_d2i(certificate, NID_info_access, nullptr, nullptr)));
+  for (const ACCESS_DESCRIPTION* entry : entries.get()) {
+    if (OBJ_obj2nid(entry->method) != NID_ad_OCSP || entry->location->type != GEN_URI) continue;
+    const std::string_view url = text_of(entry->location->d.uniformResourceIdentifier);
+    if (is_printable_name(url) && equals_ignoring_case(url.substr(0, 7), "http://")) return std::string(url);
+  }
+  return {};
+}
+
+}  // namespace twostep::tls

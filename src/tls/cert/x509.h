@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include <openssl/pool.h>
+#include <openssl/x509.h>
+
+#include "base/bytes.h"
+#include "base/time.h"
+
+// Questions about one certificate, put to BoringSSL in a way that its old and new versions both answer.
+namespace twostep::tls {
+
+using X509Ptr = bssl::UniquePtr<X509>;
+using KeyPtr = bssl::UniquePtr<EVP_PKEY>;
+
+/// A date in a certificate. Those reach the year 9999, which `WallTime` cannot hold.
+using Date = std::chrono::sys_seconds;
+
+inline Date to_date(WallTime time) { return std::chrono::floor<std::chrono::seconds>(time); }
+/// A malformed time is 1970, and so long past.
+Date to_date(const ASN1_TIME* time);
+/// Such as "2030-01-31 12:00 UTC".
+std::string format_date(Date date);
+
+inline Bytes bytes_of(const CRYPTO_BUFFER* buffer) {
+  return {CRYPTO_BUFFER_data(buffer), CRYPTO_BUFFER_len(buffer)};
+}
+Bytes bytes_of(X509_NAME* name);
+
+/// Decodes the certificate at the start of `der`; null if there is none.
+X509Ptr parse_certificate(Bytes der);
+bssl::UniquePtr<CRYPTO_BUFFER> encode_certificate(X509* certificate);
+
+bool is_valid_at(const X509* certificate, Date date);
+/// Whether the names and key identifiers say that the certificate issued itself.
+bool is_root(X509* certificate);
+bool is_signed_by(X509* certificate, X509* issuer);
+
+/// The common name, or else the whole name, quoted for a message.
+std::string display_name(X509_NAME* name);
+
+/// Canonical host names, wildcards and IP addresses; the common name if there is no other.
+std::vector<std::string> subject_names(X509* certificate);
+
+/// The first plain HTTP address of an OCSP responder; empty if there is none.
+std::string responder_url(X509* certificate);
+
+}  // namespace twostep::tls
