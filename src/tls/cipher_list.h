@@ -14,6 +14,9 @@ namespace twostep::tls {
 /// Suites that the server likes equally, so that the client's hardware decides among them.
 using SuiteGroup = std::vector<const Suite*>;
 
+/// Whether `group` holds both AES-GCM and ChaCha20-Poly1305.
+bool mixes_families(const SuiteGroup& group);
+
 /// Groups of suites of one version, best first. No group is empty and no suite appears twice.
 struct CipherList {
   std::vector<SuiteGroup> groups;

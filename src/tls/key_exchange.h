@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,5 +30,8 @@ std::vector<KeyExchange> available_key_exchanges();
 
 /// X25519MLKEM768 where available, X25519, P-256 and P-384.
 std::vector<KeyExchange> default_key_exchanges();
+
+/// Their names, with `separator` between them.
+std::string join_names(std::span<const KeyExchange> exchanges, std::string_view separator);
 
 }  // namespace twostep::tls

@@ -29,12 +29,12 @@ class ListenerMetrics {
   metrics::Registry& registry_;
   std::string listener_;
   std::unique_ptr<TrafficMetrics> traffic_;
+  metrics::Value* failures_[kFailureCount] = {};
 
-  // Each series is looked up when first counted, since few of the combinations ever occur.
+  // Each of these is looked up when first counted, since few of the combinations ever occur.
   metrics::Value* choices_[kBulkCount][kFamilyCount][kReasonCount] = {};
   metrics::Value* handshakes_[kSuiteCount][2] = {};
   metrics::Histogram* durations_[kBulkCount] = {};
-  metrics::Value* failures_[kFailureCount] = {};
 };
 
 }  // namespace twostep::tls

@@ -33,6 +33,8 @@ class ServerContext {
   SSL_CTX* ssl_context() const { return ssl_context_.get(); }
 
  private:
+  /// `create` without the proof.
+  static Result<std::shared_ptr<const ServerContext>> build(ServerOptions options);
   explicit ServerContext(ServerOptions options);
 
   ServerOptions options_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "tls/client_hello.h"
 #include "tls/handshake.h"
 #include "tls/listener_metrics.h"
 #include "tls/server_context.h"
@@ -11,8 +12,10 @@
 
 namespace twostep::tls {
 
-/// The most that a ClientHello may hold. Post-quantum hellos need a few KiB.
+/// The longest ClientHello that BoringSSL takes. Post-quantum hellos need a few KiB.
 inline constexpr size_t kMaxHelloBytes = 16 << 10;
+
+struct Refusal;
 
 /// Why the caller gave up on a handshake.
 enum class Abandoned : uint8_t { kTimeout, kPeerLeft, kOverload };
@@ -39,8 +42,15 @@ class ServerHandshake final : public Handshake {
   /// Complete after `kDone`. After a failure it holds the server name, if one arrived.
   Session& session();
 
+  /// `observer` will be shown the hello, unless the handshake fails before a version is agreed.
+  void observe(HelloObserver observer);
+
  private:
-  class State;
+  HandshakeStatus begin(const Buffer& in, Buffer& out);
+  HandshakeStatus finish(Buffer& out, WallTime now);
+  HandshakeStatus fail(Refusal refusal);
+
+  struct State;
   std::unique_ptr<State> state_;
 };
 
