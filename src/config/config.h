@@ -91,7 +91,7 @@ struct Listener {
   std::string acme_webroot;
   std::shared_ptr<const tls::ServerContext> tls;    // Null in redirect mode.
   std::shared_ptr<const TlsSettings> tls_settings;  // What `tls` was made from.
-  std::vector<std::string> alpn;
+  std::vector<std::string> alpn;                    // As offered.
   Timeouts timeouts;
 };
 
@@ -161,6 +161,10 @@ struct Config {
   std::optional<ListenAddress> metrics_address;
   Logging log;
   std::array<const crypto::Kernel*, 3> kernels{};  // In use, by `crypto::Cipher`; never null.
+
+  // The top-level sections, which listeners have already inherited.
+  std::shared_ptr<const TlsSettings> tls_settings;
+  Timeouts timeouts;
 
   // Each that a listener uses, once.
   std::vector<std::shared_ptr<tls::CertificateStore>> certificate_stores;

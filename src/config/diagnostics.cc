@@ -1,0 +1,27 @@
+#include "config/diagnostics.h"
+
+#include <fmt/core.h>
+
+namespace twostep::config {
+
+void Messages::add(Position at, std::string text) {
+  std::pair message(at, std::move(text));
+  if (!full()) {
+    messages_.insert(std::move(message));
+  } else if (!messages_.contains(message)) {
+    overflowed_ = true;
+  }
+}
+
+std::vector<std::string> Messages::lines(std::string_view file) const {
+  std::vector<std::string> lines;
+  const auto add_line = [&](Position at, std::string_view text) {
+    lines.push_back(fmt::format("{}:{}:{}: {}", file, at.line, at.column, text));
+  };
+  for (const auto& [at, text] : messages_) add_line(at, text);
+  if (overflowed_)
+    add_line(messages_.rbegin()->first, "further messages are left out; fix these and check again");
+  return lines;
+}
+
+}  // namespace twostep::config

@@ -1,0 +1,276 @@
+#include "config/effective.h"
+
+#include <algorithm>
+
+#include <yaml-cpp/emitter.h>
+
+#include "base/text.h"
+#include "config/addresses.h"
+#include "config/scalars.h"
+#include "config/tls_settings.h"
+
+namespace twostep::config {
+namespace {
+
+using YAML::BeginMap;
+using YAML::BeginSeq;
+using YAML::Emitter;
+using YAML::EndMap;
+using YAML::EndSeq;
+using YAML::Flow;
+
+template <typename Enum, size_t kCount>
+std::string word(Enum value, const std::array<std::string_view, kCount>& names) {
+  return std::string(names[static_cast<size_t>(value)]);
+}
+
+std::string or_off(const std::string& text) { return text.empty() ? "off" : text; }
+
+void put_if_set(Emitter& out, const char* key, const std::string& text) {
+  if (!text.empty()) out << key << text;
+}
+
+template <typename T, typename Show = std::identity>
+void put_list(Emitter& out, const char* key, const std::vector<T>& items, Show show = {}) {
+  if (items.empty()) return;
+  out << key << Flow << BeginSeq;
+  for (const T& item : items) out << std::invoke(show, item);
+  out << EndSeq;
+}
+
+void put_networks(Emitter& out, const char* key, const std::vector<Network>& networks) {
+  if (networks.empty()) return;
+  out << key << Flow << BeginSeq;
+  for (const Network& network : networks) out << YAML::DoubleQuoted << network.to_string();
+  out << EndSeq;
+}
+
+constexpr std::pair<const char*, Duration Timeouts::*> kTimeouts[] = {
+    {"handshake", &Timeouts::handshake}, {"request_header", &Timeouts::request_header},
+    {"connect", &Timeouts::connect},     {"idle", &Timeouts::idle},
+    {"upstream", &Timeouts::upstream},   {"tunnel", &Timeouts::tunnel}};
+
+void put_own_timeouts(Emitter& out, const Timeouts& own, const Timeouts& inherited) {
+  const auto differs = [&](const auto& entry) { return own.*entry.second != inherited.*entry.second; };
+  if (std::ranges::none_of(kTimeouts, differs)) return;
+  out << "timeouts" << Flow << BeginMap;
+  for (const auto& entry : kTimeouts) {
+    if (differs(entry)) out << entry.first << format_duration(own.*entry.second);
+  }
+  out << EndMap;
+}
+
+void put_certificates(Emitter& out, const tls::StoreOptions& store) {
+  out << "certificates" << (store.credentials.empty() ? Flow : YAML::Block) << BeginSeq;
+  for (const tls::CredentialPtr& credential : store.credentials) {
+    const tls::CredentialFiles& files = credential->files();
+    out << BeginMap << "cert" << files.cert << YAML::Comment(credential->describe());
+    put_if_set(out, "key", files.key);
+    put_if_set(out, "passphrase_file", files.passphrase_file);
+    put_if_set(out, "ocsp_file", files.ocsp_file);
+    out << EndMap;
+  }
+  out << EndSeq << "certificate_directory" << or_off(store.directory) << "certificate_cache"
+      << store.cache_size;
+}
+
+void put_policy(Emitter& out, const PolicySettings& own, const tls::Policy& resolved) {
+  out << "min_version" << YAML::DoubleQuoted << std::string(tls::name(resolved.min_version));
+  put_if_set(out, "ciphers", resolved.ciphers.to_string());
+  put_if_set(out, "ciphers_tls13", resolved.ciphers_tls13.to_string());
+  if (!resolved.client_auth) {
+    out << "client_auth" << "off";
+  } else if (own.client_auth) {
+    out << "client_auth" << Flow << BeginMap << "ca" << own.client_auth->ca_path;
+    out << "mode" << (resolved.client_auth->required ? "required" : "optional") << EndMap;
+  }
+}
+
+void put_records(Emitter& out, const tls::RecordOptions& records) {
+  const tls::Sizing& sizing = records.sizing;
+  out << "record_engine" << word(records.engine, kEngineNames) << "record_size";
+  if (sizing.mode == tls::SizingMode::kFixed) {
+    out << sizing.fixed_size;
+  } else {
+    out << (sizing.mode == tls::SizingMode::kDynamic ? "dynamic" : "stepped");
+  }
+  out << "record_steps" << Flow << BeginMap;
+  put_list(out, "sizes", sizing.step_sizes);
+  out << "records" << sizing.records_per_step << "idle_reset" << format_duration(sizing.idle_reset) << EndMap;
+}
+
+void put_tickets(Emitter& out, const std::optional<tls::TicketOptions>& tickets) {
+  out << "tickets";
+  if (!tickets) {
+    out << "off";
+    return;
+  }
+  out << Flow << BeginMap;
+  put_if_set(out, "secret_file", tickets->secret_file);
+  out << "rotate" << format_duration(tickets->rotate) << EndMap;
+}
+
+void put_tls(Emitter& out, const TlsSettings& settings, bool with_certificates) {
+  const tls::Policy policy = settings.policy.applied_to({});
+  out << "tls" << BeginMap;
+  if (with_certificates) put_certificates(out, settings.certificates);
+  put_policy(out, settings.policy, policy);
+  put_list(out, "key_exchanges", settings.key_exchanges,
+           [](auto exchange) { return std::string(tls::name(exchange)); });
+  put_records(out, settings.records);
+  put_tickets(out, settings.tickets);
+  out << "hosts" << (settings.hosts.empty() ? Flow : YAML::Block) << BeginSeq;
+  for (const HostSettings& host : settings.hosts) {
+    out << BeginMap;
+    put_list(out, "names", host.names);
+    put_policy(out, host.policy, host.policy.applied_to(policy));
+    out << EndMap;
+  }
+  out << EndSeq << EndMap;
+}
+
+bool suggests_secret(std::string_view field) {
+  constexpr std::string_view kHints[] = {"auth", "cookie", "key", "password", "secret", "signature", "token"};
+  const std::string name = to_lower(field);
+  return std::ranges::any_of(kHints,
+                             [&](std::string_view hint) { return name.find(hint) != std::string::npos; });
+}
+
+void put_header_rules(Emitter& out, const char* key, const HeaderRules& rules) {
+  if (rules.set.empty() && rules.remove.empty()) return;
+  out << key << BeginMap;
+  if (!rules.set.empty()) {
+    out << "set" << BeginMap;
+    for (const auto& [name, value] : rules.set) {
+      out << name << YAML::DoubleQuoted << (suggests_secret(name) ? std::string(kHiddenValue) : value);
+    }
+    out << EndMap;
+  }
+  put_list(out, "remove", rules.remove);
+  out << EndMap;
+}
+
+void put_route(Emitter& out, const Route& route, const Listener& listener, const Config& config) {
+  out << BeginMap;
+  put_if_set(out, "host", route.host);
+  if (listener.mode == Mode::kHttp)
+    out << "path_prefix" << (route.path_prefix.empty() ? "/" : route.path_prefix);
+  if (route.upstream) out << "upstream" << config.upstreams[*route.upstream].name;
+  put_if_set(out, "redirect", route.redirect);
+  if (route.strip_prefix) out << "strip_prefix" << true;
+  if (route.max_body) out << "max_body" << format_size(*route.max_body);
+  put_networks(out, "allow", route.allow);
+  put_networks(out, "deny", route.deny);
+  put_header_rules(out, "request_headers", route.request_headers);
+  put_header_rules(out, "response_headers", route.response_headers);
+  put_own_timeouts(out, route.timeouts, listener.timeouts);
+  out << EndMap;
+}
+
+void put_listener(Emitter& out, const Listener& listener, const Config& config) {
+  out << BeginMap << "address" << YAML::DoubleQuoted << listener.address.to_string();
+  out << "name" << YAML::DoubleQuoted << listener.name << "mode" << word(listener.mode, kModeNames);
+  if (listener.upstream) out << "upstream" << config.upstreams[*listener.upstream].name;
+  if (listener.mode == Mode::kRedirect) out << "https_port" << listener.https_port;
+  put_if_set(out, "acme_webroot", listener.acme_webroot);
+  std::vector<std::string> alpn = listener.alpn;
+  if (listener.mode == Mode::kHttp) std::erase(alpn, "http/1.0");  // It comes with http/1.1.
+  put_list(out, "alpn", alpn);
+  if (!listener.proxy_protocol_from.empty()) {
+    out << "proxy_protocol" << Flow << BeginMap;
+    put_networks(out, "from", listener.proxy_protocol_from);
+    out << EndMap;
+  }
+  put_own_timeouts(out, listener.timeouts, config.timeouts);
+  if (listener.tls_settings && listener.tls_settings != config.tls_settings) {
+    put_tls(out, *listener.tls_settings, listener.tls_settings->store != config.tls_settings->store);
+  }
+  if (!listener.routes.empty()) {
+    out << "routes" << BeginSeq;
+    for (const Route& route : listener.routes) put_route(out, route, listener, config);
+    out << EndSeq;
+  }
+  out << EndMap;
+}
+
+void put_upstream_tls(Emitter& out, const UpstreamTls& settings) {
+  out << "tls" << BeginMap << "verify" << settings.verify;
+  put_if_set(out, "ca", settings.ca);
+  put_if_set(out, "server_name", settings.server_name);
+  put_if_set(out, "cert", settings.cert);
+  put_if_set(out, "key", settings.key);
+  put_if_set(out, "passphrase_file", settings.passphrase_file);
+  out << EndMap;
+}
+
+void put_health(Emitter& out, const HealthCheck& health) {
+  out << "health" << Flow << BeginMap << "type" << word(health.type, kHealthTypeNames);
+  if (health.type == HealthCheck::Type::kHttp) out << "path" << health.path;
+  put_if_set(out, "host", health.host);
+  out << "interval" << format_duration(health.interval) << "timeout" << format_duration(health.timeout)
+      << EndMap;
+}
+
+void put_upstream(Emitter& out, const Upstream& upstream) {
+  out << upstream.name << BeginMap << "servers" << BeginSeq;
+  for (const Server& server : upstream.servers) {
+    out << Flow << BeginMap << "address" << YAML::DoubleQuoted << format_server_address(server.address);
+    out << "weight" << server.weight << "backup" << server.backup << EndMap;
+  }
+  out << EndSeq << "protocol" << word(upstream.protocol, kProtocolNames);
+  out << "proxy_protocol" << word(upstream.proxy_protocol, kProxyProtocolNames);
+  out << "resolve_interval" << format_duration(upstream.resolve_interval);
+  if (upstream.tls) put_upstream_tls(out, upstream.tls_settings);
+  if (upstream.health) put_health(out, *upstream.health);
+  out << EndMap;
+}
+
+void put_limits(Emitter& out, const Limits& limits) {
+  out << "limits" << BeginMap << "connections" << limits.connections << "handshakes" << limits.handshakes;
+  out << "header_bytes" << format_size(limits.header_bytes) << "header_count" << limits.header_count;
+  out << "streams" << limits.streams;
+  if (limits.records_per_key != Limits().records_per_key) out << "records_per_key" << limits.records_per_key;
+  out << EndMap;
+}
+
+void put_process_keys(Emitter& out, const Config& config) {
+  const auto kernel = [&](crypto::Cipher cipher) {
+    return std::string(crypto::name(*config.kernels[static_cast<size_t>(cipher)]));
+  };
+  out << "workers" << config.workers;
+  put_if_set(out, "user", config.user);
+  put_if_set(out, "pid_file", config.pid_file);
+  out << "kernels" << Flow << BeginMap << "aes_gcm" << kernel(crypto::Cipher::kAes128Gcm);
+  out << "chacha20_poly1305" << kernel(crypto::Cipher::kChaCha20Poly1305) << EndMap;
+  out << "log" << Flow << BeginMap << "level" << word(config.log.level, kLevelNames);
+  out << "format" << word(config.log.format, kFormatNames) << "access" << or_off(config.log.access) << EndMap;
+  if (config.metrics_address) {
+    out << "metrics" << BeginMap << "address" << YAML::DoubleQuoted << config.metrics_address->to_string()
+        << EndMap;
+  }
+}
+
+}  // namespace
+
+std::string effective_yaml(const Config& config) {
+  Emitter out;
+  out << BeginMap;
+  put_process_keys(out, config);
+  out << "listeners" << BeginSeq;
+  for (const Listener& listener : config.listeners) put_listener(out, listener, config);
+  out << EndSeq;
+  put_tls(out, *config.tls_settings, /*with_certificates=*/true);
+  out << "upstreams" << (config.upstreams.empty() ? Flow : YAML::Block) << BeginMap;
+  for (const Upstream& upstream : config.upstreams) put_upstream(out, upstream);
+  out << EndMap;
+  put_networks(out, "trusted_proxies", config.trusted_proxies);
+  out << "timeouts" << BeginMap;
+  for (const auto& [key, timeout] : kTimeouts) out << key << format_duration(config.timeouts.*timeout);
+  out << "shutdown_delay" << format_duration(config.shutdown_delay) << "drain"
+      << format_duration(config.drain) << EndMap;
+  put_limits(out, config.limits);
+  out << EndMap << YAML::Newline;
+  return {out.c_str(), out.size()};
+}
+
+}  // namespace twostep::config

@@ -1,0 +1,95 @@
+#include "config/machine.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <sstream>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace twostep::config {
+namespace {
+
+std::string contents(const std::string& path) { return read_file(path, 1 << 16).value_or(""); }
+
+/// Version 2 keeps quota and period in one file, and version 1 in two. Both spell "no quota" in a way
+/// that is not a positive number.
+std::optional<size_t> quota_of(const std::string& group) {
+  std::istringstream numbers(contents(group + "/cpu.max") + contents(group + "/cpu.cfs_quota_us") +
+                             contents(group + "/cpu.cfs_period_us"));
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(numbers >> quota >> period) || quota <= 0 || period <= 0) return std::nullopt;
+  return (quota - 1) / period + 1;
+}
+
+bool permits(const Account& account, const std::filesystem::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return true;
+  const mode_t needed = S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH;
+  const bool in_group = std::ranges::count(account.groups, status.st_gid) > 0;
+  const int shift = status.st_uid == account.user ? 6 : in_group ? 3 : 0;
+  return (status.st_mode >> shift & needed) != 0;
+}
+
+}  // namespace
+
+size_t usable_cpus() {
+  std::array<cpu_set_t, 8> affinity{};  // One set holds only 1,024 CPUs.
+  ::sched_getaffinity(0, sizeof affinity, affinity.data());
+  const size_t cpus = std::max(CPU_COUNT_S(sizeof affinity, affinity.data()), 1);
+  return std::min(cpus, cgroup_cpu_quota(contents("/proc/self/cgroup"), "/sys/fs/cgroup").value_or(cpus));
+}
+
+std::optional<size_t> cgroup_cpu_quota(std::string_view membership, const std::string& mount) {
+  std::optional<size_t> tightest;
+  std::istringstream lines{std::string(membership)};
+  for (std::string id, controllers, group;
+       std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, group);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // A container may see its own group at the root of the mount, which the last step covers.
+    for (group += '/'; group.find('/') != std::string::npos;) {
+      group.erase(group.rfind('/'));
+      const auto quota = quota_of(fmt::format("{}/{}{}", mount, controllers, group));
+      if (quota && (!tightest || quota < tightest)) tightest = quota;
+    }
+  }
+  return tightest;
+}
+
+Result<Account> Account::find(std::string_view name) {
+  std::vector<char> strings(1 << 16);
+  passwd entry{};
+  passwd* found = nullptr;
+  ::getpwnam_r(std::string(name).c_str(), &entry, strings.data(), strings.size(), &found);
+  if (found == nullptr)
+    return fail("this system has no user {}; create it with useradd --system, or name another", quote(name));
+
+  Account account{.user = entry.pw_uid};
+  int count = 0;
+  while (::getgrouplist(entry.pw_name, entry.pw_gid, account.groups.data(), &count) < 0)
+    account.groups.resize(count);
+  return account;
+}
+
+std::optional<std::string> Account::obstacle_to_reading(const std::string& path) const {
+  if (user == 0) return std::nullopt;
+  // The folders of both a link and its target must let the user through.
+  std::error_code ignored;
+  for (const std::filesystem::path& way :
+       {std::filesystem::path(path), std::filesystem::canonical(path, ignored)}) {
+    std::filesystem::path so_far;
+    for (const std::filesystem::path& step : way) {
+      if (!permits(*this, so_far /= step)) return so_far.string();
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace twostep::config

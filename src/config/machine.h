@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+// What the configuration needs to know about the system that it runs on.
+namespace twostep::config {
+
+/// How many CPUs this process can keep busy, given its affinity and its cgroup's quota. At least 1.
+size_t usable_cpus();
+
+/// The tightest CPU quota, rounded up, of a process's cgroups and their ancestors, in version 1 or 2.
+/// `membership` is the text of /proc/self/cgroup, and `mount` is where the hierarchies are.
+std::optional<size_t> cgroup_cpu_quota(std::string_view membership, const std::string& mount);
+
+/// A user of this system.
+struct Account {
+  uid_t user = 0;
+  std::vector<gid_t> groups;
+
+  static Result<Account> find(std::string_view name);
+
+  /// The file or folder whose mode keeps this user from reading `path`, if any. Access control lists
+  /// are not consulted.
+  std::optional<std::string> obstacle_to_reading(const std::string& path) const;
+};
+
+}  // namespace twostep::config

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "base/result.h"
+#include "config/diagnostics.h"
+#include "config/yaml/document.h"
+
+// Typed access to a document. A fault is reported where it stands and reading goes on, so that one run
+// finds them all.
+namespace twostep::config {
+
+/// A file or folder that is read again on every reload.
+struct Input {
+  std::string path;
+  Position at;
+};
+
+/// What all the values of one file share.
+struct Reading {
+  std::string folder;  // Absolute.
+  Messages errors;
+  Messages warnings;
+  std::vector<Input> inputs;
+
+  /// `path` made absolute. Links stay as they are, because renewals swap them.
+  std::string resolve(std::string_view path) const;
+};
+
+/// The value of a key, or an item of a list. It may be absent; reading it then yields nothing.
+class Value {
+ public:
+  Value(Reading& reading, std::string_view key, const Node* node, Position key_at)
+      : reading_(&reading), key_(key), node_(node), key_at_(key_at) {}
+
+  explicit operator bool() const { return node_ != nullptr; }
+  bool is(Node::Kind kind) const { return node_ != nullptr && node_->kind == kind; }
+  bool quoted() const { return node_ != nullptr && node_->quoted; }
+  bool is_empty_string() const { return is(Node::Kind::kScalar) && node_->text.empty(); }
+  /// Whether it is `false`, `off` or `no`; and `true`, `on` or `yes`.
+  bool is_off() const;
+  bool is_on() const;
+
+  Reading& reading() const { return *reading_; }
+  std::string_view key() const { return key_; }
+  /// Where a scalar stands; for anything else, where its key does.
+  Position at() const { return is(Node::Kind::kScalar) ? node_->at : key_at_; }
+
+  template <typename... Args>
+  void error(fmt::format_string<Args...> format, Args&&... args) const {
+    reading_->errors.add(at(), fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <typename... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) const {
+    reading_->warnings.add(at(), fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  /// The value in `result`; or nothing, with the failure reported here.
+  template <typename T>
+  std::optional<T> take(Result<T> result) const {
+    if (result) return std::move(*result);
+    error("{}: {}", key_, result.error());
+    return std::nullopt;
+  }
+
+  /// A scalar that is not empty.
+  std::optional<std::string_view> text() const;
+
+  /// Sets `out` to what `parse`, a function from text to a `Result`, makes of a scalar. False if it did not.
+  template <typename T, typename Parse>
+  bool read(T& out, Parse parse) const {
+    const auto scalar = text();
+    auto parsed = scalar ? take(parse(*scalar)) : std::nullopt;
+    if (parsed) out = static_cast<T>(std::move(*parsed));
+    return parsed.has_value();
+  }
+
+  /// Sets `out` to the enumerator whose name, in `names`, the scalar is.
+  template <typename Enum>
+  bool choose(Enum& out, std::span<const std::string_view> names) const {
+    return read(out, [&](std::string_view word) { return find_name(word, names); });
+  }
+
+  /// Sets `out` to the absolute path of a file or a folder that exists.
+  bool read_file_path(std::string& out) const;
+  bool read_folder_path(std::string& out) const;
+  /// The same for a file that will be written, whose folder must exist.
+  bool read_output_path(std::string& out) const;
+
+  std::vector<Value> items() const;
+  /// The same, but an empty list is an error with this remedy.
+  std::vector<Value> some_items(std::string_view remedy) const;
+
+  /// What `parse` makes of each of `items`.
+  template <typename T, typename Parse>
+  static std::vector<T> read_each(const std::vector<Value>& items, Parse parse) {
+    std::vector<T> all;
+    for (const Value& item : items) {
+      if (T one{}; item.read(one, parse)) all.push_back(std::move(one));
+    }
+    return all;
+  }
+
+  /// The entries of a map whose keys the operator names.
+  std::vector<Value> entries() const;
+
+ private:
+  friend class Section;
+
+  static Result<size_t> find_name(std::string_view word, std::span<const std::string_view> names);
+  bool read_input_path(std::string& out, bool folder) const;
+
+  Reading* reading_;
+  std::string_view key_;
+  const Node* node_;
+  Position key_at_;
+};
+
+/// A map with fixed keys. When it goes, it reports the keys that nobody asked for and the required ones
+/// that are missing, so a key cannot be accepted without being read.
+class Section {
+ public:
+  explicit Section(const Value& value);
+  ~Section();
+  Section(const Section&) = delete;
+  Section& operator=(const Section&) = delete;
+
+  Value operator[](std::string_view key);
+
+  /// The same, but its absence is an error that shows `example` as its value.
+  Value require(std::string_view key, std::string_view example);
+
+  /// Makes each of `keys` an error, because it has no effect `where`, such as "in tcp mode".
+  void refuse(std::initializer_list<std::string_view> keys, std::string_view where);
+
+  /// Lets keys that start with `prefix` hold anything.
+  void ignore(std::string_view prefix);
+
+ private:
+  struct Missing {
+    std::string_view key;
+    std::string_view example;
+  };
+
+  /// Removes `key` from the unread entries.
+  Value extract(std::string_view key);
+  void report_unknown(const Value& entry);
+
+  Value value_;
+  std::vector<Value> unread_;
+  std::vector<std::string_view> known_;
+  std::vector<Missing> missing_;
+};
+
+/// "a, b or c".
+std::string alternatives(std::span<const std::string_view> words);
+
+}  // namespace twostep::config

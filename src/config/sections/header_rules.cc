@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "config/addresses.h"
+#include "config/effective.h"
+#include "config/sections/sections.h"
+
+namespace twostep::config {
+namespace {
+
+/// These frame a message or belong to one connection (RFC 9110 §7.6.1), so each hop writes its own.
+constexpr std::string_view kReservedFields[] = {"connection", "content-length",    "http2-settings",
+                                                "keep-alive", "proxy-connection",  "te",
+                                                "trailer",    "transfer-encoding", "upgrade"};
+
+Result<std::string> parse_field_name(std::string_view text) {
+  // RFC 9110 §5.6.2.
+  constexpr std::string_view kToken = "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
+  const std::string name = to_lower(text);
+  if (name.empty() || name.find_first_not_of(kToken) != std::string::npos) {
+    return fail("{} is not a header name; use letters, digits and hyphens", quote(text));
+  }
+  if (std::ranges::count(kReservedFields, name) > 0) {
+    return fail("{} frames the message or the connection, so twostep writes it itself; remove this rule",
+                text);
+  }
+  return std::string(text);
+}
+
+Result<std::string> parse_removed_name(std::string_view text) {
+  if (equals_ignoring_case(text, "host"))
+    return fail("Host cannot be removed; set it on the request instead");
+  if (text.ends_with('*')) return fail("{} is a pattern; list each header by name", quote(text));
+  return parse_field_name(text);
+}
+
+/// RFC 9110 §5.5. Other control characters never get this far.
+Result<std::string> parse_field_value(std::string_view text) {
+  if (text.find_first_of("\r\n") == std::string_view::npos) return std::string(text);
+  return fail("a header's value cannot hold a line break; write it on one line, or fold it with >-");
+}
+
+std::string read_field_value(const Value& entry, Direction direction) {
+  std::string value;
+  if (equals_ignoring_case(entry.key(), "host")) {
+    if (direction == Direction::kResponse)
+      entry.error("a response has no Host; move this to request_headers");
+    entry.read(value, parse_host_field);
+  } else if (!entry.is_empty_string()) {
+    entry.read(value, parse_field_value);
+  }
+  if (value.starts_with('$')) entry.warn("{} is sent as it stands; twostep has no variables", quote(value));
+  if (value == kHiddenValue) entry.warn("twostep check hid this value; write the real one");
+  return value;
+}
+
+}  // namespace
+
+HeaderRules read_header_rules(const Value& value, Direction direction) {
+  HeaderRules rules;
+  Section section(value);
+  std::unordered_set<std::string> names;
+  for (const Value& entry : section["set"].entries()) {
+    const auto name = parse_field_name(entry.key());
+    if (!name) {
+      entry.error("{}", name.error());
+    } else if (!names.insert(to_lower(*name)).second) {
+      entry.error("{} is set twice, since case does not count in header names; keep one", *name);
+    } else {
+      rules.set.emplace_back(*name, read_field_value(entry, direction));
+    }
+  }
+  rules.remove = Value::read_each<std::string>(section["remove"].items(), parse_removed_name);
+  return rules;
+}
+
+}  // namespace twostep::config

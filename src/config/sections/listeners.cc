@@ -1,0 +1,162 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/scalars.h"
+#include "config/sections/sections.h"
+#include "config/tls_settings.h"
+#include "tls/server_context.h"
+
+namespace twostep::config {
+namespace {
+
+constexpr size_t kMaxListeners = 4096;
+
+/// What listeners take from the top level.
+struct Inheritance {
+  std::shared_ptr<const TlsSettings> tls;
+  Timeouts timeouts;
+  UpstreamIndex upstreams;
+};
+
+std::string in_mode(Mode mode) { return fmt::format("in {} mode", kModeNames[static_cast<size_t>(mode)]); }
+
+void read_identity(Section& section, const std::vector<Listener>& others, Listener& listener) {
+  const Value address = section.require("address", "\":443\"");
+  if (read_listen_address(address, others, listener.address)) listener.name = *address.text();
+  const Value name = section["name"];
+  if (name.read(listener.name, parse_name) && name.text() != address.text() &&
+      std::ranges::count(others, listener.name, &Listener::name) > 0) {
+    name.error("another listener is named {}; give each its own name", quote(listener.name));
+  }
+}
+
+void read_listener_timeouts(const Value& value, Listener& listener) {
+  Section section(value);
+  section.refuse({"shutdown_delay", "drain"}, "on a listener, only at the top level");
+  if (listener.mode == Mode::kTcp) section.refuse({"request_header"}, in_mode(listener.mode));
+  if (listener.mode == Mode::kRedirect)
+    section.refuse({"connect", "upstream", "tunnel"}, in_mode(listener.mode));
+  read_timeouts(section, listener.timeouts);
+}
+
+std::vector<Network> read_proxy_protocol(const Value& value) {
+  if (value.is_off()) return {};
+  Section section(value);
+  const Value from = section.require("from", "[10.0.0.0/8]");
+  return Value::read_each<Network>(from.some_items("list the balancers that send a PROXY header"),
+                                   Network::parse);
+}
+
+std::vector<std::string> read_alpn(const Value& value, Mode mode) {
+  if (mode == Mode::kTcp) {
+    return Value::read_each<std::string>(value.items(), [](std::string_view text) -> Result<std::string> {
+      if (text.size() > 255) return fail("the protocol name is too long; use at most 255 bytes");
+      return std::string(text);
+    });
+  }
+  const std::vector<std::string> all = tls::Alpn::http().protocols;
+  if (!value) return all;
+  const auto chosen = Value::read_each<std::string>(
+      value.some_items("write [http/1.1] to turn HTTP/2 off"),
+      [](std::string_view text) -> Result<std::string> {
+        if (text == "h2" || text == "http/1.1") return std::string(text);
+        return fail("http mode does not speak {}; write h2 or http/1.1, or use mode: tcp", quote(text));
+      });
+  std::vector<std::string> offered = chosen;
+  if (std::ranges::count(chosen, "http/1.1") > 0) offered.emplace_back("http/1.0");
+  return offered;
+}
+
+bool fits(const tls::Suite& suite, const tls::Credential& credential) {
+  return (suite.exchange == tls::Exchange::kEcdheEcdsa) == (credential.key_type() != tls::KeyType::kRsa);
+}
+
+/// A list of RSA suites beside an ECDSA certificate looks right, and shuts out every TLS 1.2 client.
+void warn_of_unusable_suites(const Value& where, const TlsSettings& settings) {
+  const tls::Policy policy = settings.policy.applied_to({});
+  if (policy.min_version != tls::Version::kTls12 || policy.ciphers.empty()) return;
+  for (const tls::CredentialPtr& credential : settings.certificates.credentials) {
+    const auto usable = [&](const tls::Suite& suite) {
+      return policy.ciphers.contains(suite) && fits(suite, *credential);
+    };
+    if (std::ranges::none_of(tls::all_suites(), usable)) {
+      where.warn(
+          "no suite in ciphers fits the {} key of {}, so TLS 1.2 clients cannot use it; add one that does",
+          credential->key_name(), credential->files().cert);
+    }
+  }
+}
+
+void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherited, Listener& listener) {
+  listener.tls_settings = inherited.tls;
+  if (own.is_off()) return own.error("only mode: redirect is served without TLS; remove this key");
+  if (own) {
+    auto settings = std::make_shared<TlsSettings>(*inherited.tls);
+    read_tls(own, *settings);
+    listener.tls_settings = std::move(settings);
+  }
+  const TlsSettings& settings = *listener.tls_settings;
+  if (!settings.has_list && !settings.has_directory) {
+    entry.error(
+        "this listener has no certificate; add tls: {{certificates: [{{cert: fullchain.pem, key: "
+        "privkey.pem}}]}}");
+  }
+  if (!entry.reading().errors.empty()) return;
+  warn_of_unusable_suites(entry, settings);
+  listener.tls =
+      entry.take(tls::ServerContext::create(settings.server_options(listener.alpn))).value_or(nullptr);
+}
+
+void read_redirect_keys(Section& section, Listener& listener) {
+  section.refuse({"upstream", "routes", "alpn", "tls"}, in_mode(listener.mode));
+  section["https_port"].read(listener.https_port, Count{1, UINT16_MAX});
+  section["acme_webroot"].read_folder_path(listener.acme_webroot);
+}
+
+void read_proxy_keys(const Value& entry, Section& section, const Inheritance& inherited, Listener& listener) {
+  section.refuse({"https_port", "acme_webroot"}, in_mode(listener.mode));
+  const Value upstream = section["upstream"];
+  listener.upstream = inherited.upstreams.find(upstream);
+  listener.routes =
+      read_routes(section["routes"], listener, static_cast<bool>(upstream), inherited.upstreams);
+  if (!upstream && listener.routes.empty()) {
+    entry.warn("this listener has neither upstream nor routes, so it serves nothing; add upstream: NAME");
+  }
+  listener.alpn = read_alpn(section["alpn"], listener.mode);
+  set_up_tls(entry, section["tls"], inherited, listener);
+}
+
+Listener read_listener(const Value& entry, const std::vector<Listener>& others,
+                       const Inheritance& inherited) {
+  Listener listener{.timeouts = inherited.timeouts};
+  Section section(entry);
+  read_identity(section, others, listener);
+  if (const Value mode = section["mode"]; mode && !mode.choose(listener.mode, kModeNames)) {
+    section.ignore("");  // Which keys belong here depends on the mode.
+    return listener;
+  }
+  listener.proxy_protocol_from = read_proxy_protocol(section["proxy_protocol"]);
+  read_listener_timeouts(section["timeouts"], listener);
+  if (listener.mode == Mode::kRedirect) {
+    read_redirect_keys(section, listener);
+  } else if (entry.is(Node::Kind::kMap)) {
+    read_proxy_keys(entry, section, inherited, listener);
+  }
+  return listener;
+}
+
+}  // namespace
+
+std::vector<Listener> read_listeners(const Value& value, const Config& top) {
+  const Inheritance inherited{top.tls_settings, top.timeouts, UpstreamIndex(top.upstreams)};
+  std::vector<Listener> listeners;
+  const std::vector<Value> entries = value.some_items("add one such as {address: \":443\", upstream: app}");
+  if (entries.size() > kMaxListeners) {
+    value.error("there are more than {} listeners; serve many sites from one, with routes", kMaxListeners);
+    return listeners;
+  }
+  for (const Value& entry : entries) listeners.push_back(read_listener(entry, listeners, inherited));
+  return listeners;
+}
+
+}  // namespace twostep::config

@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/machine.h"
+#include "config/scalars.h"
+#include "config/sections/sections.h"
+#include "config/tls_settings.h"
+#include "crypto/aead.h"
+
+namespace twostep::config {
+namespace {
+
+constexpr size_t kMaxWorkers = 1024;
+
+Result<size_t> parse_workers(std::string_view text) {
+  if (equals_ignoring_case(text, "auto")) return std::min(usable_cpus(), kMaxWorkers);
+  return Count{1, kMaxWorkers}(text).map_error([](const std::string& error) { return error + ", or auto"; });
+}
+
+void read_user(const Value& value, Config& config, std::optional<Account>& account) {
+  value.read(account, Account::find);
+  if (account) config.user = *value.text();
+}
+
+void warn_of_unreadable_inputs(Reading& reading, const Account& account, std::string_view user) {
+  for (const Input& input : reading.inputs) {
+    if (const auto obstacle = account.obstacle_to_reading(input.path)) {
+      reading.warnings.add(
+          input.at,
+          fmt::format(
+              "the user {} cannot read {}, so reloads and renewals will fail; give that user access to {}",
+              user, input.path, *obstacle));
+    }
+  }
+}
+
+Result<const crypto::Kernel*> parse_kernel(crypto::Cipher cipher, std::string_view text) {
+  if (equals_ignoring_case(text, "auto")) return crypto::kernels(cipher).front();
+  if (const crypto::Kernel* kernel = crypto::find_kernel(cipher, to_lower(text))) return kernel;
+  std::vector<std::string_view> names = {"auto"};
+  for (const crypto::Kernel* kernel : crypto::kernels(cipher)) names.push_back(crypto::name(*kernel));
+  return fail("this CPU has no kernel {}; write {}", quote(text), alternatives(names));
+}
+
+void read_kernels(const Value& value, Config& config) {
+  Section section(value);
+  const Value aes = section["aes_gcm"];
+  const Value chacha = section["chacha20_poly1305"];
+  for (const crypto::Cipher cipher : crypto::kCiphers) {
+    const crypto::Kernel*& kernel = config.kernels[static_cast<size_t>(cipher)];
+    kernel = crypto::kernels(cipher).front();
+    (cipher == crypto::Cipher::kChaCha20Poly1305 ? chacha : aes).read(kernel, [&](std::string_view text) {
+      return parse_kernel(cipher, text);
+    });
+  }
+}
+
+void read_limits(const Value& value, Limits& limits) {
+  Section section(value);
+  section["connections"].read(limits.connections, Count{1, 100'000'000});
+  section["handshakes"].read(limits.handshakes, Count{1, 100'000'000});
+  section["header_bytes"].read(limits.header_bytes, Size{1 << 10, 16 << 20});
+  section["header_count"].read(limits.header_count, Count{1, 65'535});
+  section["streams"].read(limits.streams, Count{1, 65'535});
+  // The last record under a key is the KeyUpdate, so one would leave no room for data.
+  section["records_per_key"].read(limits.records_per_key, Count{2, UINT64_MAX});
+}
+
+void read_top_timeouts(const Value& value, Config& config) {
+  Section section(value);
+  read_timeouts(section, config.timeouts);
+  section["shutdown_delay"].read(config.shutdown_delay, Time{.min = {}});
+  section["drain"].read(config.drain, Time{.min = {}});
+}
+
+void read_metrics(const Value& value, Config& config) {
+  if (value.is_off()) return;
+  Section section(value);
+  if (ListenAddress address; read_listen_address(section["address"], config.listeners, address)) {
+    config.metrics_address = address;
+  }
+}
+
+void read_access_log(const Value& value, std::string& destination) {
+  if (value.is_off()) return;
+  if (value.is_on()) return value.error("access needs a destination; write stdout, a path or off");
+  const std::string word = to_lower(value.text().value_or(""));
+  if (word == "stdout" || word == "stderr") {
+    destination = word;
+  } else {
+    value.read_output_path(destination);
+  }
+}
+
+void read_log(const Value& value, Logging& log) {
+  Section section(value);
+  section["level"].choose(log.level, kLevelNames);
+  section["format"].choose(log.format, kFormatNames);
+  read_access_log(section["access"], log.access);
+}
+
+std::shared_ptr<const TlsSettings> read_top_tls(const Value& value, const Config& config) {
+  auto settings = std::make_shared<TlsSettings>();
+  settings->records.kernels = config.kernels;
+  settings->records.records_per_key = config.limits.records_per_key;
+  read_tls(value, *settings);
+  return settings;
+}
+
+template <typename T>
+void add_once(std::vector<std::shared_ptr<T>>& all, const std::shared_ptr<T>& one) {
+  if (one && std::ranges::find(all, one) == all.end()) all.push_back(one);
+}
+
+}  // namespace
+
+Config read_root(const Value& root) {
+  Config config;
+  Section section(root);
+  section.ignore("x-");  // A home for anchors, as in Compose files.
+
+  config.workers = *parse_workers("auto");
+  section["workers"].read(config.workers, parse_workers);
+  std::optional<Account> account;
+  read_user(section["user"], config, account);
+  section["pid_file"].read_output_path(config.pid_file);
+  read_kernels(section["kernels"], config);
+  read_limits(section["limits"], config.limits);
+  read_log(section["log"], config.log);
+  config.trusted_proxies = Value::read_each<Network>(section["trusted_proxies"].items(), Network::parse);
+
+  config.upstreams = read_upstreams(section["upstreams"]);
+  config.tls_settings = read_top_tls(section["tls"], config);
+  read_top_timeouts(section["timeouts"], config);
+  config.listeners =
+      read_listeners(section.require("listeners", "[{address: \":443\", upstream: app}]"), config);
+  read_metrics(section["metrics"], config);
+
+  for (const Listener& listener : config.listeners) {
+    if (!listener.tls_settings) continue;
+    add_once(config.certificate_stores, listener.tls_settings->store);
+    add_once(config.ticket_keys, listener.tls_settings->ticket_keys);
+  }
+  if (account) warn_of_unreadable_inputs(root.reading(), *account, config.user);
+  return config;
+}
+
+}  // namespace twostep::config

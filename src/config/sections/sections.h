@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/host_map.h"
+#include "config/config.h"
+#include "config/reader.h"
+
+namespace twostep::tls {
+class Credential;
+}  // namespace twostep::tls
+
+// One function for each part of the file. Each reports its faults through the value that it is given,
+// and leaves a result that is only good if there were none.
+namespace twostep::config {
+
+struct PolicySettings;
+
+/// The whole file.
+Config read_root(const Value& root);
+
+std::vector<Upstream> read_upstreams(const Value& value);
+
+/// Finds upstreams by name.
+class UpstreamIndex {
+ public:
+  explicit UpstreamIndex(const std::vector<Upstream>& upstreams);
+
+  /// The position of the upstream that `name` names.
+  std::optional<size_t> find(const Value& name) const;
+
+ private:
+  std::vector<std::string_view> names_;
+  StringMap<size_t> positions_;
+};
+
+/// `top` holds the upstreams, and the sections that listeners inherit.
+std::vector<Listener> read_listeners(const Value& value, const Config& top);
+
+/// The routes of `listener`, whose other keys have been read. `has_fallback` says that it names an upstream.
+std::vector<Route> read_routes(const Value& value, const Listener& listener, bool has_fallback,
+                               const UpstreamIndex& upstreams);
+
+enum class Direction : uint8_t { kRequest, kResponse };
+HeaderRules read_header_rules(const Value& value, Direction direction);
+
+/// These override what their last argument holds.
+void read_tls(const Value& value, TlsSettings& settings);
+void read_policy(Section& section, PolicySettings& policy);
+void read_timeouts(Section& section, Timeouts& timeouts);
+
+/// Loads `cert` with the `key` and `passphrase_file` of `section`. Null if it is absent or faulty.
+std::shared_ptr<const tls::Credential> read_credential(Section& section, const Value& cert,
+                                                       const std::optional<Value>& ocsp_file);
+
+/// Reads an address that must not clash with those of `others`.
+bool read_listen_address(const Value& value, const std::vector<Listener>& others, ListenAddress& address);
+
+/// `value` with the path of a "unix:" address made absolute.
+std::string resolve_socket_path(const Value& value, std::string_view address);
+
+/// A name that the operator gives to a listener or an upstream, and that labels metrics.
+Result<std::string> parse_name(std::string_view text);
+
+}  // namespace twostep::config

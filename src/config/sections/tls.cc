@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "config/addresses.h"
+#include "config/scalars.h"
+#include "config/sections/sections.h"
+#include "config/tls_settings.h"
+
+namespace twostep::config {
+namespace {
+
+void read_certificates(const Value& value, TlsSettings& settings) {
+  const std::vector<Value> entries = value.items();
+  settings.has_list = !entries.empty() || !(value.is(Node::Kind::kList) || value.is(Node::Kind::kNull));
+  settings.certificates.credentials.clear();
+  for (const Value& entry : entries) {
+    Section section(entry);
+    const Value cert = section.require("cert", "fullchain.pem");
+    if (auto credential = read_credential(section, cert, section["ocsp_file"])) {
+      settings.certificates.credentials.push_back(std::move(credential));
+    }
+  }
+}
+
+void read_store(Section& section, TlsSettings& settings) {
+  const Value list = section["certificates"];
+  const Value directory = section["certificate_directory"];
+  const Value cache = section["certificate_cache"];
+  if (list) read_certificates(list, settings);
+  if (directory) {
+    settings.certificates.directory.clear();
+    settings.has_directory = !directory.is_off();
+    if (settings.has_directory) directory.read_folder_path(settings.certificates.directory);
+  }
+  cache.read(settings.certificates.cache_size, Count{1, 100'000'000});
+
+  const bool loaded = !settings.certificates.credentials.empty() || !settings.certificates.directory.empty();
+  if (loaded && (list || directory || cache)) {
+    const Value& blamed = directory ? directory : list ? list : cache;
+    settings.store = blamed.take(tls::CertificateStore::create(settings.certificates)).value_or(nullptr);
+  }
+}
+
+std::vector<HostSettings> read_hosts(const Value& value) {
+  std::vector<HostSettings> hosts;
+  std::unordered_set<std::string> seen;
+  const auto parse_new_name = [&](std::string_view text) -> Result<std::string> {
+    auto name = parse_host_pattern(text);
+    if (name && IpAddress::parse(*name))
+      return fail("clients send no IP address as a server name; write a host name");
+    if (name && !seen.insert(*name).second) return fail("{} is already listed; keep it in one entry", *name);
+    return name;
+  };
+  for (const Value& entry : value.items()) {
+    Section section(entry);
+    HostSettings& host = hosts.emplace_back();
+    const Value names = section.require("names", "[example.com]");
+    host.names = Value::read_each<std::string>(names.some_items("list the host names that this entry is for"),
+                                               parse_new_name);
+    read_policy(section, host.policy);
+  }
+  return hosts;
+}
+
+std::vector<tls::KeyExchange> read_key_exchanges(const Value& value) {
+  std::unordered_set<tls::KeyExchange> seen;
+  return Value::read_each<tls::KeyExchange>(value.some_items("write [X25519, P-256], or remove the key"),
+                                            [&](std::string_view text) -> Result<tls::KeyExchange> {
+                                              auto exchange = tls::parse_key_exchange(text);
+                                              if (exchange && !seen.insert(*exchange).second)
+                                                return fail("{} is listed twice; keep one",
+                                                            tls::name(*exchange));
+                                              return exchange;
+                                            });
+}
+
+constexpr Size kRecordSize{1, tls::kMaxRecordPlaintext};
+
+void read_record_size(const Value& value, tls::Sizing& sizing) {
+  value.read(sizing.mode, [&](std::string_view text) -> Result<tls::SizingMode> {
+    if (equals_ignoring_case(text, "dynamic")) return tls::SizingMode::kDynamic;
+    if (equals_ignoring_case(text, "stepped")) return tls::SizingMode::kStepped;
+    const auto size = kRecordSize(text);
+    if (!size)
+      return fail("unknown value {}; write dynamic, stepped or {} to {} bytes", quote(text), kRecordSize.min,
+                  kRecordSize.max);
+    sizing.fixed_size = *size;
+    return tls::SizingMode::kFixed;
+  });
+}
+
+void read_record_steps(const Value& value, tls::Sizing& sizing) {
+  if (!value) return;
+  sizing = {.mode = sizing.mode, .fixed_size = sizing.fixed_size};
+  Section section(value);
+  if (const Value sizes = section["sizes"]) {
+    sizing.step_sizes = Value::read_each<size_t>(sizes.some_items("write [1369, 4229]"), kRecordSize);
+    if (!std::ranges::is_sorted(sizing.step_sizes)) sizes.error("the sizes shrink; list the smallest first");
+  }
+  section["records"].read(sizing.records_per_step, Count{1, 1'000'000});
+  section["idle_reset"].read(sizing.idle_reset, Time{});
+}
+
+Result<std::chrono::seconds> parse_rotation(std::string_view text) {
+  const auto duration = Time{.min = std::chrono::seconds(1), .max = std::chrono::days(7)}(text);
+  if (!duration) return tl::unexpected(duration.error());
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(*duration);
+  if (seconds != *duration) return fail("{} has a fraction of a second; write whole seconds", quote(text));
+  return seconds;
+}
+
+void read_tickets(const Value& value, TlsSettings& settings) {
+  settings.tickets.reset();
+  settings.ticket_keys.reset();
+  if (value.is_off()) return;
+  tls::TicketOptions& options = settings.tickets.emplace();
+  Value blamed = value;
+  if (!value.is_on()) {
+    Section section(value);
+    section["rotate"].read(options.rotate, parse_rotation);
+    if (const Value secret = section["secret_file"]; secret.read_file_path(options.secret_file))
+      blamed = secret;
+  }
+  settings.ticket_keys = blamed.take(tls::TicketKeys::create(options)).value_or(nullptr);
+}
+
+}  // namespace
+
+tls::CredentialPtr read_credential(Section& section, const Value& cert,
+                                   const std::optional<Value>& ocsp_file) {
+  tls::CredentialFiles files;
+  const auto read_optional = [](const Value& path, std::string& out) {
+    return !path || path.read_file_path(out);
+  };
+  bool found = cert.read_file_path(files.cert);
+  found &= read_optional(section["key"], files.key);
+  found &= read_optional(section["passphrase_file"], files.passphrase_file);
+  found &= !ocsp_file || read_optional(*ocsp_file, files.ocsp_file);
+  if (!found) return nullptr;
+
+  std::vector<std::string> warnings;
+  const auto credential = tls::Credential::load(files, WallClock::now(), warnings);
+  for (const std::string& warning : warnings) cert.warn("{}", warning);
+  if (!credential) cert.error("{}", credential.error());
+  return credential.value_or(nullptr);
+}
+
+void read_tls(const Value& value, TlsSettings& settings) {
+  Section section(value);
+  read_store(section, settings);
+  read_policy(section, settings.policy);
+  if (const Value hosts = section["hosts"]) settings.hosts = read_hosts(hosts);
+  if (const Value exchanges = section["key_exchanges"])
+    settings.key_exchanges = read_key_exchanges(exchanges);
+  section["record_engine"].choose(settings.records.engine, kEngineNames);
+  read_record_size(section["record_size"], settings.records.sizing);
+  read_record_steps(section["record_steps"], settings.records.sizing);
+  // At the top level an absent key still makes the default ticket keys, for listeners to inherit.
+  if (const Value tickets = section["tickets"]; tickets || (settings.tickets && !settings.ticket_keys)) {
+    read_tickets(tickets, settings);
+  }
+}
+
+}  // namespace twostep::config

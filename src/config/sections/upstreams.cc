@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "config/addresses.h"
+#include "config/scalars.h"
+#include "config/sections/sections.h"
+#include "tls/cert/ca_bundle.h"
+#include "tls/cert/credential.h"
+#include "tls/client_context.h"
+
+namespace twostep::config {
+namespace {
+
+void read_server_address(const Value& value, Server& server) {
+  const auto parse = [&](std::string_view text) {
+    return parse_server_address(resolve_socket_path(value, text));
+  };
+  if (value.read(server.address, parse)) server.label = *value.text();
+}
+
+Server read_server(const Value& entry) {
+  Server server;
+  if (!entry.is(Node::Kind::kMap)) {
+    read_server_address(entry, server);
+    return server;
+  }
+  Section section(entry);
+  read_server_address(section.require("address", "127.0.0.1:8080"), server);
+  section["weight"].read(server.weight, Count{1, 1'000'000});
+  section["backup"].read(server.backup, parse_flag);
+  return server;
+}
+
+std::vector<Server> read_servers(const Value& value) {
+  std::vector<Server> servers;
+  std::unordered_set<std::string> addresses;
+  for (const Value& entry : value.some_items("write servers: [127.0.0.1:8080]")) {
+    const Server& server = servers.emplace_back(read_server(entry));
+    if (!server.label.empty() && !addresses.insert(format_server_address(server.address)).second) {
+      entry.error("{} is listed twice; list it once, with a weight", server.label);
+    }
+  }
+  return servers;
+}
+
+Result<std::string> parse_request_target(std::string_view text) {
+  const auto allowed = [](char c) { return c > ' ' && c <= '~' && c != '#'; };
+  if (text.starts_with('/') && std::ranges::all_of(text, allowed)) return std::string(text);
+  return fail("{} is not a path; write one such as /healthz, with any spaces percent-encoded", quote(text));
+}
+
+std::optional<HealthCheck> read_health(const Value& value) {
+  if (!value || value.is_off()) return std::nullopt;
+  HealthCheck health;
+  Section section(value);
+  section["type"].choose(health.type, kHealthTypeNames);
+  if (health.type == HealthCheck::Type::kTcp) section.refuse({"path", "host"}, "in a tcp check");
+  section["path"].read(health.path, parse_request_target);
+  section["host"].read(health.host, parse_host_field);
+  section["interval"].read(health.interval, Time{});
+  section["timeout"].read(health.timeout, Time{});
+  return health;
+}
+
+bool is_unix(const Server& server) {
+  const auto* address = std::get_if<SocketAddress>(&server.address);
+  return address != nullptr && std::holds_alternative<UnixPath>(*address);
+}
+
+/// Reads the map form of `tls`.
+void read_tls_keys(const Value& value, UpstreamTls& settings, tls::ClientOptions& options) {
+  Section section(value);
+  const Value verify = section["verify"];
+  if (verify.read(settings.verify, parse_flag) && !settings.verify) {
+    verify.warn("anyone on the path can pose as this backend; name its authority with ca instead");
+    section.refuse({"ca"}, "with verify: false");
+  }
+  if (const Value ca = section["ca"]; ca.read_file_path(settings.ca)) {
+    options.ca = ca.take(tls::CaBundle::load(settings.ca)).value_or(nullptr);
+  }
+  section["server_name"].read(settings.server_name, parse_host);
+
+  const Value cert = section["cert"];
+  if (!cert) section.refuse({"key", "passphrase_file"}, "without cert");
+  options.credential = read_credential(section, cert, {});
+  if (!options.credential) return;
+  settings.cert = options.credential->files().cert;
+  settings.key = options.credential->files().key;
+  settings.passphrase_file = options.credential->files().passphrase_file;
+}
+
+void read_upstream_tls(const Value& value, Upstream& upstream) {
+  if (!value || value.is_off()) return;
+  UpstreamTls& settings = upstream.tls_settings;
+  tls::ClientOptions options;
+  if (value.is(Node::Kind::kNull))
+    value.error("tls has an empty value; write true, false or keys such as ca");
+  if (!value.is_on()) read_tls_keys(value, settings, options);
+  if (settings.verify && settings.server_name.empty() && std::ranges::any_of(upstream.servers, is_unix)) {
+    value.error("a Unix socket has no name to verify; add server_name");
+  }
+  if (!value.reading().errors.empty()) return;
+
+  options.server_name = settings.server_name;
+  options.verify = settings.verify;
+  if (upstream.protocol == Protocol::kHttp2) options.alpn = "h2";
+  upstream.tls = value.take(tls::ClientContext::create(std::move(options))).value_or(nullptr);
+}
+
+Upstream read_upstream(const Value& entry) {
+  Upstream upstream{.name = entry.take(parse_name(entry.key())).value_or("")};
+  Section section(entry);
+  upstream.servers = read_servers(section.require("servers", "[127.0.0.1:8080]"));
+  section["protocol"].choose(upstream.protocol, kProtocolNames);
+  read_upstream_tls(section["tls"], upstream);
+  if (const Value version = section["proxy_protocol"]; !version.is_off()) {
+    version.choose(upstream.proxy_protocol, kProxyProtocolNames);
+  }
+  upstream.health = read_health(section["health"]);
+  section["resolve_interval"].read(upstream.resolve_interval, Time{});
+  return upstream;
+}
+
+}  // namespace
+
+std::vector<Upstream> read_upstreams(const Value& value) {
+  std::vector<Upstream> upstreams;
+  for (const Value& entry : value.entries()) upstreams.push_back(read_upstream(entry));
+  return upstreams;
+}
+
+UpstreamIndex::UpstreamIndex(const std::vector<Upstream>& upstreams) {
+  for (const Upstream& upstream : upstreams) {
+    positions_.emplace(upstream.name, names_.size());
+    names_.push_back(upstream.name);
+  }
+}
+
+std::optional<size_t> UpstreamIndex::find(const Value& name) const {
+  const auto text = name.text();
+  if (!text) return std::nullopt;
+  if (const auto found = positions_.find(*text); found != positions_.end()) return found->second;
+  // Searching many names for each of many faults would take long, and nobody would see the result.
+  if (const auto meant = name.reading().errors.full() ? std::nullopt : nearest(*text, names_)) {
+    name.error("unknown upstream {}; did you mean {}?", quote(*text), *meant);
+  } else {
+    name.error(
+        "unknown upstream {}; write a name that is defined under upstreams, as in upstreams: {{app: "
+        "{{servers: [127.0.0.1:8080]}}}}",
+        quote(*text));
+  }
+  return std::nullopt;
+}
+
+}  // namespace twostep::config

@@ -1,0 +1,25 @@
+#include "config/tls_settings.h"
+
+namespace twostep::config {
+
+tls::Policy PolicySettings::applied_to(tls::Policy inherited) const {
+  if (min_version) inherited.min_version = *min_version;
+  if (ciphers) inherited.ciphers = *ciphers;
+  if (ciphers_tls13) inherited.ciphers_tls13 = *ciphers_tls13;
+  if (client_auth) inherited.client_auth = client_auth->loaded;
+  return inherited;
+}
+
+tls::ServerOptions TlsSettings::server_options(std::vector<std::string> alpn) const {
+  tls::ServerOptions options{.certificates = store,
+                             .ticket_keys = ticket_keys,
+                             .policy = policy.applied_to({}),
+                             .key_exchanges = key_exchanges,
+                             .alpn = {std::move(alpn)},
+                             .records = records};
+  for (const HostSettings& host : hosts)
+    options.hosts.push_back({host.names, host.policy.applied_to(options.policy)});
+  return options;
+}
+
+}  // namespace twostep::config

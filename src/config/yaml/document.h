@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/diagnostics.h"
+
+namespace twostep::config {
+
+/// The size and the number of values are limited both as written and with aliases expanded.
+inline constexpr size_t kMaxFileSize = 16 << 20;
+inline constexpr size_t kMaxValues = 1'000'000;
+inline constexpr size_t kMaxNesting = 32;
+
+/// A YAML value. An alias is a second pointer to its node.
+struct Node {
+  /// `kBroken` stands for what has already been reported as an error.
+  enum class Kind : uint8_t { kNull, kScalar, kList, kMap, kBroken };
+
+  struct Entry {
+    const Node* key;  // A scalar.
+    const Node* value;
+  };
+
+  Kind kind = Kind::kNull;
+  bool quoted = false;
+  Position at;
+  std::string text;  // Trimmed UTF-8.
+  std::vector<const Node*> items;
+  std::vector<Entry> entries;  // With distinct keys, and `<<` applied.
+};
+
+/// One YAML document. yaml-cpp's own tree will not do: it keeps duplicate keys, ignores `<<` and
+/// puts no limit on aliases.
+class Document {
+ public:
+  Document(std::string_view yaml, Messages& errors);
+
+  /// Null if the text could not be read to its end.
+  const Node* root() const { return root_; }
+
+ private:
+  std::deque<Node> nodes_;
+  const Node* root_ = nullptr;
+};
+
+}  // namespace twostep::config

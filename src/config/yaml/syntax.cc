@@ -1,0 +1,140 @@
+#include "config/yaml/syntax.h"
+
+#include <algorithm>
+#include <locale>
+
+#include <fmt/core.h>
+#include <yaml-cpp/exceptions.h>
+
+#include "base/text.h"
+#include "config/yaml/document.h"
+
+namespace twostep::config {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+/// Brackets in comments and strings count too, so this is far above `kMaxNesting`.
+constexpr size_t kMaxOpenBrackets = 1000;
+
+bool is_control(char c) {
+  return (static_cast<unsigned char>(c) < ' ' && c != '\t' && c != '\r' && c != '\n') || c == '\x7f';
+}
+
+bool is_utf8(std::string_view text) {
+  static const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
+  std::mbstate_t state{};
+  return std::cmp_equal(utf8.length(state, text.data(), text.data() + text.size(), text.size()), text.size());
+}
+
+/// The first unquoted value on `line` that is meant as text but is YAML syntax: "[A|B]:C", "[::]:443",
+/// "*.example.test", "::1" or "@SECLEVEL=2".
+std::string_view value_needing_quotes(std::string_view line) {
+  line = line.substr(0, line.find(" #"));
+  for (size_t start = 1; start < line.size(); ++start) {
+    if (line[start] == '"' || line[start] == '\'') {
+      start = line.find(line[start], start + 1);
+      if (start == kNone) break;
+    }
+    if (std::string_view(" [,").find(line[start - 1]) == kNone) continue;
+    const std::string_view rest = line.substr(start);
+    size_t own_brackets = 0;
+    if (rest.starts_with('[')) {
+      own_brackets = rest.find_first_of("[] ", 1);
+      if (own_brackets == kNone || !rest.substr(own_brackets).starts_with("]:")) continue;
+      if (const size_t group_end = rest.rfind(']'); rest.find('|') != kNone) own_brackets = group_end;
+    } else if (!rest.starts_with("*.") && !rest.starts_with("*:") && !rest.starts_with('@') &&
+               !(rest.starts_with(':') && !rest.starts_with(": ") && rest.size() > 1)) {
+      continue;
+    }
+    return rest.substr(0, rest.find_first_of(" ,]}\r", own_brackets + 1));
+  }
+  return {};
+}
+
+}  // namespace
+
+bool Source::screen(Messages& errors) const {
+  const bool utf16 = text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff");
+  Position at;
+  const auto refuse = [&](std::string message) {
+    errors.add(at, std::move(message));
+    return false;
+  };
+  if (text_.size() > kMaxFileSize) return refuse(too_large());
+  // Within brackets the parser may queue every token before it reports the first.
+  size_t open_brackets = 0;
+  size_t separators = 0;
+  for (const char c : text_) {
+    if (is_control(c) && !utf16)
+      return refuse(
+          fmt::format("this is not text: it holds the byte {}; save the file as UTF-8", quote({&c, 1})));
+    if ((c == '[' || c == '{') && ++open_brackets > kMaxOpenBrackets) return refuse(too_deep());
+    if ((c == ']' || c == '}') && open_brackets > 0) --open_brackets;
+    if ((c == ',' || c == '[' || c == '{') && ++separators > kMaxValues) return refuse(too_large());
+    at = c == '\n' ? Position{at.line + 1, 1} : Position{at.line, at.column + 1};
+  }
+  return true;
+}
+
+std::string_view Source::line(int number) const {
+  std::string_view rest = text_;
+  for (; number > 1; --number) {
+    const size_t end = rest.find('\n');
+    if (end == kNone) return {};
+    rest.remove_prefix(end + 1);
+  }
+  return rest.substr(0, std::min<size_t>(rest.find('\n'), 4096));
+}
+
+std::string Source::explain(Position at, std::string_view complaint) const {
+  namespace said = YAML::ErrorMsg;
+  const std::string_view text = line(at.line);
+  if (text.substr(0, text.find_first_not_of(" \t")).find('\t') != kNone) {
+    return "YAML does not allow a tab in indentation; indent with spaces";
+  }
+  if (const std::string_view value = value_needing_quotes(text); !value.empty()) {
+    return fmt::format("YAML reads the first character of this value as syntax; put it in quotes: {}",
+                       quote(value));
+  }
+  std::string_view remedy =
+      "check the indentation here and on the line above, and that each key ends in a colon and a space";
+  if (complaint.starts_with(said::UNKNOWN_ANCHOR)) remedy = "mark a value with &name before using *name";
+  if (complaint == said::END_OF_MAP_FLOW) remedy = "add the missing } or comma, here or above";
+  if (complaint == said::END_OF_SEQ_FLOW) remedy = "add the missing ] or comma, here or above";
+  if (complaint == said::FLOW_END) remedy = "make the brackets and braces match";
+  if (complaint == said::EOF_IN_SCALAR) remedy = "add the missing closing quote, here or above";
+  if (complaint.starts_with(said::INVALID_ESCAPE)) remedy = "use single quotes around a backslash";
+  return fmt::format("invalid YAML ({}); {}", complaint, remedy);
+}
+
+std::optional<std::string> character_fault(std::string_view text, bool quoted) {
+  if (!is_utf8(text)) return fmt::format("{} is not UTF-8; save the file as UTF-8", quote(text));
+  if (std::ranges::any_of(text, is_control))
+    return fmt::format("{} holds a control character; remove it", quote(text));
+  if (quoted) return std::nullopt;
+  // Web pages and word processors put these in.
+  for (const std::string_view space : {"\u00a0", "\u200b", "\u202f", "\ufeff"}) {
+    if (text.find(space) != kNone) {
+      return fmt::format("{} holds a no-break or invisible space; type a plain one", quote(text));
+    }
+  }
+  if (text.starts_with("\u201c") || text.starts_with("\u2018")) {
+    return "this value has curly quotes; type straight ones (\")";
+  }
+  return std::nullopt;
+}
+
+std::string too_deep() {
+  return fmt::format("lists and maps are nested more than {} deep; look for an unclosed bracket",
+                     kMaxNesting);
+}
+
+std::string too_large() {
+  return fmt::format(
+      "with its aliases expanded, the file is past the limit of {} values or {} MiB; make it smaller",
+      kMaxValues, kMaxFileSize >> 20);
+}
+
+}  // namespace twostep::config
