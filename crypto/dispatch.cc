@@ -1,15 +1,13 @@
 #include <algorithm>
-#include <array>
 
+#include "crypto/catalog.h"
 #include "crypto/kernel.h"
 
 namespace twostep::crypto {
 namespace {
 
-constexpr std::array<const Kernel*, 0> kCandidates = {};
-
 const Selection& selection(Cipher cipher) {
-  const auto select = [](Cipher each) { return select_kernels(kCandidates, each, cpu_features()); };
+  const auto select = [](Cipher each) { return select_kernels(kCatalog, each, cpu_features()); };
   static const Selection by_cipher[] = {select(kCiphers[0]), select(kCiphers[1]), select(kCiphers[2])};
   return by_cipher[static_cast<size_t>(cipher)];
 }

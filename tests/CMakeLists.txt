@@ -16,3 +16,6 @@ foreach(module base crypto metrics tls http net config proxy server)
   target_compile_options(${module}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
   add_test(NAME ${module} COMMAND ${module}_test)
 endforeach()
+
+add_subdirectory(bench/kernels)
+add_subdirectory(kernels)

@@ -1,0 +1,158 @@
+// AES-GCM (SP 800-38D) with a 12-byte nonce, for any vector width.
+//
+// A record is some whole batches and a tail of at most one batch. Each batch's AES rounds are stitched with
+// the hash of a batch: its own when opening, the previous one when sealing. The tail, the lengths and
+// whatever came before the tail share one reduction, so a short record needs no other.
+#pragma once
+
+#include <new>
+
+#include "crypto/gcm/aes.h"
+#include "crypto/gcm/ghash.h"
+
+namespace twostep::crypto {
+namespace {
+
+/// `kVectors` in flight must cover the latency of an AES round and still fit the registers.
+template <class Isa, size_t kVectors, Cipher kCipher>
+class Gcm {
+ public:
+  static constexpr Kernel kernel(const char* name, CpuFeatures needs) {
+    static_assert(sizeof(Gcm) <= AeadKey::kStateSize);
+    return {name, kCipher, needs, expand, seal, open};
+  }
+
+ private:
+  using V = typename Isa::V;
+  using Narrow = typename Isa::Narrow;
+  static constexpr size_t kBatchBlocks = kVectors * kLanes<V>;
+  static constexpr size_t kBatchSize = kBatchBlocks * kBlockSize;
+  using Counters = Counter<Isa, kBatchBlocks>;
+  using Hasher = BatchHasher<Isa, kVectors>;
+
+  static void expand(void* state, const uint8_t* key) {
+    Gcm& self = *new (state) Gcm;
+    self.aes_.template expand<Narrow>(key);
+    self.hash_key_.template expand<Narrow>(self.encrypt_block(Block{}));
+  }
+
+  static void seal(const void* state, const Message& m) {
+    const Block tag = static_cast<const Gcm*>(state)->template crypt<Direction::kSeal>(m);
+    store(m.out + text_size<Direction::kSeal>(m), tag);
+  }
+
+  static bool open(const void* state, const Message& m) {
+    return tag_matches(m, static_cast<const Gcm*>(state)->template crypt<Direction::kOpen>(m));
+  }
+
+  /// Encrypts or decrypts the text, and returns its tag.
+  template <Direction kDirection>
+  TWOSTEP_INLINE Block crypt(const Message& m) const {
+    const size_t size = text_size<kDirection>(m);
+    const Block nonce = to_block({load<uint64_t>(m.nonce), load<uint32_t>(m.nonce + 8)});
+    const Block tag_mask = encrypt_block(nonce ^ Block{0, 0, 0, 1 << 24});
+    Counters counter(nonce);
+    V keystream[kVectors];
+
+    if (size <= kBatchSize) {
+      tail_keystream(counter, size, keystream);
+      return tag_mask ^ finish<kDirection>(m, 0, keystream, fold_aad(m), 1);
+    }
+
+    const size_t tail = (size - 1) / kBatchSize * kBatchSize;
+    const uint8_t* const in = m.in;
+    uint8_t* const out = m.out;
+    Hasher hasher(hash_key_.power(kBatchBlocks), times_h(fold_aad(m)));
+    if constexpr (kDirection == Direction::kSeal) {
+      crypt_batch(counter, in, out, Idle{});
+      for (size_t at = kBatchSize; at < tail; at += kBatchSize) {
+        crypt_batch(counter, in + at, out + at, hasher.start(out + at - kBatchSize));
+      }
+      tail_keystream(counter, size - tail, keystream);
+      hasher.start(out + tail - kBatchSize).all_steps();
+    } else {
+      for (size_t at = 0; at < tail; at += kBatchSize) {
+        crypt_batch(counter, in + at, out + at, hasher.start(in + at));
+      }
+      tail_keystream(counter, size - tail, keystream);
+    }
+    return tag_mask ^ finish<kDirection>(m, tail, keystream, hasher.state(), 0);
+  }
+
+  template <class Work>
+  TWOSTEP_INLINE void crypt_batch(Counters& counter, const uint8_t* in, uint8_t* out, Work&& other) const {
+    V keystream[kVectors];
+    counter.fill(keystream, aes_);
+    counter.next_batch();
+    aes_.template encrypt<Isa>(keystream, other);
+    TWOSTEP_UNROLL
+    for (size_t i = 0; i < kVectors; ++i) {
+      store(out + i * sizeof(V), keystream[i] ^ load<V>(in + i * sizeof(V)));
+    }
+  }
+
+  /// Encrypts as few counters as cover `size` bytes.
+  template <size_t kCount = 1>
+  TWOSTEP_INLINE void tail_keystream(const Counters& counter, size_t size, V* keystream) const {
+    if constexpr (kCount < kVectors) {
+      if (size > kCount * sizeof(V)) return tail_keystream<kCount + 1>(counter, size, keystream);
+    }
+    V blocks[kCount];
+    counter.fill(blocks, aes_);
+    aes_.template encrypt<Isa>(blocks);
+    TWOSTEP_UNROLL
+    for (size_t i = 0; i < kCount; ++i) keystream[i] = blocks[i];
+  }
+
+  /// Applies `keystream` to the text from `offset` on, and completes the hash. The hash of all that came
+  /// before is `earlier` times H to the power `owed`.
+  template <Direction kDirection>
+  TWOSTEP_INLINE Block finish(const Message& m, size_t offset, const V* keystream, Block earlier,
+                              size_t owed) const {
+    const size_t size = text_size<kDirection>(m);
+    const Block* power = hash_key_.power((size - offset + kBlockSize - 1) / kBlockSize + 1);
+    const Block lengths = to_block({8 * size, 8 * m.aad_size});
+    auto sum = Products<Isa>::of_blocks(earlier, *(power - owed), lengths, *hash_key_.power(1));
+    const uint8_t* const in = m.in;
+    uint8_t* const out = m.out;
+    for (; offset + sizeof(V) < size; offset += sizeof(V), power += kLanes<V>) {
+      const V input = load<V>(in + offset), output = input ^ *keystream++;
+      store(out + offset, output);
+      sum += Products<Isa>::of(reverse_bytes<Isa>(kDirection == Direction::kSeal ? output : input),
+                               load<V>(power));
+    }
+    const V last = crypt_last<Isa, kDirection>(m, offset, *keystream);
+    sum += Products<Isa>::of(reverse_bytes<Isa>(last), load<V>(power));
+    return reverse_bytes<Narrow>(sum.reduce());
+  }
+
+  /// The hash of the AAD, short of its last multiplication by H. For TLS that is just the padded AAD.
+  TWOSTEP_INLINE Block fold_aad(const Message& m) const {
+    Block folded{};
+    size_t at = 0;
+    for (; m.aad_size - at >= kBlockSize; at += kBlockSize) {
+      folded ^= reverse_bytes<Narrow>(load<Block>(m.aad + at));
+      if (at + kBlockSize == m.aad_size) return folded;
+      folded = times_h(folded);
+    }
+    return folded ^ reverse_bytes<Narrow>(Narrow::load_partial(m.aad + at, m.aad_size - at));
+  }
+
+  TWOSTEP_INLINE Block times_h(Block block) const {
+    return Products<Narrow>::of(block, *hash_key_.power(1)).reduce();
+  }
+
+  TWOSTEP_INLINE Block encrypt_block(Block block) const {
+    Block blocks[] = {aes_.template whiten<Narrow>(block)};
+    aes_.template encrypt<Narrow>(blocks);
+    return blocks[0];
+  }
+
+  // The powers cover a batch, the AAD and the lengths. They come first: a partial last vector loads past H¹
+  // into the round keys, which it multiplies by its padding of zeros.
+  HashKey<kBatchBlocks + 2> hash_key_;
+  Aes<kCipher == Cipher::kAes128Gcm ? 10 : 14> aes_;
+};
+
+}  // namespace
+}  // namespace twostep::crypto

@@ -1,0 +1,154 @@
+// GHASH (SP 800-38D §6.4), computed as POLYVAL (RFC 8452 appendix A).
+//
+// The hash of blocks b1 … bn after a state s is (s + b1)·Hⁿ + b2·Hⁿ⁻¹ + … + bn·H. With the powers of H at
+// hand the products are independent, and their sum needs only one reduction.
+//
+// With its bytes reversed, a block is an element of GF(2)[x] / (x¹²⁸ + x¹²⁷ + x¹²⁶ + x¹²¹ + 1) in the bit
+// order that carry-less multiplication expects. There "·" is Montgomery's product a·b·x⁻¹²⁸, and the key is
+// H times x.
+#pragma once
+
+#include "crypto/simd/edges.h"
+
+namespace twostep::crypto {
+namespace {
+
+/// The terms x¹²⁷ + x¹²⁶ + x¹²¹ of the modulus, over x⁶⁴.
+inline constexpr uint64_t kGhashModulus = uint64_t{0xc2} << 56;
+
+template <class Isa, class V = typename Isa::V>
+TWOSTEP_INLINE V reverse_bytes(V v) {
+  return Isa::shuffle_bytes(v, each_lane<V>(0x0c0d0e0f, 0x08090a0b, 0x04050607, 0x00010203));
+}
+
+/// In each lane, the sum of the two halves of `a` and then that of `b`: Karatsuba's middle factors.
+template <class V>
+TWOSTEP_INLINE V middles(V a, V b) {
+  return low_halves(a, b) ^ high_halves(a, b);
+}
+
+/// An unreduced sum of products. Karatsuba's three multiplications instead of four break even on Intel, and
+/// win on AMD, whose multiplier takes an instruction only every other cycle.
+template <class Isa>
+class Products {
+  using V = typename Isa::V;
+
+ public:
+  TWOSTEP_INLINE static Products of(V a, V h) {
+    return {Isa::clmul_low(a, h), Isa::clmul_halves(middles(a, h)), Isa::clmul_high(a, h)};
+  }
+
+  /// a·ha + b·hb, given `middles(ha, hb)`.
+  TWOSTEP_INLINE static Products of(V a, V ha, V b, V hb, V h_middles) {
+    const V m = middles(a, b);
+    return {Isa::clmul_low(a, ha) ^ Isa::clmul_low(b, hb),
+            Isa::clmul_low(m, h_middles) ^ Isa::clmul_high(m, h_middles),
+            Isa::clmul_high(a, ha) ^ Isa::clmul_high(b, hb)};
+  }
+
+  /// a·ha + b·hb for single blocks, which share a vector if it has room.
+  TWOSTEP_INLINE static Products of_blocks(Block a, Block ha, Block b, Block hb) {
+    if constexpr (kLanes<V> == 1) {
+      return of(a, ha, b, hb, middles(ha, hb));
+    } else {
+      return of(Isa::join(a, b), Isa::join(ha, hb));
+    }
+  }
+
+  TWOSTEP_INLINE void operator+=(const Products& other) {
+    Isa::pin(low ^= other.low);
+    Isa::pin(middle ^= other.middle);
+    Isa::pin(high ^= other.high);
+  }
+
+  /// The sum over all lanes, as a field element.
+  TWOSTEP_INLINE Block reduce() const {
+    return xor_lanes(high ^ shift_out(middle ^ high ^ low ^ shift_out(low)));
+  }
+
+  V low, middle, high;
+
+ private:
+  /// `v` over x⁶⁴, after adding the multiple of the modulus that clears its low half.
+  TWOSTEP_INLINE static V shift_out(V v) {
+    return rotate_words<2>(v) ^ Isa::clmul_low(v, V(Wide<V>{} + kGhashModulus));
+  }
+};
+
+/// H to the powers `kCount` down to 1, the order in which consecutive blocks need them.
+template <size_t kCount>
+struct HashKey {
+  Block descending[kCount];
+
+  TWOSTEP_INLINE const Block* power(size_t exponent) const { return descending + kCount - exponent; }
+
+  /// `encrypted_zero` is the standard's H.
+  template <class Isa>
+  void expand(Block encrypted_zero) {
+    const Words h = to_words(reverse_bytes<Isa>(encrypted_zero));
+    const uint64_t overflow = 0 - (h.high >> 63);
+    descending[kCount - 1] =
+        to_block({h.low << 1 ^ (overflow & 1), (h.high << 1 | h.low >> 63) ^ (overflow & kGhashModulus)});
+    for (size_t i = 2; i <= kCount; ++i) {
+      descending[kCount - i] = Products<Isa>::of(*power(i / 2), *power(i - i / 2)).reduce();
+    }
+  }
+};
+
+/// Hashes whole batches of `kVectors` vectors, in steps that fit between AES rounds.
+template <class Isa, size_t kVectors>
+class BatchHasher {
+  using V = typename Isa::V;
+  static constexpr size_t kPairs = kVectors / 2;
+
+ public:
+  /// `powers` starts at H to the number of blocks in a batch.
+  TWOSTEP_INLINE BatchHasher(const Block* powers, Block state) : powers_(powers), state_(state) {
+    TWOSTEP_UNROLL
+    for (size_t i = 0; i < kPairs; ++i) middles_[i] = middles(power(2 * i), power(2 * i + 1));
+  }
+
+  /// Names the batch that the next `kSteps` steps will hash.
+  TWOSTEP_INLINE BatchHasher& start(const uint8_t* batch) {
+    batch_ = batch;
+    return *this;
+  }
+
+  static constexpr size_t kSteps = 9;
+
+  TWOSTEP_INLINE void step(size_t index) {
+    constexpr size_t kStride = (kSteps - 1) / kPairs;
+    if (index == kSteps - 1) state_ = sum_.reduce();
+    if (index >= kSteps - 1 || index % kStride != 0) return;
+    // The first pair goes last, because it alone waits for the previous batch.
+    const size_t pair = kPairs - 1 - index / kStride;
+    const V a = pair == 0 ? text(0) ^ Isa::widen(state_) : text(2 * pair);
+    const auto products =
+        Products<Isa>::of(a, power(2 * pair), text(2 * pair + 1), power(2 * pair + 1), middles_[pair]);
+    if (index == 0) {
+      sum_ = products;
+    } else {
+      sum_ += products;
+    }
+  }
+
+  TWOSTEP_INLINE void all_steps() {
+    TWOSTEP_UNROLL
+    for (size_t i = 0; i < kSteps; ++i) step(i);
+  }
+
+  Block state() const { return state_; }
+
+ private:
+  TWOSTEP_INLINE V power(size_t i) const { return load<V>(powers_ + i * kLanes<V>); }
+  TWOSTEP_INLINE V text(size_t i) const { return reverse_bytes<Isa>(load<V>(batch_ + i * sizeof(V))); }
+
+  const Block* powers_;
+  const uint8_t* batch_ = nullptr;
+  Block state_;
+  V middles_[kPairs];  // Cheap to derive for each record, and an idle connection need not store them.
+  Products<Isa> sum_;
+};
+
+}  // namespace
+}  // namespace twostep::crypto

@@ -1,0 +1,17 @@
+add_library(twostep_emulated STATIC emulated.cc under_test.cc)
+target_include_directories(twostep_emulated PUBLIC .)
+target_link_libraries(twostep_emulated PUBLIC twostep::crypto)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(host_isa -mavx2 -mbmi2 -maes -mpclmul)
+else()
+  set(host_isa -march=armv8-a+crypto)
+endif()
+# Vectors wider than the host's never leave this file, so their calling convention does not matter.
+set_property(SOURCE emulated.cc PROPERTY COMPILE_OPTIONS -O1 -flax-vector-conversions -Wno-psabi ${host_isa})
+target_link_libraries(crypto_test PRIVATE twostep_emulated)
+
+find_path(VALGRIND_INCLUDE_DIR valgrind/memcheck.h)
+if(VALGRIND_INCLUDE_DIR)
+  add_executable(constant_time EXCLUDE_FROM_ALL constant_time.cc)
+  target_link_libraries(constant_time PRIVATE twostep_emulated)
+endif()

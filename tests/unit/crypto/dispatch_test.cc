@@ -1,0 +1,118 @@
+#include <cstdlib>
+
+#include "crypto/catalog.h"
+#include "crypto/support.h"
+
+namespace twostep::crypto {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+constexpr Cipher kCipher = Cipher::kChaCha20Poly1305;
+
+Names names(std::span<const Kernel* const> list) {
+  Names result;
+  for (const Kernel* kernel : list) result.push_back(name(*kernel));
+  return result;
+}
+
+/// What a CPU with `features` would get. Each kernel of the catalog is stood in for by BoringSSL, so that
+/// this CPU need not run it.
+Names choice_for(Cipher cipher, CpuFeatures features) {
+  std::vector<Kernel> stand_ins;
+  std::vector<const Kernel*> candidates;
+  stand_ins.reserve(kCatalog.size());
+  for (const Kernel* kernel : kCatalog) {
+    Kernel& stand_in = stand_ins.emplace_back(boringssl_kernel(kernel->cipher));
+    stand_in.name = kernel->name;
+    stand_in.needs = kernel->needs;
+    candidates.push_back(&stand_in);
+  }
+  return names(select_kernels(candidates, cipher, features).usable);
+}
+
+TEST(Dispatch, FollowsTheTableOfFeatures) {
+  using namespace cpu;
+  const struct {
+    CpuFeatures features;
+    std::string_view gcm, chacha;
+  } table[] = {
+      {0, "boringssl", "boringssl"},
+#if defined(__x86_64__)
+      {kAes, "boringssl", "boringssl"},
+      {kAvx2, "boringssl", "avx2"},
+      {kAes | kAvx2, "aesni", "avx2"},
+      {kAes | kAvx2 | kVaes, "vaes256", "avx2"},
+      {kAes | kAvx2 | kAvx512, "aesni", "avx512"},
+      {kAes | kAvx2 | kAvx512 | kVaes | kIfma, "vaes512", "avx512ifma"},
+      {kAvx2 | kAvx512 | kVaes | kIfma, "boringssl", "avx512ifma"},
+#elif defined(__aarch64__)
+      {kNeon, "boringssl", "neon"},
+      {kNeon | kAes, "armv8", "neon"},
+#endif
+  };
+  for (const auto& row : table) {
+    EXPECT_EQ(choice_for(Cipher::kAes128Gcm, row.features).front(), row.gcm) << row.features;
+    EXPECT_EQ(choice_for(Cipher::kAes256Gcm, row.features).front(), row.gcm) << row.features;
+    EXPECT_EQ(choice_for(kCipher, row.features).front(), row.chacha) << row.features;
+  }
+}
+
+TEST(Dispatch, OffersEveryKernelThatThisCpuCanRunByName) {
+  for (const Cipher cipher : kCiphers) {
+    EXPECT_EQ(names(kernels(cipher)), choice_for(cipher, cpu_features()));
+    for (const Kernel* kernel : kernels(cipher)) EXPECT_EQ(find_kernel(cipher, name(*kernel)), kernel);
+    EXPECT_EQ(find_kernel(cipher, "abacus"), nullptr);
+  }
+}
+
+TEST(SelfTest, KeepsOutKernelsWithAFault) {
+  static const Kernel& sound = boringssl_kernel(kCipher);
+  Kernel long_records = sound, suffix = sound, gullible = sound, garbling = sound;
+  long_records.seal = [](const void* state, const Message& m) {
+    sound.seal(state, m);
+    if (m.size > 8192) m.out[5000] ^= 1;
+  };
+  suffix.seal = [](const void* state, const Message& m) {
+    Message changed = m;
+    changed.suffix = 0;
+    sound.seal(state, changed);
+  };
+  gullible.open = [](const void* state, const Message& m) { return sound.open(state, m) || m.size > 0; };
+  garbling.open = [](const void* state, const Message& m) {
+    const bool authentic = sound.open(state, m);
+    if (m.size % 16 == 15) m.out[m.size - 1] ^= 1;
+    return authentic;
+  };
+  const std::vector<const Kernel*> faulty = {&long_records, &suffix, &gullible, &garbling};
+  const Selection selection = select_kernels(faulty, kCipher, 0);
+  EXPECT_EQ(selection.failed, faulty);
+  EXPECT_EQ(selection.usable, std::vector{&sound});
+}
+
+TEST(CpuFeatures, AreNamedInAnyCaseWithCommasOrSpaces) {
+  const FeatureList list = parse_features(" AES, avx512 vaes,,\r\n");
+  EXPECT_EQ(list.features, cpu::kAes | cpu::kAvx512 | cpu::kVaes);
+  EXPECT_TRUE(list.complaints.empty());
+  EXPECT_EQ(parse_features("").features, 0U);
+}
+
+/// Prints what a fresh process makes of TWOSTEP_CPU_DISABLE.
+[[noreturn]] void report() {
+  std::cerr << "aes=" << has_aes_instructions() << "\n";
+  for (const std::string& line : kernel_warnings()) std::cerr << line << "\n";
+  std::exit(0);
+}
+
+TEST(CpuFeaturesDeathTest, TheEnvironmentMasksThem) {
+  const char* const original = std::getenv("TWOSTEP_CPU_DISABLE");
+  const std::string saved = original ? original : "";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts the program anew.
+  setenv("TWOSTEP_CPU_DISABLE", "all,sse9", 1);
+  EXPECT_EXIT(report(), testing::ExitedWithCode(0),
+              "aes=0\n.*unknown feature \"sse9\".*chacha20-poly1305: no kernel for this CPU");
+  setenv("TWOSTEP_CPU_DISABLE", saved.c_str(), 1);
+}
+
+}  // namespace
+}  // namespace twostep::crypto
