@@ -16,17 +16,23 @@ void Descriptor::close() {
 }
 
 Result<std::string> read_file(const std::string& path, size_t limit) {
-  const auto failure = [&] { return fail("cannot read {}: {}", path, error_text(errno)); };
   // Without O_NONBLOCK, opening a named pipe that nobody writes to would never return.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  if (!file || ::fcntl(file.get(), F_SETFL, 0) != 0)
+    return fail("cannot read {}: {}", path, error_text(errno));
+  return read_all(file.get(), path, limit);
+}
+
+Result<std::string> read_all(int fd, std::string_view name, size_t limit) {
+  const auto failure = [&] { return fail("cannot read {}: {}", name, error_text(errno)); };
   struct stat status{};
-  if (!file || ::fstat(file.get(), &status) != 0 || ::fcntl(file.get(), F_SETFL, 0) != 0) return failure();
+  if (::fstat(fd, &status) != 0) return failure();
 
   // A regular file fits at once, so no reallocation leaves a copy of a private key behind.
   std::string contents(std::min(static_cast<size_t>(status.st_size), limit) + 1, '\0');
   for (size_t size = 0; size <= limit;) {
     if (size == contents.size()) contents.resize(2 * size + 4096);
-    const ssize_t count = ::read(file.get(), &contents[size], contents.size() - size);
+    const ssize_t count = ::read(fd, &contents[size], contents.size() - size);
     if (count < 0 && errno != EINTR) return failure();
     if (count > 0) size += count;
     if (count == 0) {
@@ -34,7 +40,7 @@ Result<std::string> read_file(const std::string& path, size_t limit) {
       return contents;
     }
   }
-  return fail("cannot read {}: it is larger than the limit of {} bytes", path, limit);
+  return fail("cannot read {}: it is larger than the limit of {} bytes", name, limit);
 }
 
 }  // namespace twostep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/result.h"
@@ -30,5 +31,8 @@ class Descriptor {
 
 /// The contents of a file of at most `limit` bytes. The error names the path. Blocks.
 Result<std::string> read_file(const std::string& path, size_t limit);
+
+/// The same for the rest of an open file, which errors call `name`.
+Result<std::string> read_all(int fd, std::string_view name, size_t limit);
 
 }  // namespace twostep

@@ -19,7 +19,11 @@ enum class Reason : uint8_t {
 };
 inline constexpr size_t kReasonCount = 6;
 
+/// The `reason` label in the metrics.
 std::string_view name(Reason reason);
+
+/// The same as a sentence.
+std::string_view describe(Reason reason);
 
 struct Choice {
   const Suite* suite = nullptr;  // Null with `kNoSharedCipher`.

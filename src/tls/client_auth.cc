@@ -1,7 +1,7 @@
 #include "tls/client_auth.h"
 
 #include <algorithm>
-#include <ctime>
+#include <utility>
 
 #include <openssl/sha.h>
 #include <openssl/ssl.h>
@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "tls/cert/ca_bundle.h"
+#include "tls/cert/x509.h"
 
 namespace twostep::tls {
 namespace {
@@ -29,12 +30,7 @@ std::string common_name(X509* certificate) {
 
 /// Negative once it has expired.
 int64_t seconds_left(const X509* certificate, WallTime now) {
-  const bssl::UniquePtr<ASN1_TIME> from(ASN1_TIME_set(nullptr, WallClock::to_time_t(now)));
-  int days = 0;
-  int seconds = 0;
-  if (from == nullptr || !ASN1_TIME_diff(&days, &seconds, from.get(), X509_get0_notAfter(certificate)))
-    return -1;
-  return int64_t{days} * 86'400 + seconds;
+  return (to_date(X509_get0_notAfter(certificate)) - to_date(now)).count();
 }
 
 /// Leaf first; null if one does not parse.
@@ -114,7 +110,7 @@ Result<std::shared_ptr<const ClientIdentity>> identify_client(const SSL* ssl, co
   CRYPTO_BUFFER* der = sk_CRYPTO_BUFFER_value(chain, 0);
   const bssl::UniquePtr<X509> leaf(X509_parse_from_buffer(der));
   if (leaf == nullptr) return fail("it is malformed");
-  identity->certificate = as_text({CRYPTO_BUFFER_data(der), CRYPTO_BUFFER_len(der)});
+  identity->certificate = as_text(bytes_of(der));
   identity->common_name = common_name(leaf.get());
   if (seconds_left(leaf.get(), now) < 0)
     return fail("{}: certificate has expired", quote(identity->common_name));

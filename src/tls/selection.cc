@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <utility>
 
 #include <openssl/ssl.h>
 
@@ -119,13 +120,6 @@ struct Keys {
 };
 
 }  // namespace
-
-std::string_view name(Reason reason) {
-  constexpr std::string_view kNames[kReasonCount] = {"client_prefers_aes", "client_prefers_chacha",
-                                                     "server_lacks_aes",   "client_lacks_chacha",
-                                                     "server_order",       "no_shared_cipher"};
-  return kNames[static_cast<size_t>(reason)];
-}
 
 Choice choose_suite(const CipherList& list, Version version, CodeList offered, ServerTraits server) {
   const Family leaning = leaning_of(offered, version);
