@@ -43,7 +43,7 @@ class Deferred {
   Deferred& operator=(const Deferred&) = delete;
 
  protected:
-  ~Deferred();
+  virtual ~Deferred();
   virtual void run_deferred() = 0;
 
  private:
