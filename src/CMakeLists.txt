@@ -35,7 +35,9 @@ twostep_module(server twostep_proxy)
 twostep_module(cli twostep_server CLI11::CLI11)
 target_compile_definitions(twostep_server PRIVATE TWOSTEP_VERSION="${PROJECT_VERSION}")
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
-  add_executable(twostep cli/main.cc)
-  target_link_libraries(twostep PRIVATE twostep_cli)
-endif()
+include(server/pages/pages.cmake)
+twostep_compile_pages(${CMAKE_CURRENT_BINARY_DIR}/pages.cc)
+target_sources(twostep_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pages.cc)
+
+add_executable(twostep cli/main.cc)
+target_link_libraries(twostep PRIVATE twostep_cli)

@@ -19,6 +19,7 @@ int run(const RunOptions& options);
 struct DemoOptions {
   std::string listen = "127.0.0.1:8443";
   std::string to;
+  std::string metrics;  // On loopback, when empty.
 };
 int demo(const DemoOptions& options);
 

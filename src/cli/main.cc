@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "server/about.h"
+
+namespace twostep::cli {
+namespace {
+
+/// The parser, and the command that it chose.
+class CommandLine {
+ public:
+  CommandLine();
+
+  int execute(int argc, char** argv);
+
+ private:
+  /// Adds a command. `describe` adds its flags, which fill the options that `function` then gets.
+  template <typename Options>
+  void add(const char* name, const char* summary, int (*function)(const Options&),
+           void (*describe)(CLI::App&, Options&)) {
+    auto options = std::make_shared<Options>();
+    CLI::App& command = *app_.add_subcommand(name, summary)->group("Commands");
+    describe(command, *options);
+    command.callback([this, function, options] { chosen_ = [=] { return function(*options); }; });
+  }
+
+  int refuse(const CLI::ParseError& error) const;
+
+  CLI::App app_{"twostep: a TLS reverse proxy that gives each client the cipher it runs fastest.", "twostep"};
+  std::function<int()> chosen_;
+};
+
+void add_config_flag(CLI::App& command, std::string& path) {
+  command.add_option("-c,--config", path, "The configuration file")->type_name("FILE")->required();
+}
+
+void describe_run(CLI::App& command, RunOptions& options) {
+  add_config_flag(command, options.config_path);
+  command.footer(R"(Signals:
+  SIGHUP            reload the configuration; an invalid one changes nothing
+  SIGUSR1           reopen the access log
+  SIGUSR2           hand the sockets to a new binary at the same path
+  SIGTERM, SIGINT   let connections finish, then exit; a second SIGINT exits at once
+
+Example:
+  twostep run -c /etc/twostep/twostep.yaml)");
+}
+
+void describe_demo(CLI::App& command, DemoOptions& options) {
+  command.add_option("--listen", options.listen, "Where to accept TLS; port 0 takes any free one")
+      ->type_name("ADDR")
+      ->capture_default_str();
+  command.add_option("--to", options.to, "A plain HTTP backend, in place of the built-in page")
+      ->type_name("ADDR");
+  command
+      .add_option("--metrics", options.metrics,
+                  "Where to serve the dashboard; 127.0.0.1:9145 if that is free")
+      ->type_name("ADDR");
+  command.footer(R"(Examples:
+  twostep demo
+  twostep demo --listen 127.0.0.1:4443 --to 127.0.0.1:3000)");
+}
+
+void describe_check(CLI::App& command, CheckOptions& options) {
+  add_config_flag(command, options.config_path);
+  command.footer(R"(Loads all that `run` would and binds nothing, so it is safe beside a running server.
+
+Example:
+  twostep check -c twostep.yaml && systemctl reload twostep)");
+}
+
+void describe_explain(CLI::App& command, ExplainOptions& options) {
+  add_config_flag(command, options.config_path);
+  command.add_option("HELLO", options.hello_path, "TLS records, raw or as hex; - reads standard input")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--listener", options.listener, "Whose policy to apply; the first with TLS by default")
+      ->type_name("NAME");
+  command.add_flag("--json", options.json, "Print JSON");
+  command.footer(R"(Examples:
+  twostep explain -c twostep.yaml hello.bin
+  twostep explain -c twostep.yaml --json - < hello.hex)");
+}
+
+void describe_speed(CLI::App& command, SpeedOptions& options) {
+  command.add_option("--sizes", options.sizes, "Message sizes in bytes")
+      ->type_name("N,N")
+      ->delimiter(',')
+      ->capture_default_str();
+  command.add_flag("--json", options.json, "Print JSON");
+  command.footer(R"(Examples:
+  twostep speed
+  twostep speed --sizes 256,16384 --json)");
+}
+
+void describe_ticket_key(CLI::App& command, TicketKeyOptions& options) {
+  command.add_option("FILE", options.path, "The file that tls.tickets.secret_file names")
+      ->type_name("")
+      ->required();
+  CLI::Option* stage =
+      command.add_flag("--stage", options.stage, "Add a next secret, accepted but not yet used");
+  command.add_flag("--promote", options.promote, "Make the staged secret current")->excludes(stage);
+  command.footer(R"(Examples, copying the file to every server after each step:
+  twostep ticket-key ticket.key
+  twostep ticket-key --stage ticket.key
+  twostep ticket-key --promote ticket.key)");
+}
+
+/// The commands or long flags that `app` takes.
+std::vector<std::string> words_of(const CLI::App& app) {
+  std::vector<std::string> words;
+  for (const CLI::App* command : app.get_subcommands({})) words.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
+  }
+  return words;
+}
+
+std::string complain_of(const std::string& argument, const CLI::App& app) {
+  const std::vector<std::string> words = words_of(app);
+  const std::vector<std::string_view> candidates(words.begin(), words.end());
+  const bool is_flag = argument.starts_with('-');
+  const bool is_command = !is_flag && app.get_parent() == nullptr;
+  const std::string word = is_flag ? argument.substr(0, argument.find('=')) : argument;
+  const std::string complaint = fmt::format("{} {}",
+                                            is_flag      ? "unknown option"
+                                            : is_command ? "unknown command"
+                                                         : "unexpected argument",
+                                            quote(word));
+  if (const auto meant = nearest(word, candidates))
+    return fmt::format("{}; did you mean {}?", complaint, *meant);
+  if (const CLI::Option* config = app.get_option_no_throw("--config");
+      !is_flag && config && config->empty()) {
+    return fmt::format("{}; did you mean -c {}?", complaint, word);
+  }
+  return complaint;
+}
+
+CommandLine::CommandLine() {
+  app_.set_help_flag("-h,--help", "Show this help");
+  app_.set_version_flag("--version", server::describe_build, "Show the version, BoringSSL and kernels");
+  app_.require_subcommand(0, 1);
+  app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app_.get_formatter()->label("REQUIRED", "(required)");
+  app_.get_formatter()->column_width(34);
+
+  add("demo", "Try it, with a throwaway certificate", demo, describe_demo);
+  add("run", "Serve a configuration in the foreground", run, describe_run);
+  add("check", "Validate a configuration and print it in full", check, describe_check);
+  add("explain", "Say which suite a ClientHello gets, and why", explain, describe_explain);
+  add("speed", "Time this CPU's kernels beside BoringSSL", speed, describe_speed);
+  add("ticket-key", "Make or rotate a fleet's ticket secret", ticket_key, describe_ticket_key);
+
+  app_.footer(R"(Examples:
+  twostep demo --to 127.0.0.1:3000
+  twostep check -c twostep.yaml
+  twostep run -c twostep.yaml
+
+`twostep COMMAND --help` says more. Exit status: 0 success, 1 failure, 2 bad usage or configuration.)");
+}
+
+int CommandLine::refuse(const CLI::ParseError& error) const {
+  const std::vector<CLI::App*> commands = app_.get_subcommands();
+  const CLI::App& app = commands.empty() || app_.remaining_size() > 0 ? app_ : *commands.front();
+  const std::string name = &app == &app_ ? "twostep" : "twostep " + app.get_name();
+  // A mistyped flag also makes a required one seem missing, and is the better thing to point at.
+  const std::vector<std::string> unknown = app.remaining();
+  std::cerr << fmt::format("{0}: {1}\nRun `{0} --help` for usage.\n", name,
+                           unknown.empty() ? error.what() : complain_of(unknown.front(), app));
+  return kBadUsage;
+}
+
+int CommandLine::execute(int argc, char** argv) {
+  std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  std::ranges::reverse(arguments);  // As CLI11 takes them.
+  try {
+    app_.parse(arguments);
+  } catch (const CLI::Success& request) {
+    return app_.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return refuse(error);
+  }
+  if (chosen_) return chosen_();
+  std::cerr << app_.help();
+  return kBadUsage;
+}
+
+}  // namespace
+}  // namespace twostep::cli
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only for lack of memory or threads.
+  const int status = twostep::cli::CommandLine().execute(argc, argv);
+  twostep::log::flush();
+  return status;
+}

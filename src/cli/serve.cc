@@ -1,0 +1,27 @@
+#include "cli/serve.h"
+
+#include "base/log.h"
+#include "cli/commands.h"
+
+namespace twostep::cli {
+
+int serve(net::Loop& loop, server::Server& server, config::Loaded loaded, server::Inheritance inheritance,
+          const std::function<void()>& on_start) {
+  if (!loaded.config) {
+    for (const std::string& error : loaded.errors) fmt::print(stderr, "{}\n", error);
+    return kBadUsage;
+  }
+  log::configure(loaded.config->log.level, loaded.config->log.format);
+  for (const std::string& warning : loaded.warnings) log::warning(warning);
+
+  if (const Result<> started = server.start(std::move(loaded.config), std::move(inheritance)); !started) {
+    log::error(started.error());
+    return kFailure;
+  }
+  on_start();
+  loop.run();
+  log::info("stopped");
+  return kSuccess;
+}
+
+}  // namespace twostep::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "config/load.h"
+#include "net/loop.h"
+#include "server/server.h"
+
+namespace twostep::cli {
+
+/// What `run` and `demo` share: starts `server`, calls `on_start`, and runs the loop until the server has
+/// stopped. Returns the exit status.
+int serve(
+    net::Loop& loop, server::Server& server, config::Loaded loaded, server::Inheritance inheritance,
+    const std::function<void()>& on_start = [] {});
+
+}  // namespace twostep::cli

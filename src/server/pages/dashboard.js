@@ -1,0 +1,278 @@
+"use strict";
+
+const CIPHERS = {
+  "aes-128-gcm": "AES-128-GCM",
+  "aes-256-gcm": "AES-256-GCM",
+  "chacha20-poly1305": "ChaCha20-Poly1305",
+  "aes-cbc": "AES-CBC",
+};
+const CHACHA = "chacha20-poly1305";
+const REASONS = {
+  client_prefers_aes: "Client lists AES first",
+  client_prefers_chacha: "Client lists ChaCha20 first",
+  server_lacks_aes: "Server has no AES instructions",
+  client_lacks_chacha: "Client has only draft ChaCha20",
+  server_order: "No choice; the server's order",
+};
+const POLL_MS = 2000;
+const COLUMNS = 60;
+const MAX_ROWS = 6;
+const DAY = 86400;
+
+// Numbers as text.
+
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+const number = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+
+function percent(part, whole) {
+  if (!whole) return "–";
+  return part > 0 && part < whole / 1000 ? "<0.1%" : `${+((100 * part) / whole).toFixed(1)}%`;
+}
+
+/** `value` in the largest of `units`, pairs of size and name, that it fills. */
+function scaled(value, units) {
+  const [size, name] = units.find(([each]) => value >= each) ?? units.at(-1);
+  return `${+(value / size).toPrecision(3)} ${name}`;
+}
+const bytes = (n) => scaled(n, [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]);
+const duration = (s) => scaled(s, [[DAY, "d"], [3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]]);
+
+// Elements. Text only ever enters the page as text.
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+const div = (className, ...children) => element("div", { className }, ...children);
+const span = (className, ...children) => element("span", { className }, ...children);
+const note = (text) => element("p", { className: "muted" }, text);
+const ends = (left, right) => div("ends", span("", left), span("", right));
+const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+const more = (rows) => (rows.length > MAX_ROWS ? [note(`and ${rows.length - MAX_ROWS} more`)] : []);
+
+function block(color, side, fraction) {
+  return element("div", { style: `background: var(--${color}); ${side}: ${100 * fraction}%` });
+}
+
+function cipherName(cipher) {
+  const swatch = element("i", { className: "swatch", style: `background: var(--${cipher})` });
+  return span("", swatch, CIPHERS[cipher]);
+}
+
+/** A labelled bar. `parts` maps colours to amounts, and the bar is full at `whole`. */
+function bar(label, figure, parts, whole) {
+  const blocks = Object.entries(parts).map(([color, amount]) => block(color, "width", amount / whole));
+  return div("", ends(label, figure), div("bar", ...blocks));
+}
+
+/** One reply of stats.json. */
+class Stats {
+  constructor(json) {
+    Object.assign(this, json);
+  }
+
+  series(name, labels = {}) {
+    const matches = (each) => Object.entries(labels).every(([key, value]) => each.labels[key] === value);
+    return (this.metrics[name]?.series ?? []).filter(matches);
+  }
+
+  total(name, labels) {
+    return sum(this.series(name, labels).map((each) => each.value));
+  }
+
+  byCipher(name, labels) {
+    return mapCiphers((cipher) => this.total(name, { ...labels, cipher }));
+  }
+
+  /** The values of `label` that were counted at all, with their counts, most first. */
+  ranked(name, label) {
+    const values = [...new Set(this.series(name).map((each) => each.labels[label]))];
+    const counted = values.map((value) => [value, this.total(name, { [label]: value })]);
+    return counted.filter(([, count]) => count > 0).sort((a, b) => b[1] - a[1]);
+  }
+
+  /** What each cipher added to `field` of the history, in steps of `stride` points that end with the last. */
+  steps(field, stride) {
+    const steps = [];
+    for (let last = this.history.length - 1; last > 0; last -= stride) {
+      const [from, to] = [this.history[Math.max(0, last - stride)], this.history[last]];
+      const added = mapCiphers((cipher) => (to[field][cipher] ?? 0) - (from[field][cipher] ?? 0));
+      steps.unshift({ added, total: sum(Object.values(added)), seconds: to.time - from.time, time: to.time });
+    }
+    return steps;
+  }
+
+  recentRate(field) {
+    const step = this.steps(field, 5).at(-1);
+    return step ? step.total / step.seconds : 0;
+  }
+}
+
+function mapCiphers(valueOf) {
+  return Object.fromEntries(Object.keys(CIPHERS).map((cipher) => [cipher, valueOf(cipher)]));
+}
+
+// The panels. Each returns its elements.
+
+function tiles(stats) {
+  const handshakes = stats.total("twostep_handshakes_total");
+  const failures = stats.total("twostep_handshake_failures_total");
+  return Object.entries({
+    "Open connections": number(stats.total("twostep_connections")),
+    Handshakes: `${number(stats.recentRate("handshakes"))}/s`,
+    Traffic: `${bytes(stats.recentRate("bytes"))}/s`,
+    "Got ChaCha20": percent(stats.total("twostep_handshakes_total", { cipher: CHACHA }), handshakes),
+    Resumed: percent(stats.total("twostep_handshakes_total", { resumed: "true" }), handshakes),
+    "Failed handshakes": percent(failures, handshakes + failures),
+  }).map(([name, figure]) => element("section", {}, span("muted", name), element("b", {}, figure)));
+}
+
+function chart(stats, field, format, asShares) {
+  const steps = stats.steps(field, Math.ceil(stats.history.length / COLUMNS));
+  const peak = Math.max(0, ...steps.map((step) => step.total / step.seconds));
+  const columns = steps.map(({ added, total, seconds, time }) => {
+    const used = Object.keys(CIPHERS).filter((cipher) => added[cipher] > 0);
+    const lines = used.map((c) => `${CIPHERS[c]}: ${format(added[c] / seconds)}/s, ${percent(added[c], total)}`);
+    const blocks = used.map((cipher) => block(cipher, "height", added[cipher] / (asShares ? total : peak * seconds)));
+    return element("div", { title: [new Date(1000 * time).toLocaleTimeString(), ...lines].join("\n") }, ...blocks);
+  });
+  while (columns.length < COLUMNS / 4) columns.unshift(div(""));
+
+  const totals = mapCiphers((cipher) => sum(steps.map((step) => step.added[cipher])));
+  const whole = sum(Object.values(totals));
+  const legend = Object.entries(totals)
+    .filter(([, amount]) => amount > 0)
+    .map(([cipher, amount]) => span("", cipherName(cipher), " ", element("b", {}, percent(amount, whole))));
+  const covered = steps.length ? (sum(steps.map((step) => step.seconds)) * columns.length) / steps.length : 0;
+  return [
+    div("muted", !whole ? "Nothing in this period" : asShares ? "100%" : `${format(peak)}/s`),
+    div("plot", ...columns),
+    div("muted", ends(covered ? `${duration(Math.round(covered))} ago` : "", "now")),
+    div("legend", ...legend),
+  ];
+}
+
+function reasons(stats) {
+  const name = "twostep_cipher_choices_total";
+  const ranked = stats.ranked(name, "reason").filter(([reason]) => reason in REASONS);
+  const whole = sum(ranked.map(([, count]) => count));
+  if (!whole) return [note("No handshakes yet.")];
+  return ranked.map(([reason, count]) => {
+    const figure = `${number(count)} · ${percent(count, whole)}`;
+    return bar(REASONS[reason], figure, stats.byCipher(name, { reason }), whole);
+  });
+}
+
+function costs(stats) {
+  const seconds = stats.byCipher("twostep_crypto_seconds_total");
+  const carried = stats.byCipher("twostep_plaintext_bytes_total");
+  const rows = Object.keys(CIPHERS).flatMap((cipher) => {
+    const kernels = stats.series("twostep_kernel_info", { cipher }).map((each) => each.labels.kernel);
+    if (!kernels.length && !carried[cipher]) return [];
+    const cost = carried[cipher] ? ((1e9 * seconds[cipher]) / carried[cipher]).toFixed(2) : "–";
+    return [row("td", [cipherName(cipher), kernels.join(", ") || "boringssl", cost])];
+  });
+  const table = element("table", {}, row("th", ["Cipher", "Kernel", "ns/byte"]), ...rows);
+
+  const aes = ["aes-128-gcm", "aes-256-gcm"].find((cipher) => seconds[cipher] > 0 && carried[cipher] > 0);
+  if (!aes || !carried[CHACHA]) return [table, note("The price of ChaCha20 shows once both have carried data.")];
+  const extra = seconds[CHACHA] - (carried[CHACHA] * seconds[aes]) / carried[aes];
+  const amount = element("b", {}, `${duration(Math.abs(extra))} ${extra < 0 ? "less" : "more"} CPU`);
+  const share = percent(Math.abs(extra), stats.total("process_cpu_seconds_total"));
+  const rest = ` than ${CIPHERS[aes]} would have for the same ${bytes(carried[CHACHA])}: ${share} of all CPU used.`;
+  return [table, element("p", {}, "Serving ChaCha20 took ", amount, rest)];
+}
+
+function sizes(stats) {
+  const name = "twostep_record_size_bytes";
+  const whole = sum(stats.series(name).map((each) => each.count));
+  if (!whole) return [note("No records sent yet.")];
+  const bounds = stats.series(name)[0].buckets.map((bucket) => bucket.le).slice(0, -1);
+  return bounds.map((bound, i) => {
+    const within = ({ buckets }) => buckets[i].count - (buckets[i - 1]?.count ?? 0);
+    const parts = mapCiphers((cipher) => sum(stats.series(name, { cipher }).map(within)));
+    const range = `${((bounds[i - 1] ?? 0) + 1).toLocaleString("en")} to ${bound.toLocaleString("en")} bytes`;
+    return div("muted", bar(range, percent(sum(Object.values(parts)), whole), parts, whole));
+  });
+}
+
+function resumption(stats) {
+  const name = "twostep_handshakes_total";
+  const bars = stats.ranked(name, "version").map(([version, count]) => {
+    const resumed = stats.total(name, { version, resumed: "true" });
+    return bar(`TLS ${version}`, `${percent(resumed, count)} of ${number(count)}`, { good: resumed }, count);
+  });
+  return bars.length ? bars : [note("No handshakes yet.")];
+}
+
+function failures(stats) {
+  const ranked = stats.ranked("twostep_handshake_failures_total", "reason");
+  const whole = sum(ranked.map(([, count]) => count));
+  if (!whole) return [note("None.")];
+  return ranked.map(([reason, count]) => bar(reason.replaceAll("_", " "), number(count), { bad: count }, whole));
+}
+
+function backends(stats) {
+  const servers = stats.series("twostep_backend_up").sort((a, b) => a.value - b.value);
+  if (!servers.length) return [note("None configured.")];
+  const rows = servers.slice(0, MAX_ROWS).map(({ labels, value }) => {
+    const name = span("", labels.upstream, " ", span("muted", labels.server));
+    return row("td", [name, value ? span("good", "up") : span("bad", "down")]);
+  });
+  return [element("table", {}, ...rows), ...more(servers)];
+}
+
+function certificates(stats) {
+  const expiries = stats.series("twostep_certificate_expiry_timestamp_seconds").sort((a, b) => a.value - b.value);
+  if (!expiries.length) return [note("None loaded.")];
+  const rows = expiries.slice(0, MAX_ROWS).map(({ labels, value }) => {
+    const left = value - stats.time;
+    const tone = left < 7 * DAY ? "bad" : left < 21 * DAY ? "warn" : "good";
+    const text = left < 0 ? "expired" : left < 2 * DAY ? duration(left) : `${Math.floor(left / DAY)} days`;
+    const when = element("span", { className: tone, title: new Date(1000 * value).toUTCString() }, text);
+    return row("td", [span("", labels.name, " ", span("muted", labels.key_type)), when]);
+  });
+  return [element("table", {}, ...rows), ...more(expiries)];
+}
+
+function build(stats) {
+  const { version, boringssl } = stats.series("twostep_build_info")[0].labels;
+  const workers = stats.total("twostep_workers");
+  const uptime = duration(Math.max(1, Math.floor(stats.time - stats.total("process_start_time_seconds"))));
+  return [`${version} · BoringSSL ${boringssl} · ${workers} worker${workers === 1 ? "" : "s"} · up ${uptime}`];
+}
+
+function status(stats) {
+  if (!stats.ready) return [span("warn", "● Stopping")];
+  if (!stats.total("twostep_last_reload_successful")) return [span("warn", "● Serving; the last reload failed")];
+  return [span("good", "● Serving")];
+}
+
+// The page.
+
+const byId = (id) => document.getElementById(id);
+
+const PANELS = {
+  connections: (stats) => chart(stats, "handshakes", number, byId("connections-share").checked),
+  bytes: (stats) => chart(stats, "bytes", bytes, byId("bytes-share").checked),
+  ...{ build, status, tiles, reasons, costs, sizes, resumption, failures, backends, certificates },
+};
+
+function render(stats) {
+  for (const [id, panel] of Object.entries(PANELS)) byId(id).replaceChildren(...panel(stats));
+  byId("empty").hidden = stats.total("twostep_handshakes_total") + stats.total("twostep_handshake_failures_total") > 0;
+  document.onchange = () => render(stats);
+}
+
+async function poll() {
+  const json = await fetch("stats.json", { signal: AbortSignal.timeout(5 * POLL_MS) })
+    .then((reply) => reply.json())
+    .catch(() => null);
+  setTimeout(poll, POLL_MS);
+  document.body.classList.toggle("stale", !json);
+  if (json) render(new Stats(json));
+  else byId("status").replaceChildren(span("bad", "● No answer; these figures are old"));
+}
+
+poll();

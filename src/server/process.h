@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+// What a server asks of the operating system as a whole process.
+namespace twostep::server {
+
+/// Raises the soft limit on open files to the hard one.
+void raise_descriptor_limit();
+
+/// Takes the user's identity and groups for good, in every thread. Does nothing if it is ours already.
+Result<> become_user(const std::string& name);
+
+/// Sends lines such as "READY=1" to systemd, if it listens. The protocol is that of sd_notify(3).
+void notify_supervisor(std::string_view state);
+
+}  // namespace twostep::server

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+
+#include "proxy/monitor.h"
+#include "server/certificate_upkeep.h"
+#include "server/generation.h"
+#include "server/sockets.h"
+#include "server/status_site.h"
+#include "server/worker_pool.h"
+
+namespace twostep::server {
+
+/// All that serves one configuration at a time: workers, backend checks, certificate upkeep and the
+/// metrics address. It lives on the control loop, where its callbacks run.
+class Service {
+ public:
+  explicit Service(net::Loop& loop);
+
+  /// Cannot fail, so a configuration is taken whole or not at all. `done` is called once every new
+  /// connection gets it.
+  void switch_to(Generation generation, Sockets sockets, std::function<void()> done);
+
+  void reopen_logs();
+  void fail_readiness() { status_.fail_readiness(); }
+
+  /// Closes the listeners and lets connections finish. The metrics address stays up meanwhile.
+  void stop(std::function<void()> on_empty);
+
+  /// Leaves every socket to a successor and lets connections finish.
+  void hand_over(std::function<void()> on_empty);
+
+  const Generation& generation() const { return generation_; }
+  const config::Config& config() const { return *generation_.config; }
+  const Sockets& sockets() const { return sockets_; }
+
+  /// For series that the control loop writes.
+  metrics::Registry& registry() { return registry_; }
+
+ private:
+  void log_changes(const Generation& next, const Sockets& next_sockets) const;
+  metrics::Scrape scrape_workers() const;
+  metrics::Scrape scrape_everything() const;
+
+  Generation generation_;
+  Sockets sockets_;
+  uint64_t dropped_by_closed_access_logs_ = 0;
+  metrics::Registry registry_;
+  WorkerPool workers_;
+  proxy::Monitor monitor_;
+  CertificateUpkeep certificates_;
+  StatusSite status_;
+};
+
+}  // namespace twostep::server

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "metrics/registry.h"
+#include "net/loop.h"
+#include "net/timer.h"
+#include "proxy/proxy.h"
+
+namespace twostep::server {
+
+/// A thread with an event loop and a proxy. Any thread may call it, and the calls of one thread take
+/// effect in order. Destruction closes the connections that are still open.
+class Worker {
+ public:
+  explicit Worker(size_t index);
+  ~Worker();
+
+  /// Runs `task` on the worker's thread: at once if that is the caller's.
+  void run(std::function<void()> task);
+
+  void configure(std::shared_ptr<const proxy::Snapshot> snapshot);
+  void accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer);
+
+  /// Leaves connections alone for `patience`, then asks them to finish. Calls `on_empty`, on the worker's
+  /// thread, as soon as none is left.
+  void drain(Duration patience, std::function<void()> on_empty);
+
+  /// Only for tasks given to `run`.
+  net::Loop& loop() { return *loop_; }
+
+  metrics::Registry& registry() { return registry_; }
+
+ private:
+  bool is_current_thread() const;
+  void serve(size_t index);
+  void drain_when_due();
+
+  metrics::Registry registry_;
+  std::optional<net::Loop> loop_;
+  std::shared_ptr<net::Mailbox> mailbox_;
+
+  // The thread's own.
+  std::optional<proxy::Proxy> proxy_;
+  metrics::Value* accepts_ = nullptr;
+  std::optional<net::Timer> drain_poll_;
+  Instant drain_due_{};
+  std::function<void()> on_empty_;
+
+  std::thread thread_;
+};
+
+}  // namespace twostep::server
