@@ -46,6 +46,7 @@ struct TicketKeyOptions {
   std::string path;
   bool stage = false;
   bool promote = false;
+  bool retire = false;
 };
 int ticket_key(const TicketKeyOptions& options);
 

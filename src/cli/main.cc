@@ -105,11 +105,15 @@ void describe_ticket_key(CLI::App& command, TicketKeyOptions& options) {
       ->required();
   CLI::Option* stage =
       command.add_flag("--stage", options.stage, "Add a next secret, accepted but not yet used");
-  command.add_flag("--promote", options.promote, "Make the staged secret current")->excludes(stage);
+  CLI::Option* promote =
+      command.add_flag("--promote", options.promote, "Make the staged secret current")->excludes(stage);
+  command.add_flag("--retire", options.retire, "Stop accepting the previous secret")
+      ->excludes(stage, promote);
   command.footer(R"(Examples, copying the file to every server after each step:
   twostep ticket-key ticket.key
   twostep ticket-key --stage ticket.key
-  twostep ticket-key --promote ticket.key)");
+  twostep ticket-key --promote ticket.key
+  twostep ticket-key --retire ticket.key)");
 }
 
 /// The commands or long flags that `app` takes.

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
+#include "base/background.h"
 #include "config/config.h"
 #include "metrics/registry.h"
 #include "net/loop.h"
+#include "net/timer.h"
 
 namespace twostep::server {
+
+class Stapler;
 
 /// Keeps certificates current without a signal: takes up renewed files and ticket secrets, and fetches
 /// OCSP staples. It lives on the control loop, and reads files on a thread of its own.
@@ -23,8 +28,14 @@ class CertificateUpkeep {
   void report(metrics::Registry& scrape) const;
 
  private:
-  class State;
-  std::shared_ptr<State> state_;
+  void on_tick();
+  void track_staples();
+
+  std::vector<std::shared_ptr<tls::CertificateStore>> stores_;
+  std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys_;
+  std::unique_ptr<Stapler> stapler_;
+  net::Timer tick_;
+  Background disk_;
 };
 
 }  // namespace twostep::server

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+
+namespace twostep::net {
+
+/// Every address of `name`, sorted, from the system's resolver. Blocks, so never call it on a loop.
+Result<std::vector<Endpoint>> resolve(const std::string& name, uint16_t port);
+
+}  // namespace twostep::net

@@ -1,0 +1,100 @@
+#include "server/ocsp_fetch.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/http.h>
+
+#include "net/resolver.h"
+#include "tls/cert/ocsp.h"
+
+namespace twostep::server {
+namespace {
+
+constexpr std::chrono::seconds kDeadline(10);
+constexpr ssize_t kMaxHeadSize = 16 << 10;
+constexpr uint16_t kHttpPort = 80;
+
+}  // namespace
+
+void OcspFetch::Close::operator()(evhttp_connection* connection) const { evhttp_connection_free(connection); }
+
+OcspFetch::OcspFetch(net::Loop& loop, Background& resolver, const std::string& url, std::string request,
+                     unsigned attempt, Done done)
+    : loop_(loop),
+      request_(std::move(request)),
+      attempt_(attempt),
+      result_(fail("no answer within {} s", kDeadline.count())),
+      end_(loop, [this, report = std::move(done)] {
+        alive_.reset();
+        connection_.reset();
+        report(result_);
+      }) {
+  end_.start(kDeadline);
+  resolve(resolver, url);
+}
+
+void OcspFetch::resolve(Background& resolver, const std::string& url) {
+  const std::unique_ptr<evhttp_uri, decltype(&evhttp_uri_free)> uri(evhttp_uri_parse(url.c_str()),
+                                                                    evhttp_uri_free);
+  const char* written_host = uri == nullptr ? nullptr : evhttp_uri_get_host(uri.get());
+  if (written_host == nullptr) return finish(fail("its address is malformed"));
+
+  std::string name = written_host;
+  const int written_port = evhttp_uri_get_port(uri.get());
+  const uint16_t port = written_port < 0 ? kHttpPort : static_cast<uint16_t>(written_port);
+  host_ = port == kHttpPort ? name : fmt::format("{}:{}", name, port);
+  target_ = evhttp_uri_get_path(uri.get());
+  if (target_.empty()) target_ = "/";
+  if (const char* query = evhttp_uri_get_query(uri.get())) target_.append("?").append(query);
+  if (name.starts_with('[')) name = name.substr(1, name.size() - 2);
+
+  const bool queued = resolver.submit([name, port, mailbox = loop_.mailbox(), alive = std::weak_ptr(alive_)] {
+    mailbox->post([alive, addresses = net::resolve(name, port)] {
+      if (const auto fetch = alive.lock()) (*fetch)->send(addresses);
+    });
+  });
+  if (!queued) finish(fail("too many names are waiting for DNS"));
+}
+
+void OcspFetch::send(const Result<std::vector<Endpoint>>& addresses) {
+  if (!addresses || addresses->empty()) {
+    return finish(fail("its name does not resolve: {}", addresses ? "no address" : addresses.error()));
+  }
+  const Endpoint& address = (*addresses)[attempt_ % addresses->size()];
+  connection_.reset(
+      evhttp_connection_base_new(loop_.base(), nullptr, address.ip.to_string().c_str(), address.port));
+  if (connection_ == nullptr) return finish(fail("cannot make a connection"));
+  evhttp_connection_set_max_headers_size(connection_.get(), kMaxHeadSize);
+  evhttp_connection_set_max_body_size(connection_.get(), tls::kMaxOcspResponse);
+
+  evhttp_request* request = evhttp_request_new(
+      [](evhttp_request* response, void* self) { static_cast<OcspFetch*>(self)->receive(response); }, this);
+  evkeyvalq* headers = evhttp_request_get_output_headers(request);
+  evhttp_add_header(headers, "Host", host_.c_str());
+  evhttp_add_header(headers, "Content-Type", "application/ocsp-request");
+  evhttp_add_header(headers, "Connection", "close");
+  evbuffer_add(evhttp_request_get_output_buffer(request), request_.data(), request_.size());
+  if (evhttp_make_request(connection_.get(), request, EVHTTP_REQ_POST, target_.c_str()) != 0) {
+    return finish(fail("cannot connect to {}", address.to_string()));
+  }
+  // libevent 2.1 would let an upgraded binary inherit the socket.
+  const evutil_socket_t fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection_.get()));
+  if (fd >= 0) evutil_make_socket_closeonexec(fd);
+}
+
+void OcspFetch::receive(evhttp_request* response) {
+  const int status = response == nullptr ? 0 : evhttp_request_get_response_code(response);
+  if (status == 0) return finish(fail("the connection failed, or the answer was malformed or too long"));
+  if (status != HTTP_OK) return finish(fail("it answered with HTTP status {}", status));
+  evbuffer* input = evhttp_request_get_input_buffer(response);
+  std::string body(evbuffer_get_length(input), '\0');
+  evbuffer_remove(input, body.data(), body.size());
+  finish(std::move(body));
+}
+
+void OcspFetch::finish(Result<std::string> result) {
+  result_ = std::move(result);
+  end_.start(Duration::zero());
+}
+
+}  // namespace twostep::server
