@@ -39,7 +39,9 @@ fi
 TEST_PACKAGES=(
   ca-certificates
   chromium
+  chromium-driver
   curl
+  fonts-dejavu-core
   gnutls-bin
   libbenchmark-dev
   libgmock-dev
@@ -47,6 +49,7 @@ TEST_PACKAGES=(
   nghttp2-client
   nginx
   openssl
+  prometheus
   python3-cryptography
   python3-grpcio
   python3-h2
@@ -55,6 +58,7 @@ TEST_PACKAGES=(
   python3-pytest
   python3-pytest-timeout
   python3-pytest-xdist
+  python3-selenium
   python3-websockets
   python3-yaml
 )

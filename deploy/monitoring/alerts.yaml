@@ -1,0 +1,72 @@
+# Prometheus alert rules. Name this file under `rule_files`, and scrape twostep as the job "twostep".
+groups:
+  - name: twostep
+    rules:
+      - alert: TwostepDown
+        expr: up{job="twostep"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer on its metrics address."
+
+      - alert: TwostepUpstreamDown
+        expr: max by (instance, upstream) (twostep_backend_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no healthy server for {{ $labels.upstream }}."
+
+      - alert: TwostepBackendDown
+        expr: twostep_backend_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.server }} of {{ $labels.upstream }} is down."
+
+      - alert: TwostepCertificateExpiresSoon
+        expr: twostep_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.file }} has less than 14 days left. Renew it; twostep picks up the new file."
+
+      - alert: TwostepStapleMissing
+        expr: twostep_ocsp_stapled == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.file }} is served without a fresh OCSP staple. The log says why."
+
+      # Health checks and scanners cause the reasons that are left out, and nobody can fix those.
+      - alert: TwostepHandshakesFailing
+        expr: |
+          sum by (instance, listener) (
+            rate(twostep_handshake_failures_total{reason!~"no_hello|not_tls|plain_http|client_left"}[5m])
+          ) > 0.1
+          unless
+          sum by (instance, listener) (
+            rate(twostep_handshake_failures_total{reason!~"no_hello|not_tls|plain_http|client_left"}[5m])
+          ) < sum by (instance, listener) (rate(twostep_handshakes_total[5m])) / 9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a tenth of the handshakes on {{ $labels.listener }} fail. The dashboard says why."
+
+      - alert: TwostepReloadFailed
+        expr: twostep_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its configuration and may not restart. Run twostep check."
+
+      - alert: TwostepOutOfDescriptors
+        expr: increase(twostep_accept_pauses_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot accept every client. Raise its limit on open files."
+
+      - alert: TwostepDroppingLogLines
+        expr: increase(twostep_log_dropped_lines_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.log }} log of {{ $labels.instance }} is slow or full, and lines are lost."
