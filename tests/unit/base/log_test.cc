@@ -1,0 +1,163 @@
+#include "base/log.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <cmath>
+#include <sstream>
+#include <thread>
+
+#include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
+
+#include "base/line_writer.h"
+#include "base/temp_folder.h"
+
+namespace twostep::log {
+namespace {
+
+constexpr size_t kTimeSize = sizeof "2006-01-02T15:04:05.000Z ";
+
+void wait_for_lines() { LineWriter::flush_all(Clock::now() + std::chrono::minutes(1)); }
+
+std::vector<std::string> split_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+std::string without_time(const std::string& line) { return line.substr(kTimeSize - 1); }
+
+class LogSink : public testing::Test {
+ protected:
+  std::vector<std::string> lines_of(std::string_view name) const {
+    wait_for_lines();
+    return split_lines(read_file(folder_ / name, 1 << 24).value());
+  }
+
+  /// The reading end of a named pipe called "pipe".
+  Descriptor make_pipe() const {
+    ::mkfifo((folder_ / "pipe").c_str(), 0600);
+    return Descriptor(::open((folder_ / "pipe").c_str(), O_RDONLY | O_NONBLOCK));
+  }
+
+  TempFolder folder_;
+  std::shared_ptr<Sink> sink_ = Sink::open(folder_ / "log").value();
+};
+
+TEST_F(LogSink, TextCannotBeMadeToHoldAnotherLineOrField) {
+  sink_->write(Format::kText, {{"path", "/a"},
+                               {"agent", "x status=1\n\x1b"},
+                               {"host", ""},
+                               {"bytes", uint64_t{7}},
+                               {"seconds", 0.25}});
+  EXPECT_EQ(without_time(lines_of("log").at(0)),
+            R"(path=/a agent="x status=1\x0a\x1b" host="" bytes=7 seconds=0.25)");
+}
+
+TEST_F(LogSink, JsonStaysValidWhateverTheBytes) {
+  std::string every_byte;
+  for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
+  sink_->write(Format::kJson,
+               {{"all", every_byte}, {"cut", "caf\xc3"}, {"good", "caf\u00e9 \"x\""}, {"nan", std::nan("")}});
+  const auto line = nlohmann::json::parse(lines_of("log").at(0));
+  EXPECT_EQ(line["cut"], "caf\ufffd");
+  EXPECT_EQ(line["good"], "caf\u00e9 \"x\"");
+  EXPECT_TRUE(line["nan"].is_null());
+
+  tm time{};
+  ASSERT_NE(strptime(line["time"].get<std::string>().c_str(), "%FT%T.", &time), nullptr);
+  EXPECT_NEAR(std::difftime(timegm(&time), std::time(nullptr)), 0, 600);
+}
+
+TEST_F(LogSink, KeepsEveryLineOfEveryThreadWholeEvenOnceItIsGone) {
+  {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([this] {
+        for (int i = 0; i < 2000; ++i) sink_->write(Format::kText, {{"a", "b"}});
+      });
+    }
+  }
+  sink_.reset();
+  const auto lines = lines_of("log");
+  EXPECT_EQ(std::ranges::count(lines, "a=b", without_time), 8000);
+}
+
+TEST_F(LogSink, FollowsARotation) {
+  sink_->write(Format::kText, {{"n", "1"}});
+  wait_for_lines();
+  std::filesystem::rename(folder_ / "log", folder_ / "log.1");
+  sink_->reopen();
+  sink_->write(Format::kText, {{"n", "2"}});
+  EXPECT_EQ(lines_of("log.1").size(), 1U);
+  EXPECT_EQ(without_time(lines_of("log").at(0)), "n=2");
+}
+
+TEST_F(LogSink, DropsLinesForAStalledPipeAndOutlivesItsClosing) {
+  Descriptor reader = make_pipe();
+  const auto sink = Sink::open(folder_ / "pipe").value();
+  const std::string filler(1000, 'x');
+  const size_t count = 3 * LineWriter::kQueueLimit / filler.size();
+  for (size_t i = 0; i < count; ++i) sink->write(Format::kText, {{"filler", filler}});
+  const uint64_t dropped_while_stalled = sink->dropped_lines();
+  EXPECT_GT(dropped_while_stalled, 0U);
+
+  reader.close();
+  wait_for_lines();
+  EXPECT_GT(sink->dropped_lines(), dropped_while_stalled);
+}
+
+TEST_F(LogSink, StartsAFreshLineOnceAFullDiskHasRoomAgain) {
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit full{10, usual.rlim_max};
+  ::setrlimit(RLIMIT_FSIZE, &full);
+  sink_->write(Format::kText, {{"n", "1"}});
+  sink_->write(Format::kText, {{"n", "2"}});
+  wait_for_lines();
+  ::setrlimit(RLIMIT_FSIZE, &usual);
+  sink_->write(Format::kText, {{"n", "3"}});
+  EXPECT_EQ(without_time(lines_of("log").at(1)), "n=3");
+  EXPECT_EQ(sink_->dropped_lines(), 2U);
+}
+
+TEST_F(LogSink, SaysWhyItCannotOpen) {
+  EXPECT_EQ(Sink::open(folder_ / "a/b").error(),
+            "cannot open the log " + folder_ / "a/b" + ": No such file or directory");
+}
+
+std::vector<std::string> captured_lines() {
+  wait_for_lines();
+  return split_lines(testing::internal::GetCapturedStderr());
+}
+
+TEST(ProcessLog, HonoursLevelAndFormat) {
+  testing::internal::CaptureStderr();
+  configure(Level::kWarning, Format::kText);
+  info("hidden");
+  warning("two\nlines", {{"peer", "a"}});
+  configure(Level::kInfo, Format::kJson);
+  info("shown");
+  configure(Level::kInfo, Format::kText);
+  const auto lines = captured_lines();
+  ASSERT_EQ(lines.size(), 2U);
+  EXPECT_EQ(without_time(lines[0]), "warning two lines peer=a");
+  EXPECT_TRUE(lines[1].ends_with(R"(Z","level":"info","message":"shown"})")) << lines[1];
+}
+
+TEST(ProcessLog, AThrottleCountsWhatItLeavesOut) {
+  testing::internal::CaptureStderr();
+  Throttle throttle;
+  const Instant now = Clock::now();
+  for (int i = 0; i < 25; ++i) throttle.write(now, Level::kError, "flood");
+  throttle.write(now + std::chrono::seconds(1), Level::kError, "later");
+  const auto lines = captured_lines();
+  ASSERT_EQ(lines.size(), 11U);
+  EXPECT_EQ(without_time(lines.back()), "error later left_out=15");
+}
+
+}  // namespace
+}  // namespace twostep::log
