@@ -198,14 +198,17 @@ Document::Document(std::string_view yaml, Messages& errors) {
   if (!source.screen(errors)) return;
   Builder builder(source, nodes_, errors);
   try {
-    std::istringstream stream{std::string(yaml)};
+    std::istringstream stream{std::string(source.for_parser())};
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
     }
     root_ = builder.root() != nullptr ? builder.root() : &nodes_.emplace_back();
   } catch (const Refusal& refusal) {
     errors.add(position_of(refusal.mark), refusal.msg);
   } catch (const YAML::Exception& error) {
-    errors.add(position_of(error.mark), source.explain(position_of(error.mark), error.msg));
+    // The end of the file says nothing of where an unclosed quote began.
+    const bool unclosed = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR && !nodes_.empty();
+    const Position at = unclosed ? nodes_.back().at : position_of(error.mark);
+    errors.add(at, source.explain(at, error.msg));
   }
 }
 

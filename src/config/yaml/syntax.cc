@@ -29,7 +29,7 @@ bool is_utf8(std::string_view text) {
 }
 
 /// The first unquoted value on `line` that is meant as text but is YAML syntax: "[A|B]:C", "[::]:443",
-/// "*.example.test", "::1" or "@SECLEVEL=2".
+/// "*.example.test" or "@SECLEVEL=2".
 std::string_view value_needing_quotes(std::string_view line) {
   line = line.substr(0, line.find(" #"));
   for (size_t start = 1; start < line.size(); ++start) {
@@ -44,8 +44,7 @@ std::string_view value_needing_quotes(std::string_view line) {
       own_brackets = rest.find_first_of("[] ", 1);
       if (own_brackets == kNone || !rest.substr(own_brackets).starts_with("]:")) continue;
       if (const size_t group_end = rest.rfind(']'); rest.find('|') != kNone) own_brackets = group_end;
-    } else if (!rest.starts_with("*.") && !rest.starts_with("*:") && !rest.starts_with('@') &&
-               !(rest.starts_with(':') && !rest.starts_with(": ") && rest.size() > 1)) {
+    } else if (!rest.starts_with("*.") && !rest.starts_with("*:") && !rest.starts_with('@')) {
       continue;
     }
     return rest.substr(0, rest.find_first_of(" ,]}\r", own_brackets + 1));
@@ -55,8 +54,14 @@ std::string_view value_needing_quotes(std::string_view line) {
 
 }  // namespace
 
+bool Source::is_utf16() const { return text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff"); }
+
+std::string_view Source::for_parser() const {
+  // yaml-cpp overlooks an unclosed quote, which swallows the rest of the file, if a line break comes last.
+  return is_utf16() ? text_ : text_.substr(0, text_.find_last_not_of(" \t\r\n") + 1);
+}
+
 bool Source::screen(Messages& errors) const {
-  const bool utf16 = text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff");
   Position at;
   const auto refuse = [&](std::string message) {
     errors.add(at, std::move(message));
@@ -67,7 +72,7 @@ bool Source::screen(Messages& errors) const {
   size_t open_brackets = 0;
   size_t separators = 0;
   for (const char c : text_) {
-    if (is_control(c) && !utf16)
+    if (is_control(c) && !is_utf16())
       return refuse(
           fmt::format("this is not text: it holds the byte {}; save the file as UTF-8", quote({&c, 1})));
     if ((c == '[' || c == '{') && ++open_brackets > kMaxOpenBrackets) return refuse(too_deep());
@@ -99,12 +104,12 @@ std::string Source::explain(Position at, std::string_view complaint) const {
                        quote(value));
   }
   std::string_view remedy =
-      "check the indentation here and on the line above, and that each key ends in a colon and a space";
+      "check the indentation and quotes here and above, and that each key ends in a colon and a space";
   if (complaint.starts_with(said::UNKNOWN_ANCHOR)) remedy = "mark a value with &name before using *name";
   if (complaint == said::END_OF_MAP_FLOW) remedy = "add the missing } or comma, here or above";
   if (complaint == said::END_OF_SEQ_FLOW) remedy = "add the missing ] or comma, here or above";
   if (complaint == said::FLOW_END) remedy = "make the brackets and braces match";
-  if (complaint == said::EOF_IN_SCALAR) remedy = "add the missing closing quote, here or above";
+  if (complaint == said::EOF_IN_SCALAR) remedy = "add the closing quote that is missing after this point";
   if (complaint.starts_with(said::INVALID_ESCAPE)) remedy = "use single quotes around a backslash";
   return fmt::format("invalid YAML ({}); {}", complaint, remedy);
 }

@@ -18,10 +18,14 @@ class Source {
   /// Reports what the parser would misread or spend too much memory on. False if it must not see the text.
   bool screen(Messages& errors) const;
 
+  /// The text as the parser should get it.
+  std::string_view for_parser() const;
+
   /// The likely cause and the remedy of the parser's `complaint`, judged by the line that it points at.
   std::string explain(Position at, std::string_view complaint) const;
 
  private:
+  bool is_utf16() const;
   std::string_view line(int number) const;
 
   std::string_view text_;

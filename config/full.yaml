@@ -1,0 +1,101 @@
+# Every key, to copy from. docs/configuration.md gives the defaults and ranges.
+workers: auto
+user: nobody # Root is dropped once the ports are bound.
+pid_file: twostep.pid
+
+listeners:
+  - address: ":443" # IPv4 and IPv6.
+    name: web # The label in metrics.
+    mode: http
+    upstream: app # When no route matches.
+    alpn: [h2, http/1.1]
+    routes:
+      - host: "*.example.test"
+        path_prefix: /api
+        upstream: api
+        strip_prefix: true
+        max_body: 100MiB
+        allow: [10.0.0.0/8, "2001:db8::/32"]
+        deny: [10.9.0.0/16]
+        request_headers: {set: {X-Env: prod}, remove: [X-Debug]}
+        response_headers: {set: {Strict-Transport-Security: max-age=31536000}, remove: [Server]}
+        timeouts: {upstream: 5m}
+      - {host: old.example.test, redirect: "https://example.test"}
+
+  - address: 10.0.0.1:5433
+    mode: tcp
+    upstream: database
+    alpn: [postgresql]
+    proxy_protocol: {from: [10.0.0.0/24]} # These peers must send a PROXY header.
+    timeouts: {tunnel: 12h}
+    tls: # Each key here replaces the same key below.
+      min_version: "1.3"
+      client_auth: {ca: clients.pem, mode: required}
+
+  - {address: ":80", mode: redirect, https_port: 443, acme_webroot: webroot/}
+
+tls:
+  certificates:
+    - {cert: fullchain.pem, key: privkey.pem} # Also passphrase_file and ocsp_file.
+  certificate_directory: certs/ # NAME.pem, loaded on first use.
+  certificate_cache: 10000
+  min_version: "1.2"
+  ciphers: # A nested list is a group of equals, in which the client's hardware decides.
+    - - ECDHE-ECDSA-AES128-GCM-SHA256
+      - ECDHE-ECDSA-CHACHA20-POLY1305
+      - ECDHE-RSA-AES128-GCM-SHA256
+      - ECDHE-RSA-CHACHA20-POLY1305
+    - ECDHE-ECDSA-AES256-GCM-SHA384
+    - ECDHE-RSA-AES256-GCM-SHA384
+  ciphers_tls13: "[TLS_AES_128_GCM_SHA256|TLS_CHACHA20_POLY1305_SHA256]:TLS_AES_256_GCM_SHA384"
+  key_exchanges: [X25519, P-256, P-384] # Leave it out to get X25519MLKEM768 where BoringSSL has it.
+  record_engine: native
+  record_size: dynamic
+  record_steps: {sizes: [1369, 4229], records: 40, idle_reset: 1s}
+  tickets: {secret_file: ticket.key, rotate: 6h} # `twostep ticket-key ticket.key` makes the file.
+  hosts:
+    - names: [rpc.example.test]
+      client_auth: {ca: clients.pem, mode: optional}
+
+kernels: {aes_gcm: auto, chacha20_poly1305: auto}
+
+upstreams:
+  app:
+    servers:
+      - {address: 10.0.0.11:8080, weight: 3}
+      - 10.0.0.12:8080
+      - {address: "unix:/run/sorry.sock", backup: true}
+    health: {type: http, path: /healthz, host: example.test, interval: 5s, timeout: 2s}
+  api:
+    servers: [api.internal:8443] # Each address of the name is a server.
+    resolve_interval: 30s
+    protocol: http2
+    tls: {ca: internal.pem, server_name: api.internal, cert: proxy.pem, key: proxy.key, verify: true}
+  database:
+    servers: [127.0.0.1:6432]
+    proxy_protocol: v2
+
+trusted_proxies: [10.0.0.0/24] # Whose X-Forwarded-For counts.
+
+timeouts:
+  handshake: 10s
+  request_header: 30s
+  connect: 5s
+  idle: 75s
+  upstream: 60s
+  tunnel: 1h
+  shutdown_delay: 0s
+  drain: 25s
+
+limits:
+  connections: 1000000
+  handshakes: 10000
+  header_bytes: 64KiB
+  header_count: 256
+  streams: 128
+  records_per_key: 1000000
+
+metrics:
+  address: 127.0.0.1:9145 # It has no login: keep it private.
+
+log: {level: info, format: json, access: stdout}
