@@ -37,6 +37,12 @@ def engine(request):
     return request.param
 
 
+@pytest.fixture(params=["http/1.1", "h2"], ids=["http1", "http2"])
+def protocol(request):
+    """Runs a test once for each protocol of `Twostep.client`."""
+    return request.param
+
+
 @pytest.fixture
 def twostep(ca, tmp_path):
     """`twostep(config=None, to=None, start=True, **start_options)` gives a running Twostep.
@@ -54,8 +60,9 @@ def twostep(ca, tmp_path):
         yield create
 
 
+# Depending on `twostep` stops the backends first, so that no proxy waits for one as it drains.
 @pytest.fixture
-def backend():
+def backend(twostep):
     """`backend(script=None, **options)` gives a listening Backend. An error in its script fails the test."""
     backends = []
 

@@ -19,14 +19,14 @@ class Backend:
     the server itself, starting with `accept()`.
     """
 
-    def __init__(self, script=None, port=None, path=None, tls=None):
+    def __init__(self, script=None, port=None, path=None, tls=None, host="127.0.0.1"):
         if path:
             self.address = f"unix:{path}"
             self._listener = socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)
         else:
             self.port = port or free_port()
-            self.address = f"127.0.0.1:{self.port}"
-            self._listener = socket.create_server(("127.0.0.1", self.port), backlog=1024)
+            self.address = f"{host}:{self.port}"
+            self._listener = socket.create_server((host, self.port), backlog=1024)
         self.connections = []  # All that were accepted.
         self.requests = []  # All that `reply` or `echo_http` read.
         self.errors = []  # What the script raised, other than for a lost connection.
@@ -92,6 +92,11 @@ def reply(answer):
 
 
 echo_http = reply(lambda request: response(request.body))
+
+
+def named(name):
+    """A script that answers each HTTP request with `name`, to show where it went."""
+    return reply(response(name.encode()))
 
 
 def echo_bytes(connection):

@@ -67,35 +67,11 @@ def _serialise(start_line, headers, body):
     return "\r\n".join(lines).encode("latin-1") + (body or b"")
 
 
-class Connection:
-    """Either end of a connection. A read that sees nothing for PATIENCE seconds raises TimeoutError."""
+class Reader:
+    """Buffered reading over a subclass's `_receive`, which returns no bytes at an orderly end."""
 
-    def __init__(self, sock):
-        self.socket = sock
+    def __init__(self):
         self.unread = bytearray()
-        sock.settimeout(PATIENCE)
-        if sock.family != socket.AF_UNIX:
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
-
-    def send(self, data):
-        self.socket.sendall(data)
-
-    def half_close(self):
-        self.socket.shutdown(socket.SHUT_WR)
-
-    def close(self):
-        self.socket.close()
-
-    def reset(self):
-        """Closes with a TCP reset."""
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self.close()
 
     def read_some(self):
         """The next bytes, or none after an orderly close."""
@@ -122,6 +98,47 @@ class Connection:
             while more := self.read_some():
                 data += more
         return bytes(data)
+
+    def _read_more(self):
+        if not (data := self._receive()):
+            raise Truncated(f"closed with {bytes(self.unread[:200])!r} unread")
+        self.unread += data
+
+    def _take(self, size):
+        data = bytes(self.unread[:size])
+        del self.unread[:size]
+        return data
+
+
+class Connection(Reader):
+    """Either end of a connection. A read that sees nothing for PATIENCE seconds raises TimeoutError."""
+
+    def __init__(self, sock):
+        super().__init__()
+        self.socket = sock
+        sock.settimeout(PATIENCE)
+        if sock.family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def send(self, data):
+        self.socket.sendall(data)
+
+    def half_close(self):
+        self.socket.shutdown(socket.SHUT_WR)
+
+    def close(self):
+        self.socket.close()
+
+    def reset(self):
+        """Closes with a TCP reset."""
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.close()
 
     def read_head(self):
         """A message's start line and fields, leaving its body unread."""
@@ -171,18 +188,8 @@ class Connection:
         pairs = (line.split(":", 1) for line in iter(self._read_line, ""))
         return [(name, value.strip(" \t")) for name, value in pairs]
 
-    def _read_more(self):
-        if not (data := self._receive()):
-            raise Truncated(f"closed with {bytes(self.unread[:200])!r} unread")
-        self.unread += data
-
     def _receive(self):
         return self.socket.recv(1 << 18)
-
-    def _take(self, size):
-        data = bytes(self.unread[:size])
-        del self.unread[:size]
-        return data
 
 
 def client_context(ca, version=None, alpn=None, ciphers=None, identity=None):
@@ -201,6 +208,18 @@ def client_context(ca, version=None, alpn=None, ciphers=None, identity=None):
         context.set_ciphers(ciphers)
     if identity:
         context.load_cert_chain(identity.cert, identity.key)
+    return context
+
+
+def server_context(identity, alpn=None, client_ca=None):
+    """An SSLContext for a Backend. With the file `client_ca`, it requires a client certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(identity.cert, identity.key)
+    if alpn:
+        context.set_alpn_protocols(alpn)
+    if client_ca:
+        context.load_verify_locations(client_ca)
+        context.verify_mode = ssl.CERT_REQUIRED
     return context
 
 

@@ -14,6 +14,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from .connection import Connection, TlsConnection, client_context
+from .http1 import Http1
+from .http2 import Http2
 from .support import BINARY, PATIENCE, free_port, run, wait_until
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
@@ -163,6 +165,12 @@ class Twostep:
         plain.send(preface)
         context = context or client_context(**{"ca": self.ca.cert if sni else None} | options)
         return TlsConnection(plain.socket, context, sni, session)
+
+    def client(self, protocol, *arguments, **options):
+        """An Http1 or Http2 client, for the ALPN name `protocol`, on a new `connect(...)`."""
+        connection = self.connect(*arguments, alpn=[protocol], **options)
+        assert connection.tls.selected_alpn_protocol() == protocol
+        return Http2(connection) if protocol == "h2" else Http1(connection)
 
     def fetch(self, target="/", method="GET", **options):
         """The response to one `request(...)` on a new connection."""

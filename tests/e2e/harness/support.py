@@ -50,6 +50,24 @@ def wait_until(condition, what=None, timeout=PATIENCE):
     return value
 
 
+def wait_until_steady(measure, interval=0.3):
+    """Waits until `measure()` gives the same value twice, `interval` seconds apart, and returns that."""
+    values = [measure()]
+
+    def steady():
+        time.sleep(interval)
+        values.append(measure())
+        return values[-1] == values[-2]
+
+    wait_until(steady, "a value to settle")
+    return values[-1]
+
+
+def cpu_has(*features):
+    """Whether /proc/cpuinfo lists all of these flags."""
+    return set(features) <= set(Path("/proc/cpuinfo").read_text().split())
+
+
 def run(*command, input=None, env=None, check=True, text=True, timeout=4 * PATIENCE, cwd=None):
     """Runs a program to its end and returns the CompletedProcess. `env` adds to the environment."""
     __tracebackhide__ = True

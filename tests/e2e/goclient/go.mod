@@ -1,0 +1,3 @@
+module twostep/tests/goclient
+
+go 1.19

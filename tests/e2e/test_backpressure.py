@@ -1,0 +1,70 @@
+"""A slow reader slows the sender down, instead of filling twostep's memory."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import payload, request, response, wait_until_steady
+
+MIB = 1 << 20
+BLOCK = payload(MIB)
+BLOCKS = 64  # Far more than the sockets' buffers hold.
+
+
+def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None):
+    sent = []
+
+    def send():
+        for index in range(BLOCKS):
+            sender.send(BLOCK)
+            sent.append(index)
+
+    before = proxy.memory()
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(send)
+        assert wait_until_steady(lambda: len(sent)) < BLOCKS * 3 // 4
+        assert proxy.memory() - before < 12 * MIB
+        read_head()
+        assert all(receiver.read_exactly(MIB) == BLOCK for _ in range(BLOCKS))
+        sending.result()
+
+
+def test_a_download(twostep, backend, protocol, engine):
+    app = backend()
+    proxy = twostep({"tls": {"record_engine": engine}}, to=app)
+    exchange = proxy.client(protocol).start()
+    server = app.accept()
+    server.read_request()
+    server.send(response(None, headers={"Content-Length": BLOCKS * MIB}))
+    assert_stalls_then_completes(proxy, server, exchange, exchange.read_head)
+
+
+def test_an_upload(twostep, backend, protocol, engine):
+    app = backend()
+    proxy = twostep({"tls": {"record_engine": engine}}, to=app)
+    exchange = proxy.client(protocol).start("/", "PUT", {"Content-Length": BLOCKS * MIB}, upload=True)
+    server = app.accept()
+    assert_stalls_then_completes(proxy, exchange, server, server.read_head)
+
+
+@pytest.mark.parametrize("direction", ["up", "down"])
+def test_a_tunnel(twostep, backend, engine, direction):
+    app = backend()
+    proxy = twostep(
+        {"listeners": [{"mode": "tcp", "upstream": "app"}], "tls": {"record_engine": engine}}, to=app
+    )
+    ends = proxy.connect(), app.accept()
+    assert_stalls_then_completes(proxy, *(ends if direction == "up" else reversed(ends)))
+
+
+@pytest.mark.parametrize("upstream", ["app", None], ids=["behind a slow request", "answered by twostep"])
+def test_pipelined_requests_whose_answers_are_not_read(twostep, backend, upstream):
+    proxy = twostep({"listeners": [{"upstream": upstream}]}, to=backend())
+    client = proxy.connect()
+    client.socket.settimeout(1)
+    batch = request() * 10_000
+    before = proxy.memory()
+    with pytest.raises((TimeoutError, ConnectionError)):
+        for _ in range(BLOCKS * MIB // len(batch)):
+            client.send(batch)
+    assert proxy.memory() - before < 12 * MIB

@@ -1,0 +1,95 @@
+"""Headless Chromium loads a page with subresources and a WebSocket, all over HTTP/2."""
+
+import base64
+import hashlib
+import json
+import os
+import signal
+import subprocess
+
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from websockets.frames import Opcode
+from websockets.http11 import Request
+from websockets.server import ServerConnection
+
+from harness import PATIENCE, echo_http, wait_until
+
+IMAGES = 30
+PAGE = '<!doctype html><link rel="stylesheet" href="style.css"><script src="app.js"></script>' + "".join(
+    f'<img src="image.svg?{n}">' for n in range(IMAGES)
+)
+SCRIPT = """
+const report = (result) => fetch("/report", { method: "POST", body: JSON.stringify(result) });
+onload = () => {
+  const socket = new WebSocket(`wss://${location.host}/socket`);
+  socket.onopen = () => socket.send("hello");
+  socket.onerror = () => report("the WebSocket failed");
+  socket.onmessage = (message) => report({
+    message: message.data,
+    color: getComputedStyle(document.body).color,
+    images: [...document.images].filter((image) => image.naturalWidth == 7).length,
+    protocols: [...new Set(performance.getEntries().map((entry) => entry.nextHopProtocol).filter(Boolean))],
+  });
+};
+"""
+
+
+def shouting_websocket(connection):
+    websocket = ServerConnection()
+    while data := connection.read_some():
+        websocket.receive_data(data)
+        for event in websocket.events_received():
+            if isinstance(event, Request):
+                websocket.send_response(websocket.accept(event))
+            elif event.opcode is Opcode.TEXT:
+                websocket.send_text(event.data.upper())
+        connection.send(b"".join(websocket.data_to_send()))
+
+
+def chromium_command(identity, profile):
+    key = identity.certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return [
+        "chromium",
+        "--headless",
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+        "--no-first-run",
+        f"--user-data-dir={profile}",
+        f"--ignore-certificate-errors-spki-list={base64.b64encode(hashlib.sha256(key).digest()).decode()}",
+        # Keep it on loopback.
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+        "--disable-sync",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
+
+
+def test_a_page_with_subresources_and_a_websocket(twostep, backend, nginx, ca, tmp_path):
+    site, reports, sockets = nginx(), backend(echo_http), backend(shouting_websocket)
+    (site.root / "index.html").write_text(PAGE)
+    (site.root / "app.js").write_text(SCRIPT)
+    (site.root / "style.css").write_text("body { color: rgb(1, 2, 3) }")
+    (site.root / "image.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>')
+    routes = [{"path_prefix": f"/{name}", "upstream": name} for name in ("report", "socket")]
+    upstreams = {"report": {"servers": [reports]}, "socket": {"servers": [sockets]}}
+    proxy = twostep({"listeners": [{"upstream": "app", "routes": routes}], "upstreams": upstreams}, to=site)
+
+    browser = subprocess.Popen(
+        [*chromium_command(ca.default, tmp_path / "profile"), proxy.url], process_group=0
+    )
+    try:
+        wait_until(lambda: reports.requests, "the page's report", timeout=6 * PATIENCE)
+    finally:
+        os.killpg(browser.pid, signal.SIGKILL)
+        browser.wait()
+
+    expected = {"message": "HELLO", "color": "rgb(1, 2, 3)", "images": IMAGES, "protocols": ["h2"]}
+    assert json.loads(reports.requests[0].body) == expected
+    wait_until(
+        lambda: proxy.metrics()("twostep_requests_total", upstream="socket"), "the WebSocket to be counted"
+    )
+    counted = [sample for sample in proxy.metrics().select("twostep_requests_total") if sample.value]
+    assert len({sample.labels["protocol"] for sample in counted}) == 1

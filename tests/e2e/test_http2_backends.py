@@ -1,0 +1,256 @@
+"""`protocol: http2` towards backends, and gRPC through it."""
+
+import queue
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from h2.errors import ErrorCodes
+
+from harness import PATIENCE, Http2, frame, free_port, payload, run
+
+HTTP2 = {"upstreams": {"app": {"protocol": "http2"}}}
+OK = [(":status", "200")]
+GOAWAY = 7
+
+
+def answer(stream, body):
+    stream.send_head(OK)
+    stream.send(body)
+    stream.end()
+
+
+def test_a_request_becomes_http2_exactly(twostep, backend, protocol):
+    app = backend()
+    client = twostep(HTTP2, to=app).client(protocol)
+    exchange = client.start(
+        "/a?b", "POST", {"TE": "trailers", "X-Name": "Value"}, "example.test:8", upload=True
+    )
+    exchange.send(b"question")
+    exchange.end([("checksum", "1")])
+
+    stream = Http2(app.accept(), server=True).accept()
+    seen = stream.read_request()
+    assert (seen.start_line, seen[":authority"]) == ("POST /a?b HTTP/2", "example.test:8")
+    assert (seen["te"], seen["x-name"], seen["x-forwarded-for"]) == ("trailers", "Value", "127.0.0.1")
+    assert (seen.body, seen.trailers) == (b"question", [("checksum", "1")])
+
+    stream.send_head([(":status", "103")])
+    stream.send_head(OK)
+    stream.send(b"answer")
+    stream.end([("checksum", "2")])
+    assert exchange.read_response().status == 103
+    final = exchange.read_response()
+    assert (final.status, final.body, final.trailers) == (200, b"answer", [("checksum", "2")])
+
+
+def test_a_reply_of_headers_only_stays_so(twostep, backend):
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client("h2").start("/", "POST", upload=True)
+    Http2(app.accept(), server=True).accept().send_head([*OK, ("grpc-status", "5")], end=True)
+    assert exchange.read_head()["grpc-status"] == "5"
+    assert exchange.headers_only
+
+
+def test_clients_share_a_connection_up_to_its_stream_limit(twostep, backend):
+    app = backend()
+    proxy = twostep(HTTP2, to=app)
+    exchanges = [proxy.client("h2").start()]
+    first = Http2(app.accept(), server=True, max_streams=2)
+    streams = [first.accept()]
+    first.sync()
+
+    exchanges.append(proxy.client("http/1.1").start())
+    streams.append(first.accept())
+    exchanges.append(proxy.client("h2").start())
+    streams.append(Http2(app.accept(), server=True).accept())
+
+    for index in (2, 1, 0):
+        answer(streams[index], b"%d" % index)
+        assert exchanges[index].read_response().body == b"%d" % index
+
+
+def test_a_post_that_goaway_disowns_is_sent_again(twostep, backend):
+    """RFC 9113 §8.7"""
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client("h2").start("/", "POST", upload=True)
+    exchange.send(b"once")
+    exchange.end()
+    leaving = Http2(app.accept(), server=True)
+    leaving.accept().read_request()
+    leaving.connection.send(frame(GOAWAY, data=bytes(8)))
+
+    stream = Http2(app.accept(), server=True).accept()
+    answer(stream, stream.read_request().body)
+    assert exchange.read_response().body == b"once"
+
+
+@pytest.mark.parametrize("ending", ["reset", "reset without error", "close", "short"])
+def test_a_response_cut_short_never_looks_complete(twostep, backend, protocol, ending):
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client(protocol).start()
+    server = Http2(app.accept(), server=True)
+    stream = server.accept()
+    stream.send_head(OK + [("content-length", "10")] * (ending == "short"))
+    stream.send(b"01234")
+    exchange.read_head()
+    assert exchange.read_exactly(5) == b"01234"
+    {
+        "reset": lambda: stream.cancel(ErrorCodes.INTERNAL_ERROR),
+        "reset without error": lambda: stream.cancel(ErrorCodes.NO_ERROR),
+        "close": server.connection.close,
+        "short": stream.end,
+    }[ending]()
+    with pytest.raises(ConnectionError):
+        exchange.read_to_end()
+
+
+def test_a_response_field_cannot_split_an_http1_response(twostep, backend):
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client("http/1.1").start()
+    Http2(app.accept(), server=True).accept().send_head([*OK, ("name", "a\r\nSet-Cookie: forged")], end=True)
+    result = exchange.read_response()
+    assert (result.status, result["Set-Cookie"]) == (502, None)
+
+
+def test_a_client_that_leaves_resets_its_stream(twostep, backend, protocol):
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client(protocol).start("/", "POST", upload=True)
+    stream = Http2(app.accept(), server=True).accept()
+    exchange.cancel()
+    assert stream.wait_reset() == ErrorCodes.CANCEL
+    assert not stream.ended
+
+
+def test_a_backend_that_speaks_http1_gives_502(twostep, nginx):
+    assert twostep(HTTP2, to=nginx()).fetch().status == 502
+
+
+def test_stalled_clients_hold_up_no_other_on_a_shared_connection(twostep, nginx, protocol):
+    site, body = nginx(listen="http2"), payload(5 << 20)
+    with (site.root / "huge").open("wb") as file:
+        file.truncate(1 << 30)
+    proxy = twostep(HTTP2, to=site)
+    before = proxy.memory()
+    stalled = [proxy.client(protocol).start("/huge") for _ in range(8)]
+    assert [exchange.read_head().status for exchange in stalled] == [200] * 8
+
+    client = proxy.client(protocol)
+    assert client.fetch("/file", "PUT", body=body).status == 201
+    assert client.fetch("/file").body == body
+    assert proxy.memory() - before < 48 << 20
+
+
+def test_a_backend_that_retires_its_connections_loses_no_request(twostep, nginx):
+    proxy = twostep(HTTP2, to=nginx("keepalive_requests 100;", listen="http2"))
+    assert (
+        "status codes: 3000 2xx"
+        in run("h2load", "-n3000", "-c2", "-m10", f"https://127.0.0.1:{proxy.port}/").stdout
+    )
+
+
+class Service(grpc.GenericRpcHandler):
+    """Methods on plain bytes, which need no generated code."""
+
+    def __init__(self):
+        self.cancelled = threading.Event()
+
+    def service(self, details):
+        return {
+            "/test/Reverse": grpc.unary_unary_rpc_method_handler(self.reverse),
+            "/test/Shout": grpc.stream_stream_rpc_method_handler(self.shout),
+            "/test/Refuse": grpc.unary_unary_rpc_method_handler(self.refuse),
+            "/test/FailLate": grpc.unary_stream_rpc_method_handler(self.fail_late),
+        }.get(details.method)
+
+    def reverse(self, message, context):
+        context.set_trailing_metadata([("token-bin", dict(context.invocation_metadata())["token-bin"])])
+        return message[::-1]
+
+    def shout(self, messages, context):
+        context.add_callback(self.cancelled.set)
+        return (message.upper() for message in messages)
+
+    def refuse(self, _, context):
+        context.abort(grpc.StatusCode.PERMISSION_DENIED, "not für you")
+
+    def fail_late(self, message, context):
+        yield message
+        context.abort(grpc.StatusCode.DATA_LOSS, "after one")
+
+
+@pytest.fixture
+def service():
+    return Service()
+
+
+@pytest.fixture(params=["plain", "tls"])
+def channel(request, twostep, ca, service):
+    """A grpcio channel to twostep, which has a grpcio server behind it."""
+    address, secure = f"127.0.0.1:{free_port()}", request.param == "tls"
+    server = grpc.server(ThreadPoolExecutor(4), [service])
+    if secure:
+        pair = ca.default.key.read_bytes(), ca.default.cert.read_bytes()
+        server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+    else:
+        server.add_insecure_port(address)
+    upstream = {"protocol": "http2", "tls": {"ca": ca.cert, "server_name": "localhost"} if secure else None}
+    proxy = twostep({"upstreams": {"app": upstream}}, to=address)
+
+    server.start()
+    credentials = grpc.ssl_channel_credentials(ca.cert.read_bytes())
+    with grpc.secure_channel(
+        f"ipv4:127.0.0.1:{proxy.port}", credentials, [("grpc.enable_http_proxy", 0)]
+    ) as channel:
+        yield channel
+    server.stop(0).wait()
+
+
+def test_grpc_unary_calls(channel):
+    for message in (b"", b"abc", payload(3_000_000)):
+        result, call = channel.unary_unary("/test/Reverse").with_call(
+            message, PATIENCE, [("token-bin", b"\0\xff")]
+        )
+        assert result == message[::-1]
+        assert dict(call.trailing_metadata())["token-bin"] == b"\0\xff"
+
+
+def test_grpc_streams_take_turns(channel):
+    outbox = queue.Queue()
+    call = channel.stream_stream("/test/Shout")(iter(outbox.get, None), PATIENCE)
+    for word in (b"one", b"two", b"three"):
+        outbox.put(word)
+        assert next(call) == word.upper()
+    outbox.put(None)
+    assert (list(call), call.code()) == ([], grpc.StatusCode.OK)
+
+
+def test_grpc_failures_keep_their_status(channel):
+    with pytest.raises(grpc.RpcError) as refusal:
+        channel.unary_unary("/test/Refuse")(b"", PATIENCE)
+    assert (refusal.value.code(), refusal.value.details()) == (
+        grpc.StatusCode.PERMISSION_DENIED,
+        "not für you",
+    )
+
+    call = channel.unary_stream("/test/FailLate")(b"first", PATIENCE)
+    assert next(call) == b"first"
+    with pytest.raises(grpc.RpcError):
+        next(call)
+    assert call.code() == grpc.StatusCode.DATA_LOSS
+
+    outbox = queue.Queue()  # The server refuses this call while the client is still sending.
+    call = channel.stream_stream("/test/Absent")(iter(outbox.get, None), PATIENCE)
+    assert call.code() == grpc.StatusCode.UNIMPLEMENTED
+    outbox.put(None)
+
+
+def test_grpc_cancellation_reaches_the_server(channel, service):
+    outbox = queue.Queue()
+    call = channel.stream_stream("/test/Shout")(iter(outbox.get, None))
+    outbox.put(b"started")
+    assert next(call) == b"STARTED"
+    call.cancel()
+    assert service.cancelled.wait(PATIENCE)
+    outbox.put(None)

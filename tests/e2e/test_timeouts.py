@@ -1,0 +1,150 @@
+"""Each timeout ends a peer that makes no progress, and spares one that does."""
+
+import socket
+import time
+
+import pytest
+
+from harness import echo_http, free_port, request, response
+
+SHORT = "300ms"
+
+
+def drip(count=25):
+    """Yields one byte every tenth of a second, so for well over twice a timeout of one second."""
+    for _ in range(count):
+        time.sleep(0.1)
+        yield b"x"
+
+
+def drip_until_closed(connection):
+    with pytest.raises(ConnectionError):
+        for byte in drip(150):
+            connection.send(byte)
+
+
+def test_a_silent_client_is_closed_after_the_handshake_timeout(twostep):
+    proxy = twostep({"timeouts": {"handshake": SHORT}})
+    start = time.monotonic()
+    assert proxy.connect_plain().wait_closed() == b""
+    assert time.monotonic() - start > 0.25
+    proxy.wait_for_metric("twostep_handshake_failures_total", 1)
+
+
+def test_the_handshake_timeout_is_a_total(twostep):
+    client = twostep({"timeouts": {"handshake": SHORT}}).connect_plain()
+    client.send(b"\x16\x03\x01\x10\x00")
+    drip_until_closed(client)
+
+
+@pytest.mark.parametrize("earlier_requests", [0, 1])
+def test_the_header_timeout_is_a_total(twostep, backend, earlier_requests):
+    client = twostep({"timeouts": {"request_header": "1s"}}, to=backend(echo_http)).connect()
+    client.send(request() * earlier_requests + b"GET / HTTP/1.1\r\nHost: localhost\r\nName: ")
+    for _ in range(earlier_requests):
+        assert client.read_response().status == 200
+    client.socket.settimeout(0.1)
+    for _ in range(150):
+        try:
+            assert client.read_response().status == 408
+            return
+        except TimeoutError:
+            client.send(b"x")
+    pytest.fail("a head that never ends was not cut off")
+
+
+def test_an_idle_connection_ends_with_close_notify(twostep, backend, protocol, engine):
+    config = {"timeouts": {"idle": "1s"}, "tls": {"record_engine": engine}}
+    client = twostep(config, to=backend(echo_http)).client(protocol)
+    assert client.fetch().status == 200
+    assert b"HTTP" not in client.connection.read_to_end()
+
+
+def test_a_stalled_upload_frees_the_backend(twostep, backend, protocol):
+    app = backend()
+    client = twostep({"timeouts": {"idle": "1s"}}, to=app).client(protocol)
+    client.start("/", "POST", {"Content-Length": 10}, upload=True).send(b"half!")
+    assert app.accept().wait_closed().endswith(b"half!")
+
+
+def test_a_client_that_stops_reading_frees_the_backend(twostep, backend, protocol):
+    app = backend()
+    twostep({"timeouts": {"idle": "1s"}}, to=app).client(protocol).start()
+    server = app.accept()
+    server.send(response(None, headers={"Content-Length": 1 << 30}))
+    with pytest.raises(ConnectionError):
+        for _ in range(1024):
+            server.send(bytes(1 << 20))
+
+
+def test_a_silent_backend_gives_504(twostep, backend, protocol):
+    app = backend()
+    proxy = twostep({"timeouts": {"upstream": SHORT}}, to=app)
+    assert proxy.client(protocol).fetch().status == 504
+    assert app.accept().wait_closed().count(b"GET /") == 1
+    proxy.wait_for_log(r"(?i)time(d )?out")
+
+
+def test_a_backend_that_stalls_in_the_body_cuts_it_short(twostep, backend, protocol):
+    app = backend()
+    exchange = twostep({"timeouts": {"upstream": "1s"}}, to=app).client(protocol).start()
+    app.accept().send(response(b"0123456789")[:-5])
+    assert exchange.read_head().status == 200
+    with pytest.raises(ConnectionError):
+        exchange.read_to_end()
+
+
+def test_a_backend_that_never_accepts_gives_504(twostep):
+    address = ("127.0.0.1", free_port())
+    # With its queue full, the kernel ignores further attempts.
+    with socket.create_server(address, backlog=0), socket.create_connection(address):
+        assert twostep({"timeouts": {"connect": SHORT}}, to=f"127.0.0.1:{address[1]}").fetch().status == 504
+
+
+def test_steady_transfers_outlast_every_timeout(twostep, backend, protocol):
+    app = backend()
+    timeouts = dict.fromkeys(["handshake", "request_header", "connect", "idle", "upstream", "tunnel"], "1s")
+    exchange = twostep({"timeouts": timeouts}, to=app).client(protocol).start("/", "POST", upload=True)
+    for byte in drip():
+        exchange.send(byte)
+    exchange.end()
+    server = app.accept()
+    assert server.read_request().body == b"x" * 25
+
+    server.send(response(None, headers={"Content-Length": 25}))
+    for byte in drip():
+        server.send(byte)
+    assert exchange.read_response().body == b"x" * 25
+
+
+def test_waiting_for_the_backend_is_not_idleness(twostep, backend, protocol):
+    app = backend()
+    exchange = twostep({"timeouts": {"idle": "1s", "request_header": "1s"}}, to=app).client(protocol).start()
+    server = app.accept()
+    time.sleep(2)
+    server.send(response(b"worth the wait"))
+    assert exchange.read_response().body == b"worth the wait"
+
+
+def test_a_tunnel_lives_while_bytes_flow_either_way(twostep, backend):
+    app = backend()
+    config = {"listeners": [{"mode": "tcp", "upstream": "app"}], "timeouts": {"tunnel": "1s", "idle": "50ms"}}
+    client, server = twostep(config, to=app).connect(), app.accept()
+    for sender, receiver in [(client, server), (server, client)]:
+        for byte in drip(15):
+            sender.send(byte)
+            assert receiver.read_some() == byte
+    assert client.wait_closed() == server.wait_closed() == b""
+
+
+def test_the_most_specific_timeout_wins(twostep, backend):
+    routes = [{"path_prefix": "/patient", "upstream": "app", "timeouts": {"upstream": "1m"}}]
+    listener = {"upstream": "app", "routes": routes, "timeouts": {"upstream": SHORT}}
+    app = backend()
+    proxy = twostep({"listeners": [listener], "timeouts": {"upstream": "1h"}}, to=app)
+
+    patient = proxy.client("http/1.1").start("/patient")
+    server = app.accept()
+    assert proxy.fetch("/other").status == 504
+    server.send(response(b"late"))
+    assert patient.read_response().body == b"late"
