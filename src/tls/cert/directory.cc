@@ -1,6 +1,9 @@
 #include "tls/cert/directory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 
 namespace twostep::tls {
@@ -18,6 +21,16 @@ bool is_file_name(std::string_view name) {
   };
   return !name.empty() && name.size() + kSuffix.size() <= NAME_MAX && !name.starts_with('.') &&
          std::ranges::all_of(name, allowed);
+}
+
+bool is_absent(const std::string& path) { return access(path.c_str(), F_OK) != 0 && errno == ENOENT; }
+
+/// Null if there is no such file. One that is there but out of reach is an error worth a log line.
+Result<CredentialPtr> load_if_present(const std::string& path, WallTime now,
+                                      std::vector<std::string>& warnings) {
+  if (FileStamp::of(path).exists()) return Credential::load({.cert = path}, now, warnings);
+  if (is_absent(path)) return nullptr;
+  return fail("{} is not a regular file, or this user may not enter its folder", path);
 }
 
 }  // namespace
@@ -74,24 +87,20 @@ bool CertificateDirectory::start_loading(std::string_view name, WallTime now,
 }
 
 CredentialPtr CertificateDirectory::load(const std::string& name, WallTime asked, Instant began) {
-  const CredentialFiles files{.cert = fmt::format("{}{}{}", path_, name, kSuffix)};
-  const bool exists = FileStamp::of(files.cert).exists();
-  CredentialPtr credential;
-  if (exists) {
-    std::vector<std::string> problems;
-    const Result<CredentialPtr> loaded = Credential::load(files, asked, problems);
-    if (!loaded) problems.push_back(loaded.error());
-    credential = loaded.value_or(nullptr);
-    warn(problems);
-  }
+  std::vector<std::string> problems;
+  const Result<CredentialPtr> loaded =
+      load_if_present(fmt::format("{}{}{}", path_, name, kSuffix), asked, problems);
+  if (!loaded) problems.push_back(loaded.error());
+  warn(problems);
 
+  CredentialPtr credential = loaded.value_or(nullptr);
   const std::scoped_lock lock(mutex_);
   if (credential != nullptr) {
     ++counts_.loaded;
     sites_.put(name, {credential});
     misses_.erase(name);
   } else {
-    ++(exists ? counts_.failed : counts_.missing);
+    ++(loaded ? counts_.missing : counts_.failed);
     // Dated now, or after a slow disk the waiters would find it expired and wait again.
     misses_.put(name, asked + (Clock::now() - began));
   }
@@ -127,7 +136,7 @@ void CertificateDirectory::recheck(const std::string& name, WallTime now) {
   std::vector<std::string> problems;
   const Result<CredentialPtr> renewed = old->renewed(now, problems);
   if (renewed && *renewed == nullptr) return;
-  const bool removed = !renewed && !FileStamp::of(old->files().cert).exists();
+  const bool removed = !renewed && is_absent(old->files().cert);
 
   lock.lock();
   site = sites_.peek(name);

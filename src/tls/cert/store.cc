@@ -140,7 +140,7 @@ void CertificateStore::refresh(WallTime now) {
     const Result<CredentialPtr> renewed = credentials[i]->renewed(now, warnings);
     const std::string complaint = renewed ? "" : renewed.error();
     if (std::exchange(complaints_[i], complaint) != complaint && !renewed) {
-      log::warning("certificate files changed, but the old certificate still serves", {{"cause", complaint}});
+      log::warning("cannot reload a certificate; the old certificate still serves", {{"cause", complaint}});
     }
     if (!renewed || *renewed == nullptr) continue;
     for (const std::string& warning : warnings)

@@ -141,7 +141,7 @@ void TicketKeys::refresh(WallTime now) {
   const Result<TicketSecrets> secrets = TicketSecrets::load(options_.secret_file);
   if (!secrets) {
     if (std::exchange(complaint_, secrets.error()) != secrets.error()) {
-      log::warning("the ticket secret file changed, but the old secrets stay in use",
+      log::warning("cannot reload the ticket secret file; the old secrets stay in use",
                    {{"cause", complaint_}});
     }
     return;
