@@ -72,6 +72,7 @@ size_t Channel::record_room(const Outlet& outlet, size_t wanted) {
 }
 
 ReadStatus Channel::fail(const char* why) {
+  if (traffic_ != nullptr) traffic_->failures.add();
   failure_ = why;
   held_.clear();
   return ReadStatus::kFailed;
@@ -79,15 +80,18 @@ ReadStatus Channel::fail(const char* why) {
 
 bool Channel::send_record(Bytes data, const Outlet& outlet) {
   // A key's last record is kept for the KeyUpdate or alert that retires it.
-  if (write_sequence() + 1 >= records_per_key_ && !renew_write_key(outlet.wire)) {
-    fail("the TLS 1.2 key has protected as many records as it may");
-    return false;
-  }
+  if (write_sequence() + 1 >= records_per_key_ && !retire_key(outlet.wire)) return false;
   const RecordTimer timer(traffic_, Direction::kOut);
   if (!seal_record(data, outlet.wire)) return false;
   timer.count(data.size());
   sizer_.sent(data.size());
   return true;
+}
+
+bool Channel::retire_key(Buffer& out) {
+  if (traffic_ != nullptr) traffic_->spent_keys.add();
+  if (!renew_write_key(out)) fail("the TLS 1.2 key has protected as many records as it may");
+  return !failed();
 }
 
 }  // namespace twostep::tls

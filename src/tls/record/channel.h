@@ -87,6 +87,7 @@ class Channel {
 
   bool failed() const { return failure_ != nullptr; }
   bool send_record(Bytes data, const Outlet& outlet);
+  bool retire_key(Buffer& out);
 
   RecordSizer sizer_;
   Buffer held_;

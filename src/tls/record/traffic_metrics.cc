@@ -16,6 +16,9 @@ constexpr Family kSizes{"twostep_record_size_bytes", "Application data in each r
 constexpr Family kSeconds{"twostep_crypto_seconds_total",
                           "Time spent sealing and opening records, estimated from a sample.", Type::kCounter,
                           1e-9};
+constexpr Family kSpentKeys{"twostep_spent_keys_total", "Sending keys that reached their limit of records."};
+constexpr Family kFailures{"twostep_record_failures_total",
+                           "Connections that a TLS error ended after the handshake."};
 constexpr Family kEngines{"twostep_engine_connections_total",
                           "TLS connections by the record engine that carried them."};
 
@@ -32,6 +35,8 @@ CipherTraffic::Flow::Flow(metrics::Registry& registry, metrics::Labels labels)
 
 CipherTraffic::CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher)
     : connections(registry.value(kConnections, {{"listener", listener}, {"cipher", cipher}})),
+      spent_keys(registry.value(kSpentKeys, {{"listener", listener}, {"cipher", cipher}})),
+      failures(registry.value(kFailures, {{"listener", listener}, {"cipher", cipher}})),
       flows_{Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "in"}}),
              Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "out"}})},
       sent_sizes_(registry.histogram(kSizes, {{"listener", listener}, {"cipher", cipher}})) {}

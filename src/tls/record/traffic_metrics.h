@@ -20,6 +20,8 @@ class CipherTraffic {
   CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher);
 
   metrics::Value& connections;
+  metrics::Value& spent_keys;
+  metrics::Value& failures;
 
  private:
   friend class RecordTimer;
