@@ -20,6 +20,10 @@ pytest.register_assert_rewrite("harness")
 from harness import Authority, Backend, Nginx, Twostep  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", type=float, default=12, metavar="SECONDS", help="how long the soak test runs")
+
+
 def pytest_configure():
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -71,7 +71,9 @@ class Twostep:
         """Writes the configuration file anew. Each listener keeps the port of its position."""
         self._to = to or self._to
         text = self._fill(config) if isinstance(config, str) else self._dump(config or {})
-        self.config_path.write_text(text)
+        draft = self.config_path.with_suffix(".new")  # A reload under way must not see half a file.
+        draft.write_text(text)
+        draft.replace(self.config_path)
 
     def start(self, env=None, prefix=(), **popen_options):
         """Starts it, behind the command `prefix` if given, and waits until it serves."""
@@ -167,8 +169,8 @@ class Twostep:
         return TlsConnection(plain.socket, context, sni, session)
 
     def client(self, protocol, *arguments, **options):
-        """An Http1 or Http2 client, for the ALPN name `protocol`, on a new `connect(...)`."""
-        connection = self.connect(*arguments, alpn=[protocol], **options)
+        """An Http1 or Http2 client, for the ALPN name `protocol` or None, on a new `connect(...)`."""
+        connection = self.connect(*arguments, alpn=protocol and [protocol], **options)
         assert connection.tls.selected_alpn_protocol() == protocol
         return Http2(connection) if protocol == "h2" else Http1(connection)
 

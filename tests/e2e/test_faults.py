@@ -1,0 +1,297 @@
+"""Scarce resources, broken backends and vanishing clients do no lasting harm."""
+
+import contextlib
+import os
+import signal
+import ssl
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from harness import (
+    client_context,
+    echo_http,
+    named,
+    payload,
+    reply,
+    request,
+    response,
+    run,
+    wait_until,
+    wait_until_steady,
+)
+
+MIB = 1 << 20
+
+
+def client_hello():
+    outgoing = ssl.MemoryBIO()
+    with contextlib.suppress(ssl.SSLWantReadError):
+        client_context(None).wrap_bio(ssl.MemoryBIO(), outgoing).do_handshake()
+    return outgoing.read()
+
+
+def assert_rests(proxy):
+    """A loop that spins would use all the time it can get, and one that waits next to none."""
+    process = psutil.Process(proxy.pid)
+    before = sum(process.cpu_times()[:2])
+    time.sleep(1)
+    assert sum(process.cpu_times()[:2]) - before < 0.1
+
+
+def is_served(proxy):
+    with contextlib.suppress(OSError):
+        return proxy.fetch().status == 200
+
+
+def test_descriptors_run_out(twostep, backend):
+    proxy = twostep(to=backend(echo_http), prefix=["prlimit", "--nofile=64"])
+    at_rest = proxy.descriptors()
+    early = proxy.client("h2")
+    crowd = [proxy.connect_plain() for _ in range(200)]
+    wait_until_steady(proxy.descriptors)
+
+    assert_rests(proxy)
+    assert {early.fetch().status for _ in range(200)} <= {200, 502, 503}
+    assert proxy.log.count("\n") < 30
+
+    for connection in [*crowd, early.connection]:
+        connection.close()
+    wait_until(lambda: is_served(proxy), "service to resume")
+    wait_until(lambda: proxy.descriptors() <= at_rest + 1, "all but a pooled connection to be closed")
+    assert proxy.metrics()("twostep_backend_up") == 1  # The shortage was not the backend's fault.
+
+
+@pytest.mark.parametrize("stage", ["silence", "half a hello", "whole hello", "half a head"])
+def test_thousands_of_slow_clients_leave_room_for_a_normal_one(twostep, backend, stage):
+    count = 2000
+    proxy = twostep({"timeouts": {"handshake": "5m", "request_header": "5m"}}, to=backend(named("served")))
+    before, at_rest, hello, context = (
+        proxy.memory(),
+        proxy.descriptors(),
+        client_hello(),
+        client_context(None),
+    )
+    for _ in range(count):
+        if stage == "half a head":
+            proxy.connect(context=context).send(request()[:-10])
+        else:
+            proxy.connect_plain().send(
+                {"silence": b"", "half a hello": hello[:100], "whole hello": hello}[stage]
+            )
+    wait_until(lambda: proxy.descriptors() >= at_rest + count, "all to be accepted")
+
+    assert [proxy.client(protocol).fetch().body for protocol in ("http/1.1", "h2")] == [b"served"] * 2
+    assert proxy.memory() - before < count * (48 << 10)
+
+
+def test_readers_that_stall_on_a_gigabyte_cost_little(twostep, nginx, protocol, engine):
+    site, count = nginx(), 20
+    with (site.root / "huge").open("wb") as file:
+        file.truncate(1 << 30)
+    proxy = twostep({"tls": {"record_engine": engine}}, to=site)
+    before = proxy.memory()
+    for _ in range(count):
+        exchange = proxy.client(protocol).start("/huge")
+        exchange.read_head()
+        exchange.read_exactly(100_000)
+
+    wait_until_steady(lambda: proxy.metrics()("twostep_plaintext_bytes_total", direction="out"))
+    assert proxy.memory() - before < count * MIB
+    assert_rests(proxy)
+    assert proxy.fetch().status == 200
+
+
+GARBAGE = {
+    "nothing": b"",
+    "noise": payload(5000),
+    "another protocol": b"SSH-2.0-OpenSSH_9.2\r\n\r\n",
+    "half a head": b"HTTP/1.1 200 OK\r\nContent-",
+    "long status": b"HTTP/1.1 2000 OK\r\n\r\n",
+    "low status": b"HTTP/1.1 099 OK\r\n\r\n",
+    "CR in the reason": b"HTTP/1.1 200 OK\rSet-Cookie: a\r\n\r\n",
+    "two lengths": b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+    "negative length": b"HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n",
+    "length and chunked": response(b"0\r\n\r\n", headers={"Transfer-Encoding": "chunked"}),
+    "unknown coding": response(None, headers={"Transfer-Encoding": "gzip, chunked"}) + b"0\r\n\r\n",
+    "NUL in a value": response(headers={"Name": "a\0b"}),
+    "huge head": response(headers={"Name": "a" * MIB}),
+    "upgrade that nobody asked for": response(None, 101, {"Connection": "Upgrade", "Upgrade": "websocket"}),
+}
+
+
+def test_a_backend_that_sends_garbage_gives_502(twostep, backend, protocol):
+    def script(server):
+        server.send(GARBAGE.get(server.read_request()["Case"], response(b"sane")))
+
+    proxy = twostep(to=backend(script))
+    client = proxy.client(protocol)
+    assert {name: client.fetch(headers={"Case": name}).status for name in GARBAGE} == dict.fromkeys(
+        GARBAGE, 502
+    )
+    assert client.fetch().body == b"sane"
+
+
+def test_endless_interim_responses_are_cut_off_or_held_back(twostep, backend, protocol):
+    app = backend()
+    proxy = twostep(to=app)
+    before = proxy.memory()
+    proxy.client(protocol).start()
+    server = app.accept()
+    server.socket.settimeout(1)
+    with pytest.raises((TimeoutError, ConnectionError)):
+        for _ in range(100):
+            server.send(response(None, 103, {"Link": "a" * 1000}) * 1000)
+    assert proxy.memory() - before < 12 * MIB
+
+
+@pytest.mark.parametrize("after", ["accept", "head", "part of the body"])
+def test_a_backend_that_resets_gives_502(twostep, backend, protocol, after):
+    def script(server):
+        if after != "accept":
+            server.read_head()
+            server.read_exactly(1000 if after == "part of the body" else 0)
+        server.reset()
+
+    proxy = twostep(to=backend(script))
+    assert proxy.client(protocol).fetch("/", "POST", body=bytes(200_000)).status == 502
+    proxy.wait_for_log("(?i)reset|broken pipe|closed")
+
+
+def test_a_hung_backend_holds_up_no_other_and_is_let_go(twostep, backend, protocol):
+    routes = [{"path_prefix": "/hung", "upstream": "hung", "timeouts": {"upstream": "1s"}}]
+    config = {
+        "listeners": [{"upstream": "app", "routes": routes}],
+        "upstreams": {"hung": {"servers": [backend()]}},
+    }
+    proxy = twostep(config, to=backend(named("served")))
+    at_rest = proxy.descriptors()
+    waiting = [proxy.client(protocol).start("/hung") for _ in range(50)]
+    assert proxy.fetch().body == b"served"
+    assert {exchange.read_response().status for exchange in waiting} == {504}
+    wait_until(lambda: proxy.descriptors() <= at_rest + len(waiting) + 1, "the hung connections to be closed")
+
+
+def stages(proxy, app, protocol):
+    """Takes one client through an exchange, and yields its connection at each stage."""
+    for sent in (b"", client_hello()[:100], client_hello()):
+        plain = proxy.connect_plain()
+        plain.send(sent)
+        yield plain
+        plain.close()
+    client = proxy.client(protocol)
+    yield client.connection
+    exchange = client.start("/", "POST", upload=True)
+    server = app.accept()
+    head = server.read_head()
+    yield client.connection
+    exchange.send(b"half")
+    yield client.connection
+    exchange.end()
+    server.read_body(head)
+    yield client.connection
+    server.send(response(bytes(200_000))[:100_000])
+    exchange.read_head()
+    yield client.connection
+    client.connection.socket.sendall(client.connection.seal(b"half a record")[:10])
+    yield client.connection
+
+
+@pytest.mark.parametrize("manner", ["close", "reset"])
+def test_a_client_that_vanishes_at_any_stage_leaves_nothing_behind(
+    twostep, backend, protocol, engine, manner
+):
+    app = backend()
+    proxy = twostep({"tls": {"record_engine": engine}}, to=app)
+    at_rest = wait_until_steady(proxy.descriptors, 0.05)
+    for last in range(9):
+        for stage, connection in enumerate(stages(proxy, app, protocol)):
+            if stage == last:
+                getattr(connection, manner)()
+                break
+        assert stage == last
+        proxy.wait_for_metric("twostep_connections", 0)
+        wait_until(lambda: proxy.descriptors() == at_rest, f"stage {last} to be cleaned up")
+
+
+def load(proxy, count):
+    """Makes requests whose access-log lines are long, and fails unless all succeed."""
+    output = run(
+        "h2load", f"-n{count}", "-c2", "-m10", f"https://127.0.0.1:{proxy.port}/?{'a' * 2000}"
+    ).stdout
+    assert f"status codes: {count} 2xx" in output
+
+
+def test_a_full_disk_under_the_access_log(twostep, nginx):
+    proxy = twostep({"log": {"access": "/dev/full"}}, to=nginx())
+    load(proxy, 2000)
+    proxy.wait_for_log("(?i)no space")
+    assert_rests(proxy)
+    assert proxy.log.count("\n") < 30
+
+
+def test_a_file_size_limit_under_the_access_log(twostep, nginx, tmp_path):
+    load(
+        twostep({"log": {"access": tmp_path / "access"}}, to=nginx(), prefix=["prlimit", "--fsize=100000"]),
+        500,
+    )
+    assert (tmp_path / "access").stat().st_size <= 100_000
+
+
+@pytest.mark.parametrize("reader", ["gone", "stuck"])
+def test_a_pipe_that_nobody_reads_under_both_logs(twostep, nginx, reader):
+    read_end, write_end = os.pipe()
+    with open(read_end) as pipe, open(write_end, "w") as sink:
+        config = {"log": {"access": "stdout", "level": "debug"}}
+        proxy = twostep(config, to=nginx(), stdout=sink, stderr=subprocess.STDOUT)
+        if reader == "gone":
+            pipe.close()
+        before = proxy.memory()
+        load(proxy, 20_000)
+        assert proxy.memory() - before < 24 * MIB
+        assert_rests(proxy)
+        proxy.stop()
+
+
+def refuses_connections(proxy):
+    try:
+        proxy.connect_plain().close()
+    except ConnectionError:
+        return True
+
+
+def test_sigterm_lets_transfers_finish(twostep, backend, protocol, engine):
+    body = payload(6 * MIB)
+    proxy = twostep(
+        {"tls": {"record_engine": engine}}, to=backend(reply(lambda seen: response(seen.body or body)))
+    )
+    clients = [proxy.client(protocol) for _ in range(2)]
+    upload, download = clients[0].start("/", "POST", upload=True), clients[1].start()
+    upload.send(body[:MIB])
+    download.read_head()
+
+    proxy.signal(signal.SIGTERM)
+    wait_until(lambda: refuses_connections(proxy), "the listener to close")
+    upload.send(body[MIB:])
+    upload.end()
+    assert upload.read_response().body == body
+    assert download.read_to_end() == body
+    for client in clients:
+        client.connection.read_to_end()
+        client.connection.close()
+    assert proxy.wait() == 0
+
+
+def test_a_transfer_that_outlasts_the_drain_is_cut_visibly(twostep, backend, protocol):
+    app = backend()
+    proxy = twostep({"timeouts": {"drain": "300ms"}}, to=app)
+    exchange = proxy.client(protocol).start()
+    app.accept().send(response(None) + b"the start")
+    exchange.read_head()
+
+    proxy.signal(signal.SIGTERM)
+    with pytest.raises(ConnectionError):
+        exchange.read_to_end()
+    assert proxy.wait() == 0
