@@ -31,6 +31,7 @@ listeners:
     tls: # Each key here replaces the same key below.
       min_version: "1.3"
       client_auth: {ca: clients.pem, mode: required}
+      hosts: []
 
   - {address: ":80", mode: redirect, https_port: 443, acme_webroot: webroot/}
 

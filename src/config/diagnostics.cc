@@ -1,10 +1,13 @@
 #include "config/diagnostics.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace twostep::config {
 
 void Messages::add(Position at, std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
   std::pair message(at, std::move(text));
   if (!full()) {
     messages_.insert(std::move(message));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,9 +9,14 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/host_map.h"
 #include "base/result.h"
 #include "config/diagnostics.h"
 #include "config/yaml/document.h"
+
+namespace twostep::tls {
+class CaBundle;
+}  // namespace twostep::tls
 
 // Typed access to a document. A fault is reported where it stands and reading goes on, so that one run
 // finds them all.
@@ -28,6 +34,7 @@ struct Reading {
   Messages errors;
   Messages warnings;
   std::vector<Input> inputs;
+  StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
 
   /// `path` made absolute. Links stay as they are, because renewals swap them.
   std::string resolve(std::string_view path) const;
@@ -41,7 +48,7 @@ class Value {
 
   explicit operator bool() const { return node_ != nullptr; }
   bool is(Node::Kind kind) const { return node_ != nullptr && node_->kind == kind; }
-  bool quoted() const { return node_ != nullptr && node_->quoted; }
+
   bool is_empty_string() const { return is(Node::Kind::kScalar) && node_->text.empty(); }
   /// Whether it is `false`, `off` or `no`; and `true`, `on` or `yes`.
   bool is_off() const;

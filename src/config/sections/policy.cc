@@ -85,13 +85,21 @@ PolicySettings::ClientAuth read_client_auth(const Value& value) {
   tls::ClientAuth& auth = settings.loaded.emplace();
   Section section(value);
   if (const Value ca = section.require("ca", "clients.pem"); ca.read_file_path(settings.ca_path)) {
-    auth.ca = ca.take(tls::CaBundle::load(settings.ca_path)).value_or(nullptr);
+    auth.ca = load_authorities(ca, settings.ca_path);
   }
   section["mode"].choose(auth.required, kModes);
   return settings;
 }
 
 }  // namespace
+
+std::shared_ptr<const tls::CaBundle> load_authorities(const Value& blamed, const std::string& path) {
+  auto& bundle = blamed.reading().authorities[path];
+  if (!bundle)
+    bundle = blamed.take(path.empty() ? tls::CaBundle::load_system() : tls::CaBundle::load(path))
+                 .value_or(nullptr);
+  return bundle;
+}
 
 void read_policy(Section& section, PolicySettings& policy) {
   section["min_version"].read(policy.min_version, parse_version);

@@ -55,6 +55,9 @@ void read_timeouts(Section& section, Timeouts& timeouts);
 std::shared_ptr<const tls::Credential> read_credential(Section& section, const Value& cert,
                                                        const std::optional<Value>& ocsp_file);
 
+/// The authorities at `path`, or the system's if it is empty. A failure is reported at `blamed`.
+std::shared_ptr<const tls::CaBundle> load_authorities(const Value& blamed, const std::string& path);
+
 /// Reads an address that must not clash with those of `others`.
 bool read_listen_address(const Value& value, const std::vector<Listener>& others, ListenAddress& address);
 

@@ -63,6 +63,27 @@ std::vector<HostSettings> read_hosts(const Value& value) {
   return hosts;
 }
 
+void read_policies(const Value& value, Section& section, TlsSettings& settings) {
+  const auto inherited_auth = std::exchange(settings.policy.client_auth, std::nullopt);
+  read_policy(section, settings.policy);
+  const bool own_auth = settings.policy.client_auth.has_value();
+  if (!own_auth) settings.policy.client_auth = inherited_auth;
+
+  if (const Value hosts = section["hosts"]) {
+    settings.hosts = read_hosts(hosts);
+    return;
+  }
+  // A client chooses its SNI name, so an inherited entry would be a way around this listener's own rule.
+  for (const HostSettings& host : settings.hosts) {
+    if (own_auth && settings.policy.client_auth->loaded && host.policy.client_auth && !host.names.empty()) {
+      value.warn(
+          "the top-level hosts entry for {} overrides this listener's client_auth; add hosts: [] here to "
+          "prevent that",
+          host.names[0]);
+    }
+  }
+}
+
 std::vector<tls::KeyExchange> read_key_exchanges(const Value& value) {
   std::unordered_set<tls::KeyExchange> seen;
   return Value::read_each<tls::KeyExchange>(value.some_items("write [X25519, P-256], or remove the key"),
@@ -149,8 +170,7 @@ tls::CredentialPtr read_credential(Section& section, const Value& cert,
 void read_tls(const Value& value, TlsSettings& settings) {
   Section section(value);
   read_store(section, settings);
-  read_policy(section, settings.policy);
-  if (const Value hosts = section["hosts"]) settings.hosts = read_hosts(hosts);
+  read_policies(value, section, settings);
   if (const Value exchanges = section["key_exchanges"])
     settings.key_exchanges = read_key_exchanges(exchanges);
   section["record_engine"].choose(settings.records.engine, kEngineNames);

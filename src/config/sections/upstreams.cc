@@ -5,7 +5,6 @@
 #include "config/addresses.h"
 #include "config/scalars.h"
 #include "config/sections/sections.h"
-#include "tls/cert/ca_bundle.h"
 #include "tls/cert/credential.h"
 #include "tls/client_context.h"
 
@@ -77,7 +76,7 @@ void read_tls_keys(const Value& value, UpstreamTls& settings, tls::ClientOptions
     section.refuse({"ca"}, "with verify: false");
   }
   if (const Value ca = section["ca"]; ca.read_file_path(settings.ca)) {
-    options.ca = ca.take(tls::CaBundle::load(settings.ca)).value_or(nullptr);
+    options.ca = load_authorities(ca, settings.ca);
   }
   section["server_name"].read(settings.server_name, parse_host);
 
@@ -100,6 +99,7 @@ void read_upstream_tls(const Value& value, Upstream& upstream) {
   if (settings.verify && settings.server_name.empty() && std::ranges::any_of(upstream.servers, is_unix)) {
     value.error("a Unix socket has no name to verify; add server_name");
   }
+  if (settings.verify && settings.ca.empty()) options.ca = load_authorities(value, "");
   if (!value.reading().errors.empty()) return;
 
   options.server_name = settings.server_name;

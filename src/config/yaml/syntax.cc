@@ -13,12 +13,49 @@ namespace twostep::config {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr int kLinesToLookBack = 20;
 
-/// Brackets in comments and strings count too, so this is far above `kMaxNesting`.
-constexpr size_t kMaxOpenBrackets = 1000;
+/// Within brackets the parser may queue every token before it reports the first, so the limits on nodes
+/// come too late to bound its memory.
+class Brackets {
+ public:
+  std::optional<std::string> pass(char c) {
+    if ((c == '[' || c == '{') && ++depth_ > kMaxDepth) return too_deep();
+    if ((c == ']' || c == '}') && depth_ > 0 && --depth_ == 0) marks_ = 0;
+    if (depth_ == 0 || kMarks.find(c) == kNone || ++marks_ <= kMaxValues) return std::nullopt;
+    return fmt::format("one pair of brackets holds over {} punctuation marks; write long lists with dashes",
+                       kMaxValues);
+  }
+
+ private:
+  static constexpr std::string_view kMarks = ",:[{&*!?\"'";
+  /// Brackets in comments and strings count too, so this is far above `kMaxNesting`.
+  static constexpr size_t kMaxDepth = 1000;
+
+  size_t depth_ = 0;
+  size_t marks_ = 0;
+};
 
 bool is_control(char c) {
   return (static_cast<unsigned char>(c) < ' ' && c != '\t' && c != '\r' && c != '\n') || c == '\x7f';
+}
+
+/// What the parser would misread in the first byte of `text`, if anything.
+std::optional<std::string> byte_fault(std::string_view text) {
+  if (is_control(text[0])) {
+    return fmt::format("this is not text: it holds the byte {}; save the file as UTF-8",
+                       quote(text.substr(0, 1)));
+  }
+  if (text[0] == '\r' && text.size() > 1 && text[1] != '\n' && text[1] != '\r') {
+    return "this line ends in a carriage return alone; save the file with LF or CRLF line ends";
+  }
+  return std::nullopt;
+}
+
+/// Web pages and word processors put these in.
+bool has_odd_space(std::string_view text) {
+  constexpr std::string_view kSpaces[] = {"\u00a0", "\u200b", "\u202f", "\ufeff"};
+  return std::ranges::any_of(kSpaces, [&](std::string_view space) { return text.find(space) != kNone; });
 }
 
 bool is_utf8(std::string_view text) {
@@ -62,29 +99,27 @@ std::string_view Source::for_parser() const {
 }
 
 bool Source::screen(Messages& errors) const {
-  Position at;
-  const auto refuse = [&](std::string message) {
-    errors.add(at, std::move(message));
+  if (text_.size() > kMaxFileSize) {
+    errors.add({}, too_large());
     return false;
-  };
-  if (text_.size() > kMaxFileSize) return refuse(too_large());
-  // Within brackets the parser may queue every token before it reports the first.
-  size_t open_brackets = 0;
-  size_t separators = 0;
-  for (const char c : text_) {
-    if (is_control(c) && !is_utf16())
-      return refuse(
-          fmt::format("this is not text: it holds the byte {}; save the file as UTF-8", quote({&c, 1})));
-    if ((c == '[' || c == '{') && ++open_brackets > kMaxOpenBrackets) return refuse(too_deep());
-    if ((c == ']' || c == '}') && open_brackets > 0) --open_brackets;
-    if ((c == ',' || c == '[' || c == '{') && ++separators > kMaxValues) return refuse(too_large());
-    at = c == '\n' ? Position{at.line + 1, 1} : Position{at.line, at.column + 1};
+  }
+  Brackets brackets;
+  Position at;
+  for (size_t i = 0; i < text_.size(); ++i) {
+    auto fault = brackets.pass(text_[i]);
+    if (!fault && !is_utf16()) fault = byte_fault(text_.substr(i));
+    if (fault) {
+      errors.add(at, std::move(*fault));
+      return false;
+    }
+    at = text_[i] == '\n' ? Position{at.line + 1, 1} : Position{at.line, at.column + 1};
   }
   return true;
 }
 
 std::string_view Source::line(int number) const {
   std::string_view rest = text_;
+  if (rest.starts_with("\ufeff")) rest.remove_prefix(3);
   for (; number > 1; --number) {
     const size_t end = rest.find('\n');
     if (end == kNone) return {};
@@ -99,6 +134,14 @@ std::string Source::explain(Position at, std::string_view complaint) const {
   if (text.substr(0, text.find_first_not_of(" \t")).find('\t') != kNone) {
     return "YAML does not allow a tab in indentation; indent with spaces";
   }
+  // Such a space after a colon makes the key part of a value, which runs on to the next line with a key.
+  for (int number = at.line; number >= std::max(at.line - kLinesToLookBack, 1); --number) {
+    const std::string_view earlier = line(number);
+    if (has_odd_space(earlier.substr(0, earlier.find('#')))) {
+      return fmt::format("line {} holds a no-break or invisible space; type a plain one", number);
+    }
+  }
+  if (text.starts_with("```")) return "this is a Markdown fence, not YAML; remove the line";
   if (const std::string_view value = value_needing_quotes(text); !value.empty()) {
     return fmt::format("YAML reads the first character of this value as syntax; put it in quotes: {}",
                        quote(value));
@@ -119,12 +162,8 @@ std::optional<std::string> character_fault(std::string_view text, bool quoted) {
   if (std::ranges::any_of(text, is_control))
     return fmt::format("{} holds a control character; remove it", quote(text));
   if (quoted) return std::nullopt;
-  // Web pages and word processors put these in.
-  for (const std::string_view space : {"\u00a0", "\u200b", "\u202f", "\ufeff"}) {
-    if (text.find(space) != kNone) {
-      return fmt::format("{} holds a no-break or invisible space; type a plain one", quote(text));
-    }
-  }
+  if (has_odd_space(text))
+    return fmt::format("{} holds a no-break or invisible space; type a plain one", quote(text));
   if (text.starts_with("\u201c") || text.starts_with("\u2018")) {
     return "this value has curly quotes; type straight ones (\")";
   }

@@ -102,6 +102,9 @@ TEST_F(Faults, BrokenYaml) {
   refuses(std::string(kRedirect) + "---\nworkers: 1\n", "3:1", "second YAML document");
   refuses(std::string(kRedirect) + "pid_file: \"a.pid\nworkers: 1\n", "2:", "closing quote");
   refuses(",", "1:", "invalid YAML");
+  refuses("# a\rworkers: 1\r", "1:4", "carriage return");
+  refuses("```yaml\nworkers: 1\n```\n", "1:1", "Markdown");
+  refuses("workers:\u00a01\nlog: {}\n", "2:", "line 1 holds a no-break");
   top("workers: *cpus", "&name");
   top("x-a: &a [*a]", "inside its own anchor");
   top("log: {<<: 3}", "merges only maps");
@@ -250,6 +253,9 @@ TEST_F(Faults, Upstreams) {
 TEST_F(Faults, Warnings) {
   EXPECT_EQ(joined(load(file_with({})).warnings), "");
   warns({.upstream = "tls: {verify: false}"}, "14:", "pose as this backend");
+  warns({.listener = "tls: {client_auth: {ca: clients.pem}}",
+         .tls = "hosts: [{names: [a.test], client_auth: off}]"},
+        "3:", "entry for a.test overrides");
   warns({.route = "max_body: 0"}, "7:", "refuses every request body");
   warns({.route = "request_headers: {set: {X-Real-IP: $remote_addr}}"}, "7:", "no variables");
   warns({.tls = "ciphers: '[ECDHE-RSA-AES128-GCM-SHA256|ECDHE-RSA-CHACHA20-POLY1305]'"}, "4:", "ECDSA P-256");
@@ -269,6 +275,7 @@ TEST_F(Faults, InputPastALimitIsRefused) {
   for (size_t i = 0; i < kMaxFileSize >> 16; ++i) echoes += "- *a\n";
   refuses(echoes, "", "aliases expanded");
 
+  refuses("[" + std::string(kMaxValues, ':'), "1:", "punctuation marks");
   refuses(std::string(100'000, '['), "1:", "nested");
   refuses(std::string(kMaxNesting + 1, '[') + std::string(kMaxNesting + 1, ']'), "1:33", "nested");
   std::string dashes;
