@@ -1,4 +1,5 @@
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -117,6 +118,8 @@ Result<int> run_demo(DemoOptions options) {
   CertificateFolder folder;
   if (auto created = folder.create(); !created) return tl::unexpected(created.error());
   server::Server server(loop, /*config_path=*/"");
+  // The demo ends with its terminal, unless it runs under nohup.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });
 
   std::string dashboard_url;
   server::WebServer backend(

@@ -2,12 +2,13 @@
 #include <iostream>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "server/about.h"
+#include "server/process.h"
 
 namespace twostep::cli {
 namespace {
@@ -78,7 +79,7 @@ Example:
 void describe_explain(CLI::App& command, ExplainOptions& options) {
   add_config_flag(command, options.config_path);
   command.add_option("HELLO", options.hello_path, "TLS records, raw or as hex; - reads standard input")
-      ->type_name("FILE")
+      ->type_name("")
       ->required();
   command.add_option("--listener", options.listener, "Whose policy to apply; the first with TLS by default")
       ->type_name("NAME");
@@ -89,10 +90,11 @@ void describe_explain(CLI::App& command, ExplainOptions& options) {
 }
 
 void describe_speed(CLI::App& command, SpeedOptions& options) {
-  command.add_option("--sizes", options.sizes, "Message sizes in bytes")
-      ->type_name("N,N")
-      ->delimiter(',')
-      ->capture_default_str();
+  command
+      .add_option("--sizes", options.sizes,
+                  fmt::format("Message sizes in bytes; {} by default", fmt::join(options.sizes, ",")))
+      ->option_text("N,N")
+      ->delimiter(',');
   command.add_flag("--json", options.json, "Print JSON");
   command.footer(R"(Examples:
   twostep speed
@@ -152,6 +154,7 @@ CommandLine::CommandLine() {
   app_.require_subcommand(0, 1);
   app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app_.get_formatter()->label("REQUIRED", "(required)");
+  app_.get_formatter()->label("Excludes", "not with");
   app_.get_formatter()->column_width(34);
 
   add("demo", "Try it, with a throwaway certificate", demo, describe_demo);
@@ -203,6 +206,7 @@ int CommandLine::execute(int argc, char** argv) {
 }  // namespace twostep::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only for lack of memory or threads.
+  twostep::server::fill_standard_streams();
   const int status = twostep::cli::CommandLine().execute(argc, argv);
   twostep::log::flush();
   return status;

@@ -36,7 +36,7 @@ Result<std::unique_ptr<PidFile>> PidFile::open(const std::string& path, Descript
 PidFile::~PidFile() {
   std::array<char, 16> text{};
   const ssize_t size = pread(fd(), text.data(), text.size(), 0);
-  if (size <= 0 || std::string_view(text.data(), size) != own_line()) return;
+  if (size < 0 || (size > 0 && std::string_view(text.data(), size) != own_line())) return;
   if (!is_same_file(file_, path_) || unlink(path_.c_str()) != 0) std::ignore = ftruncate(fd(), 0);
 }
 

@@ -1,5 +1,6 @@
 #include "server/process.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/resource.h>
@@ -16,6 +17,14 @@
 #include "base/text.h"
 
 namespace twostep::server {
+
+void fill_standard_streams() {
+  Descriptor lowest;
+  do {
+    lowest.release();
+    lowest = Descriptor(open("/dev/null", O_RDWR));
+  } while (lowest && lowest.get() <= STDERR_FILENO);
+}
 
 void raise_descriptor_limit() {
   rlimit limit{};

@@ -8,6 +8,10 @@
 // What a server asks of the operating system as a whole process.
 namespace twostep::server {
 
+/// Puts /dev/null in place of any standard stream that is closed, or else the log would be written to
+/// whatever took its number next.
+void fill_standard_streams();
+
 /// Raises the soft limit on open files to the hard one.
 void raise_descriptor_limit();
 

@@ -22,6 +22,13 @@ constexpr Family kConfigLoaded{"twostep_config_loaded_timestamp_seconds",
 constexpr Family kUpgradeFailures{"twostep_upgrade_failures_total",
                                   "Upgrades that were refused, or whose new process did not start."};
 
+void start_series(metrics::Registry& registry) {
+  for (const char* result : {"success", "failure"}) registry.value(kReloads, {{"result", result}});
+  registry.value(kUpgradeFailures);
+  registry.value(kLastReloadSuccessful).set(1);
+  registry.value(kConfigLoaded).set(std::time(nullptr));
+}
+
 Result<Generation> load_again(const std::string& path, const Generation& running) {
   const config::Loaded loaded = config::load_file(path);
   for (const std::string& warning : loaded.warnings) log::warning(warning);
@@ -32,11 +39,13 @@ Result<Generation> load_again(const std::string& path, const Generation& running
 }
 
 /// Null if the configuration asks for none.
-Result<std::unique_ptr<PidFile>> write_pid_file(const config::Config& config, Descriptor inherited = {}) {
+Result<std::unique_ptr<PidFile>> open_pid_file(const config::Config& config, Descriptor inherited = {}) {
   if (config.pid_file.empty()) return nullptr;
-  return PidFile::open(config.pid_file, std::move(inherited)).and_then([](std::unique_ptr<PidFile> file) {
-    return file->write_own_pid().map([&] { return std::move(file); });
-  });
+  return PidFile::open(config.pid_file, std::move(inherited));
+}
+
+Result<> write_own_pid(const std::unique_ptr<PidFile>& file) {
+  return file ? file->write_own_pid() : Result<>();
 }
 
 Result<> drop_privileges(const Generation& generation) {
@@ -64,7 +73,9 @@ Server::Server(net::Loop& loop, std::string config_path)
   upgrade_signal_.assign<&Server::on_upgrade_signal>(loop, SIGUSR2, EV_SIGNAL, this);
   terminate_signal_.assign<&Server::on_terminate_signal>(loop, SIGTERM, EV_SIGNAL, this);
   interrupt_signal_.assign<&Server::on_interrupt_signal>(loop, SIGINT, EV_SIGNAL, this);
-  for (net::Watcher* signal : {&reload_signal_, &reopen_signal_, &upgrade_signal_}) signal->enable();
+  for (net::Watcher* signal : {&reload_signal_, &reopen_signal_, &upgrade_signal_}) {
+    signal->enable(!config_path_.empty());
+  }
 }
 
 Result<> Server::start(std::shared_ptr<const config::Config> config, Inheritance inheritance) {
@@ -78,16 +89,13 @@ Result<> Server::start(std::shared_ptr<const config::Config> config, Inheritance
   if (!sockets) return tl::unexpected(sockets.error());
   auto generation = Generation::prepare(std::move(config), {});
   if (!generation) return tl::unexpected(generation.error());
-  auto pid_file = write_pid_file(*generation->config, std::move(inheritance.pid_file));
+  auto pid_file = open_pid_file(*generation->config, std::move(inheritance.pid_file));
   if (!pid_file) return tl::unexpected(pid_file.error());
   if (auto dropped = drop_privileges(*generation); !dropped) return dropped;
+  if (auto written = write_own_pid(*pid_file); !written) return written;
 
   pid_file_ = std::move(*pid_file);
-  metrics::Registry& registry = service_.registry();
-  for (const char* result : {"success", "failure"}) registry.value(kReloads, {{"result", result}});
-  registry.value(kUpgradeFailures);
-  registry.value(kLastReloadSuccessful).set(1);
-  registry.value(kConfigLoaded).set(std::time(nullptr));
+  start_series(service_.registry());
   service_.switch_to(std::move(*generation), std::move(*sockets),
                      [this, predecessor = inheritance.ready] { announce_start(predecessor); });
   return {};
@@ -126,11 +134,9 @@ void Server::on_reopen_signal() {
 }
 
 void Server::begin_next_change() {
-  if (state_ != State::kServing || !(reload_wanted_ || upgrade_wanted_)) return;
-  if (config_path_.empty()) {
-    reload_wanted_ = upgrade_wanted_ = false;
-    return log::warning("the demo neither reloads nor upgrades; use `twostep run`");
-  }
+  if (!reload_wanted_ && !upgrade_wanted_) return;
+  if (stopping()) return log::warning("this process is stopping, and ignores the signal");
+  if (state_ != State::kServing) return;
   const auto now = std::chrono::duration_cast<std::chrono::microseconds>(Clock::now().time_since_epoch());
   notify_supervisor(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", now.count()));
   // An upgrade reads the configuration anyway, and no stream of reloads may hold it off.
@@ -159,8 +165,9 @@ Result<> Server::switch_to(Generation next) {
   auto sockets = Sockets::open(*next.config, service_.sockets().all());
   if (!sockets) return tl::unexpected(sockets.error());
   if (next.config->pid_file != service_.config().pid_file) {
-    auto pid_file = write_pid_file(*next.config);
+    auto pid_file = open_pid_file(*next.config);
     if (!pid_file) return tl::unexpected(pid_file.error());
+    if (auto written = write_own_pid(*pid_file); !written) return written;
     pid_file_ = std::move(*pid_file);
   }
   service_.switch_to(std::move(next), std::move(*sockets), [this] {
@@ -193,7 +200,7 @@ void Server::finish_upgrade(const Result<pid_t>& successor) {
   if (successor_) loop_.retire(std::move(successor_));
   if (!successor) {
     // The new process may have got as far as writing its own.
-    if (pid_file_) pid_file_->write_own_pid().or_else([](const std::string& error) { log::error(error); });
+    if (const Result<> written = write_own_pid(pid_file_); !written) log::error(written.error());
     service_.registry().value(kUpgradeFailures).add();
     log::error("upgrade failed, and this process keeps serving: " + successor.error());
     return resume_serving();
@@ -211,7 +218,7 @@ void Server::on_interrupt_signal() {
 }
 
 void Server::on_terminate_signal() {
-  if (stopping()) return;
+  if (stopping()) return service_.end_patience();
   state_ = State::kLeaving;
   successor_.reset();
   service_.fail_readiness();

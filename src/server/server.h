@@ -22,7 +22,7 @@ namespace twostep::server {
 class Server {
  public:
   /// From here on SIGHUP, SIGUSR1 and SIGUSR2 wait for the loop. Without a `config_path`, as in the demo,
-  /// reloads and upgrades are refused.
+  /// they are left alone.
   Server(net::Loop& loop, std::string config_path);
 
   /// Binds, gives up root and starts the workers. Then run the loop, which stops when the server has.

@@ -30,6 +30,9 @@ class Service {
   /// Leaves every socket to a successor and lets connections finish.
   void hand_over(std::function<void()> on_empty);
 
+  /// After `hand_over`: asks connections to finish now, as `stop` does.
+  void end_patience() { workers_.end_patience(); }
+
   const Generation& generation() const { return generation_; }
   const config::Config& config() const { return *generation_.config; }
   const Sockets& sockets() const { return sockets_; }

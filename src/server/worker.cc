@@ -67,6 +67,10 @@ void Worker::drain(Duration patience, std::function<void()> on_empty) {
   });
 }
 
+void Worker::end_patience() {
+  run([this] { drain_due_ = {}; });
+}
+
 void Worker::drain_when_due() {
   if (proxy_->connection_count() > 0 && loop_->now() < drain_due_) return drain_poll_->start(kDrainPoll);
   proxy_->drain(std::move(on_empty_));

@@ -28,6 +28,7 @@ class Worker {
   /// Leaves connections alone for `patience`, then asks them to finish. Calls `on_empty`, on the worker's
   /// thread, as soon as none is left.
   void drain(Duration patience, std::function<void()> on_empty);
+  void end_patience();
 
   /// Only for tasks given to `run`.
   net::Loop& loop() { return *loop_; }

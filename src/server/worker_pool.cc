@@ -104,6 +104,12 @@ void WorkerPool::drain(Queued queued, Duration patience, std::function<void()> o
   });
 }
 
+void WorkerPool::end_patience() {
+  workers_.front()->run([workers = everyone()] {
+    for (Worker* worker : workers) worker->end_patience();
+  });
+}
+
 void WorkerPool::add_to(metrics::Scrape& scrape) const {
   for (const auto& worker : workers_) worker->registry().add_to(scrape);
 }

@@ -31,6 +31,7 @@ class WorkerPool {
 
   /// Stops accepting, and drains as `Worker::drain` does.
   void drain(Queued queued, Duration patience, std::function<void()> on_empty);
+  void end_patience();
 
   void add_to(metrics::Scrape& scrape) const;
 
