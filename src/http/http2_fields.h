@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "http/message.h"
+
+namespace twostep::http {
+
+/// Collects one HTTP/2 header block and translates it to the message model (RFC 9113 §8).
+/// nghttp2 has checked the order and presence of pseudo-headers. Syntax is checked again here, because
+/// these fields will be written as HTTP/1.1 lines.
+class FieldBlock {
+ public:
+  void add(std::string_view name, std::string_view value, const Limits& limits);
+
+  /// `ends_stream` says that no body follows.
+  Parsed<Request> to_request(bool ends_stream) &&;
+  Parsed<Response> to_response(bool ends_stream, bool answers_head) &&;
+  Parsed<Headers> to_trailers() &&;
+
+ private:
+  void add_pseudo(std::string_view name, std::string_view value);
+  void add_regular(Field field);
+  Parsed<void> read_connect(Request& request) const;
+
+  Request request_;  // Also holds the fields of a response or of trailers.
+  std::string protocol_;
+  std::string cookie_;
+  uint16_t status_ = 0;
+  size_t bytes_ = 0;
+  size_t count_ = 0;
+  std::optional<Refusal> refusal_;
+};
+
+}  // namespace twostep::http

@@ -1,0 +1,236 @@
+#include "http/http2_session.h"
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+#include <nghttp2/nghttp2.h>
+
+#include "http/http2_stream.h"
+
+namespace twostep::http {
+namespace {
+
+constexpr size_t kLargestFrame = 16384;
+
+// Only the streams' windows hold data back.
+constexpr int32_t kConnectionWindow = 64 << 20;
+
+// Caps on what a peer can make us do for free. The first two make room for a browser that abandons a page.
+constexpr uint64_t kResetBurst = 1000;
+constexpr uint64_t kResetsPerSecond = 100;
+constexpr size_t kMostUnsentAcks = 1000;
+constexpr size_t kMostUnsentFrames = 10'000;
+
+constexpr std::array<uint8_t, 8> kShutdownPing = {'s', 'h', 'u', 't', 'd', 'o', 'w', 'n'};
+
+bool ends_stream(const nghttp2_frame& frame) {
+  return (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS) &&
+         (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+}
+
+}  // namespace
+
+struct Http2Session::Callbacks {
+  static Http2Session& self(void* user_data) { return *static_cast<Http2Session*>(user_data); }
+
+  static ssize_t send(nghttp2_session*, const uint8_t* data, size_t size, int, void* user_data) {
+    self(user_data).host_.write({data, size});
+    return static_cast<ssize_t>(size);
+  }
+
+  static int send_data(nghttp2_session*, nghttp2_frame*, const uint8_t* header, size_t size,
+                       nghttp2_data_source* source, void*) {
+    static_cast<Http2Stream*>(source->ptr)->write_frame({header, kFrameHeaderSize}, size);
+    return 0;
+  }
+
+  static int frame_sent(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
+    Http2Session& session = self(user_data);
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR) {
+      session.violation_ = nghttp2_http2_strerror(frame->goaway.error_code);
+    }
+    if (frame->hd.type != NGHTTP2_DATA && frame->hd.type != NGHTTP2_HEADERS) return 0;
+    if (Http2Stream* stream = session.find_stream(frame->hd.stream_id)) {
+      if (ends_stream(*frame)) stream->sent_end_ = true;
+      stream->listener_.on_sent();
+    }
+    return 0;
+  }
+
+  static int frame_not_sent(nghttp2_session*, const nghttp2_frame* frame, int error, void* user_data) {
+    Http2Stream* stream = self(user_data).find_stream(frame->hd.stream_id);
+    if (stream != nullptr && error == NGHTTP2_ERR_FRAME_SIZE_ERROR) stream->reset(Http2Error::kInternal);
+    return 0;
+  }
+
+  static int begin_headers(nghttp2_session*, const nghttp2_frame*, void* user_data) {
+    self(user_data).block_ = std::make_unique<FieldBlock>();
+    return 0;
+  }
+
+  static int header(nghttp2_session*, const nghttp2_frame*, const uint8_t* name, size_t name_size,
+                    const uint8_t* value, size_t value_size, uint8_t, void* user_data) {
+    Http2Session& session = self(user_data);
+    session.block_->add(as_text({name, name_size}), as_text({value, value_size}), session.limits_);
+    return 0;
+  }
+
+  static int frame_invalid(nghttp2_session*, const nghttp2_frame* frame, int, void* user_data) {
+    if (frame->hd.type == NGHTTP2_HEADERS) self(user_data).block_.reset();
+    return 0;
+  }
+
+  static int frame_received(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
+    Http2Session& session = self(user_data);
+    if (frame->hd.type == NGHTTP2_HEADERS && session.block_) {
+      session.finish_block(frame->hd.stream_id, ends_stream(*frame), frame->headers.cat == NGHTTP2_HCAT_REQUEST);
+    } else if (frame->hd.type == NGHTTP2_PING && session.shutting_down_ &&
+               std::ranges::equal(frame->ping.opaque_data, kShutdownPing)) {
+      session.go_away();
+    }
+    Http2Stream* stream = ends_stream(*frame) ? session.find_stream(frame->hd.stream_id) : nullptr;
+    if (stream != nullptr && !stream->received_end_) {
+      Headers no_trailers;
+      stream->receive_end(no_trailers);
+    }
+    return 0;
+  }
+
+  static int data(nghttp2_session* handle, uint8_t, int32_t id, const uint8_t* data, size_t size,
+                  void* user_data) {
+    nghttp2_session_consume_connection(handle, size);
+    if (Http2Stream* stream = self(user_data).find_stream(id)) {
+      stream->withheld_ += size;
+      stream->listener_.on_body({data, size});
+    }
+    return 0;
+  }
+
+  static int stream_closed(nghttp2_session*, int32_t id, uint32_t error, void* user_data) {
+    if (Http2Stream* stream = self(user_data).find_stream(id)) stream->close(static_cast<Http2Error>(error));
+    return 0;
+  }
+
+  static const nghttp2_session_callbacks* table() {
+    static const nghttp2_session_callbacks* const callbacks = [] {
+      nghttp2_session_callbacks* made = nullptr;
+      if (nghttp2_session_callbacks_new(&made) != 0) throw std::bad_alloc();
+      nghttp2_session_callbacks_set_send_callback(made, send);
+      nghttp2_session_callbacks_set_send_data_callback(made, send_data);
+      nghttp2_session_callbacks_set_on_frame_send_callback(made, frame_sent);
+      nghttp2_session_callbacks_set_on_frame_not_send_callback(made, frame_not_sent);
+      nghttp2_session_callbacks_set_on_begin_headers_callback(made, begin_headers);
+      nghttp2_session_callbacks_set_on_header_callback(made, header);
+      nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(made, frame_invalid);
+      nghttp2_session_callbacks_set_on_frame_recv_callback(made, frame_received);
+      nghttp2_session_callbacks_set_on_data_chunk_recv_callback(made, data);
+      nghttp2_session_callbacks_set_on_stream_close_callback(made, stream_closed);
+      return made;
+    }();
+    return callbacks;
+  }
+};
+
+Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t max_streams)
+    : role_(role), host_(host), limits_(limits) {
+  nghttp2_option* options = nullptr;
+  if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
+  nghttp2_option_set_no_auto_window_update(options, 1);
+  nghttp2_option_set_no_closed_streams(options, 1);
+  nghttp2_option_set_max_outbound_ack(options, kMostUnsentAcks);
+  nghttp2_option_set_stream_reset_rate_limit(options, kResetBurst, kResetsPerSecond);
+  nghttp2_option_set_max_continuations(options, 8 + limits.header_bytes / kLargestFrame);
+  // The proxy adds to a head, and nghttp2 judges by a generous estimate.
+  nghttp2_option_set_max_send_header_block_length(options, 4 * limits.header_bytes + (64 << 10));
+  nghttp2_option_set_peer_max_concurrent_streams(options, 100);
+  const auto create = role == Role::kServer ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
+  const int error = create(&session_, Callbacks::table(), this, options);
+  nghttp2_option_del(options);
+  if (error != 0) throw std::bad_alloc();
+  submit_settings(max_streams);
+}
+
+Http2Session::~Http2Session() { nghttp2_session_del(session_); }
+
+void Http2Session::submit_settings(size_t max_streams) {
+  const std::array<nghttp2_settings_entry, 4> settings = {{
+      {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(max_streams)},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Http2Stream::kWindow},
+      {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits_.header_bytes)},
+      role_ == Role::kServer ? nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1}
+                             : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+  }};
+  nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
+  nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
+}
+
+Http2Stream* Http2Session::find_stream(int32_t id) const {
+  return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session_, id));
+}
+
+Result<> Http2Session::receive(Bytes input) {
+  busy_ = true;
+  const ssize_t result = nghttp2_session_mem_recv(session_, input.data(), input.size());
+  busy_ = false;
+  host_.schedule_send();
+  if (result >= 0 && nghttp2_session_get_outbound_queue_size(session_) <= kMostUnsentFrames) return {};
+  broken_ = true;
+  return fail("{}", nghttp2_strerror(result < 0 ? static_cast<int>(result) : NGHTTP2_ERR_FLOODED));
+}
+
+void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
+  const std::unique_ptr<FieldBlock> block = std::move(block_);
+  if (is_request) return host_.on_request(id, std::move(*block).to_request(ends_stream));
+  Http2Stream* stream = find_stream(id);
+  if (stream == nullptr) return;
+
+  if (stream->awaiting_response_) {
+    auto response = std::move(*block).to_response(ends_stream, stream->answers_head_);
+    if (!response) return stream->listener_.on_refusal(response.error());
+    stream->awaiting_response_ = response->is_interim();
+    stream->listener_.on_response(*response);
+  } else if (auto trailers = std::move(*block).to_trailers()) {
+    stream->receive_end(*trailers);
+  } else {
+    stream->listener_.on_refusal(trailers.error());
+  }
+}
+
+void Http2Session::send() {
+  if (busy_ || broken_ || host_.congested()) return;
+  busy_ = true;
+  broken_ = nghttp2_session_send(session_) != 0;
+  busy_ = false;
+}
+
+bool Http2Session::finished() const {
+  return broken_ || (nghttp2_session_want_read(session_) == 0 && nghttp2_session_want_write(session_) == 0);
+}
+
+size_t Http2Session::stream_capacity() const {
+  if (broken_ || nghttp2_session_check_request_allowed(session_) == 0) return 0;
+  return nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+}
+
+void Http2Session::begin_shutdown() {
+  if (std::exchange(shutting_down_, true)) return;
+  nghttp2_submit_shutdown_notice(session_);
+  send();  // nghttp2 would let the PING overtake it.
+  nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, kShutdownPing.data());
+  host_.schedule_send();
+}
+
+void Http2Session::go_away() {
+  if (std::exchange(gone_away_, true)) return;
+  nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session_),
+                        NGHTTP2_NO_ERROR, nullptr, 0);
+  host_.schedule_send();
+}
+
+void Http2Session::ping() {
+  nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr);
+  host_.schedule_send();
+}
+
+}  // namespace twostep::http

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/bytes.h"
+#include "base/result.h"
+#include "http/http2_fields.h"
+#include "http/message.h"
+
+struct nghttp2_session;
+
+namespace twostep::http {
+
+class Http2Stream;
+
+/// One HTTP/2 connection, in either role, on nghttp2: bytes in, bytes out, no socket.
+///
+/// The connection's window is returned at once and each stream's only as its data is passed on, so a
+/// stalled stream holds up no other.
+class Http2Session {
+ public:
+  enum class Role : uint8_t { kServer, kClient };
+
+  class Host {
+   public:
+    virtual void write(Bytes bytes) = 0;
+    virtual bool congested() const = 0;
+
+    /// The room left in the TLS record being filled. DATA frames end where records do.
+    virtual size_t record_room() = 0;
+    virtual void end_record() = 0;
+
+    /// Asks for a call of `send`, soon but not from here.
+    virtual void schedule_send() = 0;
+
+    /// A server's host accepts the new stream `id` by making an `Http2Stream` for it.
+    virtual void on_request(int32_t /*id*/, Parsed<Request> /*request*/) {}
+
+   protected:
+    ~Host() = default;
+  };
+
+  Http2Session(Role role, Host& host, const Limits& limits, size_t max_streams);
+  ~Http2Session();
+  Http2Session(const Http2Session&) = delete;
+  Http2Session& operator=(const Http2Session&) = delete;
+
+  /// Handles all of `input`. After an error, nothing more can be sent or received.
+  Result<> receive(Bytes input);
+
+  /// Writes frames until none is ready or the host is congested.
+  void send();
+
+  /// Nothing is left to say or hear, and the connection should close.
+  bool finished() const;
+
+  /// A header block has begun and not ended.
+  bool reading_head() const { return block_ != nullptr; }
+
+  /// Why nghttp2 ended the connection, if it did for a fault of the peer.
+  std::optional<std::string_view> violation() const { return violation_; }
+
+  /// For a client: how many streams the server takes at once. Zero after its GOAWAY.
+  size_t stream_capacity() const;
+
+  /// Warns the peer, and calls `go_away` a round trip later, so that no request in flight is lost (§6.8).
+  void begin_shutdown();
+
+  /// Refuses new streams. Open ones go on.
+  void go_away();
+
+  void ping();
+
+ private:
+  friend class Http2Stream;
+  struct Callbacks;
+
+  Http2Stream* find_stream(int32_t id) const;
+  void submit_settings(size_t max_streams);
+  void finish_block(int32_t id, bool ends_stream, bool is_request);
+
+  Role role_;
+  Host& host_;
+  Limits limits_;
+  nghttp2_session* session_ = nullptr;
+  std::unique_ptr<FieldBlock> block_;  // Header blocks never interleave, so one serves all streams.
+  std::optional<std::string_view> violation_;
+  uint8_t wide_streams_ = 0;
+  bool busy_ = false;  // Inside nghttp2, which must not be entered twice.
+  bool broken_ = false;
+  bool shutting_down_ = false;
+  bool gone_away_ = false;
+};
+
+}  // namespace twostep::http

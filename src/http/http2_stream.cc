@@ -1,0 +1,204 @@
+#include "http/http2_stream.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <nghttp2/nghttp2.h>
+
+namespace twostep::http {
+namespace {
+
+
+// A record with less room than this is sent as it is, rather than given a tiny frame.
+constexpr size_t kSmallestFrame = 64;
+
+// Smaller writes are queued, to share a system call with other streams. Larger ones skip that copy.
+constexpr size_t kWorthSendingAtOnce = 16 << 10;
+
+// What a stream may queue beyond what it can send, so that it has data ready when a window opens.
+constexpr size_t kReadAhead = 32 << 10;
+
+/// Fields as nghttp2 takes them. It copies them, and lowers the case of names.
+class FieldList {
+ public:
+  explicit FieldList(size_t count) { fields_.reserve(count + 6); }
+
+  void add(std::string_view name, std::string_view value) {
+    const auto bytes = [](std::string_view text) { return const_cast<uint8_t*>(as_bytes(text).data()); };
+    fields_.push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+  }
+
+  void add(const Headers& headers) {
+    for (const Field field : headers) add(field.name, field.value);
+  }
+
+  void add_length(std::optional<uint64_t> length) {
+    if (!length) return;
+    length_ = std::to_string(*length);
+    add("content-length", length_);
+  }
+
+  const nghttp2_nv* data() const { return fields_.data(); }
+  size_t size() const { return fields_.size(); }
+
+ private:
+  std::vector<nghttp2_nv> fields_;
+  std::string length_;
+};
+
+}  // namespace
+
+struct Http2Stream::Source : nghttp2_data_provider {
+  explicit Source(Http2Stream& stream) : nghttp2_data_provider{{.ptr = &stream}, read} {}
+
+  static ssize_t read(nghttp2_session*, int32_t, uint8_t*, size_t most, uint32_t* flags,
+                      nghttp2_data_source* from, void*) {
+    return static_cast<Http2Stream*>(from->ptr)->plan_frame(most, *flags);
+  }
+};
+
+std::string_view name(Http2Error error) { return nghttp2_http2_strerror(static_cast<uint32_t>(error)); }
+
+Http2Stream::Http2Stream(Http2Session& session, Listener& listener, int32_t id)
+    : session_(session), listener_(listener), id_(id) {
+  if (has_begun()) nghttp2_session_set_stream_user_data(session_.session_, id_, this);
+}
+
+bool Http2Stream::send_request(const Request& request, std::string_view scheme) {
+  FieldList fields(request.headers.size());
+  fields.add(":method", request.method);
+  fields.add(":scheme", scheme);
+  fields.add(":authority", request.authority);
+  fields.add(":path", request.target);
+  if (request.accepts_trailers) fields.add("te", "trailers");
+  fields.add_length(request.content_length);
+  fields.add(request.headers);
+
+  has_body_ = request.has_body;
+  answers_head_ = request.is_head();
+  awaiting_response_ = true;
+  const Source source(*this);
+  id_ = std::max(0, nghttp2_submit_request(session_.session_, nullptr, fields.data(), fields.size(),
+                                           has_body_ ? &source : nullptr, this));
+  session_.host_.schedule_send();
+  return has_begun();
+}
+
+void Http2Stream::send_response(const Response& response) {
+  if (closed_ || reset_) return;
+  const bool switches = response.status == kSwitchingProtocols;
+  const std::string status = std::to_string(switches ? 200 : response.status);
+  FieldList fields(response.headers.size());
+  fields.add(":status", status);
+  if (response.status >= 200 && response.status != 204) fields.add_length(response.content_length);
+  fields.add(response.headers);
+
+  if (response.is_interim()) {
+    nghttp2_submit_headers(session_.session_, NGHTTP2_FLAG_NONE, id_, nullptr, fields.data(), fields.size(),
+                           nullptr);
+  } else {
+    has_body_ = response.has_body || switches;
+    const Source source(*this);
+    nghttp2_submit_response(session_.session_, id_, fields.data(), fields.size(), has_body_ ? &source : nullptr);
+  }
+  session_.host_.schedule_send();
+}
+
+void Http2Stream::send_body(Bytes data) {
+  if (closed_ || reset_ || !has_body_) return;
+  wake();
+  if (data.size() < kWorthSendingAtOnce) return queued_.append(data);
+  if (!queued_.empty()) session_.send();
+  if (!queued_.empty()) return queued_.append(data);
+  lent_ = data;
+  wake();
+  session_.send();
+  queued_.append(std::exchange(lent_, {}));
+}
+
+void Http2Stream::send_end(const Headers& trailers) {
+  if (closed_ || reset_ || !has_body_) return;
+  if (!trailers.empty()) trailers_ = trailers;
+  ending_ = true;
+  wake();
+}
+
+void Http2Stream::wake() {
+  nghttp2_session_resume_data(session_.session_, id_);
+  session_.host_.schedule_send();
+}
+
+void Http2Stream::reset(Http2Error error) {
+  if (closed_ || reset_ || !has_begun()) return;
+  reset_ = true;
+  nghttp2_submit_rst_stream(session_.session_, NGHTTP2_FLAG_NONE, id_, static_cast<uint32_t>(error));
+  session_.host_.schedule_send();
+}
+
+size_t Http2Stream::room() const {
+  const int32_t window = std::min(nghttp2_session_get_stream_remote_window_size(session_.session_, id_),
+                                  nghttp2_session_get_remote_window_size(session_.session_));
+  const size_t allowed = kReadAhead + (session_.host_.congested() ? 0 : std::max(window, 0));
+  return allowed - std::min(allowed, queued_.size());
+}
+
+ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {
+  Http2Session::Host& host = session_.host_;
+  if (reset_ || (unsent().empty() && !ending_)) return NGHTTP2_ERR_DEFERRED;
+  if (host.congested()) return NGHTTP2_ERR_PAUSE;
+
+  size_t size = std::min(most, unsent().size());
+  size_t record_room = host.record_room();
+  if (record_room < kFrameHeaderSize + std::min(size, kSmallestFrame)) {
+    host.end_record();
+    record_room = std::max(host.record_room(), kFrameHeaderSize + kSmallestFrame);
+  }
+  size = std::min(size, record_room - kFrameHeaderSize);
+
+  flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+  if (ending_ && size == unsent().size()) {
+    flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (!trailers_.empty()) {
+      flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+      FieldList fields(trailers_.size());
+      fields.add(trailers_);
+      nghttp2_submit_trailer(session_.session_, id_, fields.data(), fields.size());
+    }
+  }
+  return static_cast<ssize_t>(size);
+}
+
+void Http2Stream::write_frame(Bytes header, size_t size) {
+  session_.host_.write(header);
+  session_.host_.write(unsent().first(size));
+  if (queued_.empty()) {
+    lent_ = lent_.subspan(size);
+  } else {
+    queued_.consume(size);
+  }
+}
+
+void Http2Stream::release_window() {
+  if (closed_ || withheld_ == 0) return;
+  released_ += withheld_;
+  nghttp2_session_consume_stream(session_.session_, id_, std::exchange(withheld_, 0));
+  if (!wide_ && released_ >= kWindow / 4 && session_.wide_streams_ < kMostWideStreams) {
+    wide_ = true;
+    ++session_.wide_streams_;
+    nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_, kWideWindow);
+  }
+  session_.host_.schedule_send();
+}
+
+void Http2Stream::receive_end(Headers& trailers) {
+  received_end_ = true;
+  listener_.on_end(trailers);
+}
+
+void Http2Stream::close(Http2Error error) {
+  closed_ = true;
+  if (wide_) --session_.wide_streams_;
+  listener_.on_closed(error);
+}
+
+}  // namespace twostep::http

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "http/http2_session.h"
+#include "http/message.h"
+
+namespace twostep::http {
+
+inline constexpr size_t kFrameHeaderSize = 9;
+
+/// RFC 9113 §7.
+enum class Http2Error : uint32_t { kNone = 0, kProtocol = 1, kInternal = 2, kRefused = 7, kCancel = 8 };
+
+std::string_view name(Http2Error error);
+
+/// One stream of an `Http2Session`. Once it has begun, it must last until `on_closed` or the session's end.
+class Http2Stream {
+ public:
+  /// Every stream may have this much unread. A few that are read briskly get the wide window, which fills a
+  /// long path. That bounds a connection's memory without slowing a lone upload.
+  static constexpr int32_t kWindow = 256 << 10;
+  static constexpr int32_t kWideWindow = 6 << 20;
+  static constexpr uint8_t kMostWideStreams = 4;
+
+  class Listener {
+   public:
+    virtual void on_response(Response& /*response*/) {}
+
+    /// The peer may send more once `release_window` is called.
+    virtual void on_body(Bytes data) = 0;
+    virtual void on_end(Headers& trailers) = 0;
+
+    /// The response or the trailers cannot be passed on.
+    virtual void on_refusal(const Refusal& refusal) = 0;
+
+    /// Some of what was queued has been written.
+    virtual void on_sent() = 0;
+    virtual void on_closed(Http2Error error) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  /// A server's stream has the `id` given to `on_request`. A client's gets one in `send_request`.
+  Http2Stream(Http2Session& session, Listener& listener, int32_t id = 0);
+  Http2Stream(const Http2Stream&) = delete;
+  Http2Stream& operator=(const Http2Stream&) = delete;
+
+  /// False if the connection takes no more streams.
+  [[nodiscard]] bool send_request(const Request& request, std::string_view scheme);
+
+  /// Sends an interim or final response. A 101 goes as the 200 that accepts a CONNECT (RFC 8441).
+  void send_response(const Response& response);
+
+  void send_body(Bytes data);
+  void send_end(const Headers& trailers);
+  void reset(Http2Error error);
+
+  /// How much `send_body` can take now without queueing much.
+  size_t room() const;
+
+  bool has_begun() const { return id_ != 0; }
+  bool sent_end() const { return sent_end_; }
+  bool received_end() const { return received_end_; }
+
+  /// Lets the peer replace all the data that has arrived.
+  void release_window();
+
+ private:
+  friend class Http2Session;
+
+  struct Source;
+
+  Bytes unsent() const { return queued_.empty() ? lent_ : queued_.bytes(); }
+  void wake();
+  ssize_t plan_frame(size_t most, uint32_t& flags);
+  void write_frame(Bytes header, size_t size);
+  void receive_end(Headers& trailers);
+  void close(Http2Error error);
+
+  Http2Session& session_;
+  Listener& listener_;
+  int32_t id_;
+  Buffer queued_;
+  Bytes lent_;  // The caller's bytes, during `send_body`.
+  Headers trailers_;
+  size_t withheld_ = 0;
+  size_t released_ = 0;
+  bool answers_head_ = false;
+  bool awaiting_response_ = false;
+  bool has_body_ = false;
+  bool ending_ = false;
+  bool sent_end_ = false;
+  bool received_end_ = false;
+  bool wide_ = false;
+  bool reset_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace twostep::http

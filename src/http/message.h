@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <tl/expected.hpp>
+
+#include "http/headers.h"
+
+// Messages as RFC 9110 sees them, apart from any version's framing. `headers` holds end-to-end fields only:
+// a codec takes out the framing and connection fields as it reads, and makes its own as it writes.
+namespace twostep::http {
+
+enum class Version : uint8_t { kHttp10, kHttp11, kHttp2 };
+
+/// "1.0", "1.1" or "2".
+std::string_view name(Version version);
+
+struct Message {
+  Version version = Version::kHttp11;
+  Headers headers;
+  bool has_body = false;
+  std::optional<uint64_t> content_length;  // May be known without a body, as after HEAD.
+  std::string upgrade;                     // The protocols asked for, or the one switched to.
+  bool keep_alive = true;                  // Whether the sender's connection takes another message.
+};
+
+struct Request : Message {
+  std::string method;
+  std::string target;     // A path with any query, or "*".
+  std::string authority;  // Empty only from an HTTP/1.0 client.
+  bool accepts_trailers = false;
+
+  bool is_head() const { return method == "HEAD"; }
+
+  /// Whether sending it twice does no more than sending it once (RFC 9110 §9.2.2).
+  bool is_idempotent() const;
+};
+
+inline constexpr uint16_t kSwitchingProtocols = 101;
+
+struct Response : Message {
+  uint16_t status = 200;
+  std::string reason;
+  bool ends_with_connection = false;  // The body has no framing (RFC 9112 §6.3).
+
+  bool is_interim() const { return status < 200 && status != kSwitchingProtocols; }
+
+  /// Whether the status allows content (RFC 9110 §6.4.1).
+  bool may_have_body() const { return status >= 200 && status != 204 && status != 304; }
+};
+
+/// The usual phrase for a status, or nothing.
+std::string_view reason_phrase(uint16_t status);
+
+struct Limits {
+  size_t header_bytes = 0;  // Of a head or of trailers.
+  size_t header_count = 0;
+};
+
+/// Why a message cannot be passed on: the status that its sender would deserve, and a fixed phrase.
+struct Refusal {
+  uint16_t status = 400;
+  std::string_view why;
+  std::string_view limit = {};  // The key under `limits` that was exceeded, if one was.
+};
+
+inline constexpr Refusal kHeadTooLarge{431, "the header fields are too large", "header_bytes"};
+inline constexpr Refusal kTooManyFields{431, "there are too many header fields", "header_count"};
+
+template <typename T>
+using Parsed = tl::expected<T, Refusal>;
+
+inline tl::unexpected<Refusal> refuse(std::string_view why, uint16_t status = 400) {
+  return tl::unexpected(Refusal{status, why});
+}
+
+}  // namespace twostep::http

@@ -1,0 +1,95 @@
+#include "http/syntax.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace twostep::http {
+namespace {
+
+class CharacterSet {
+ public:
+  constexpr explicit CharacterSet(std::string_view members) {
+    for (const char c : members) {
+      members_[static_cast<uint8_t>(c)] = true;
+      members_[static_cast<uint8_t>(to_lower(c))] = true;
+    }
+  }
+
+  bool spells(std::string_view text) const {
+    return std::all_of(text.begin(), text.end(), [this](char c) { return members_[static_cast<uint8_t>(c)]; });
+  }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
+constexpr CharacterSet kToken("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~");
+constexpr CharacterSet kHostName("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~");
+constexpr CharacterSet kIpv6("ABCDEF0123456789:.");
+constexpr CharacterSet kDigits("0123456789");
+
+}  // namespace
+
+bool is_token(std::string_view text) { return !text.empty() && kToken.spells(text); }
+
+bool is_field_value(std::string_view text) {
+  return std::none_of(text.begin(), text.end(), [](uint8_t c) { return (c < ' ' && c != '\t') || c == 0x7f; });
+}
+
+bool is_target(std::string_view method, std::string_view text) {
+  if (text == "*") return method == "OPTIONS";
+  return text.starts_with('/') &&
+         std::none_of(text.begin(), text.end(), [](uint8_t c) { return c <= ' ' || c == 0x7f || c == '#'; });
+}
+
+std::string_view host_of(std::string_view authority) {
+  const size_t after_brackets = authority.starts_with('[') ? authority.find(']') : 0;
+  return authority.substr(0, authority.find(':', after_brackets));
+}
+
+bool is_authority(std::string_view text) {
+  const std::string_view host = host_of(text);
+  if (!kDigits.spells(text.substr(std::min(host.size() + 1, text.size())))) return false;
+  if (host.starts_with('[')) {
+    return host.size() > 2 && host.ends_with(']') && kIpv6.spells(host.substr(1, host.size() - 2));
+  }
+  // A name with an empty label would be one name to the router and another to a forgiving backend.
+  return !host.empty() && kHostName.spells(host) && !host.starts_with('.') &&
+         host.find("..") == std::string_view::npos;
+}
+
+std::optional<uint64_t> parse_length(std::string_view text) {
+  uint64_t length = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), length);
+  if (error != std::errc{} || end != text.end() || length > INT64_MAX) return std::nullopt;
+  return length;
+}
+
+std::string_view trim_blanks(std::string_view text) {
+  while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
+  while (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
+  return text;
+}
+
+std::string_view take_element(std::string_view& list) {
+  const std::string_view element = list.substr(0, list.find(','));
+  list.remove_prefix(std::min(element.size() + 1, list.size()));
+  return trim_blanks(element);
+}
+
+bool list_contains(std::string_view list, std::string_view element) {
+  while (!list.empty()) {
+    if (equals_ignoring_case(take_element(list), element)) return true;
+  }
+  return false;
+}
+
+bool is_hop_by_hop(Field field) {
+  return field.is("connection") || field.is("content-length") || field.is("host") ||
+         field.is("http2-settings") || field.is("keep-alive") || field.is("proxy-authenticate") ||
+         field.is("proxy-authorization") || field.is("proxy-connection") || field.is("te") ||
+         field.is("transfer-encoding") || field.is("upgrade");
+}
+
+}  // namespace twostep::http

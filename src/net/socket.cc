@@ -1,0 +1,83 @@
+#include "net/socket.h"
+
+#include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/text.h"
+
+namespace twostep::net {
+namespace {
+
+std::optional<tcp_info> read_tcp_info(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return std::nullopt;
+  return info;
+}
+
+}  // namespace
+
+Result<Descriptor> begin_connect(const SocketAddress& address) {
+  const NativeAddress native(address);
+  Descriptor socket(::socket(native.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) return tl::unexpected(error_text(errno));
+  if (std::holds_alternative<Endpoint>(address)) {
+    const int on = 1;
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  }
+  if (connect(socket.get(), native.get(), native.size) != 0 && errno != EINPROGRESS) {
+    return tl::unexpected(error_text(errno));
+  }
+  return socket;
+}
+
+int take_error(int socket) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+void reset_on_close(int socket) {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+size_t unacknowledged_bytes(int socket) {
+  int bytes = 0;
+  return ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<size_t>(bytes) : 0;
+}
+
+std::optional<Endpoint> local_endpoint(int socket) {
+  NativeAddress address;
+  if (getsockname(socket, address.get(), &address.size) != 0) return std::nullopt;
+  return address.endpoint();
+}
+
+std::optional<tls::PathState> path_state(int socket) {
+  const auto info = read_tcp_info(socket);
+  if (!info) return std::nullopt;
+  return tls::PathState{
+      .segment_bytes = info->tcpi_snd_mss,
+      .window_segments = info->tcpi_snd_cwnd,
+      .unacked_segments = info->tcpi_unacked,
+      .unsent_bytes = info->tcpi_notsent_bytes,
+      .retransmissions = info->tcpi_total_retrans,
+      .recovering = info->tcpi_ca_state >= TCP_CA_Recovery,
+      .round_trip = std::chrono::microseconds(info->tcpi_rtt),
+      .retransmit_timeout = std::chrono::microseconds(info->tcpi_rto),
+  };
+}
+
+std::optional<Duration> time_since_delivery(int socket) {
+  const auto info = read_tcp_info(socket);
+  if (!info) return std::nullopt;
+  // Sending alone may be retransmission to a dead peer, and acknowledgements alone may answer window probes.
+  return std::chrono::milliseconds(std::max(info->tcpi_last_data_sent, info->tcpi_last_ack_recv));
+}
+
+}  // namespace twostep::net

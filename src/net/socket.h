@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "base/address.h"
+#include "base/file.h"
+#include "base/time.h"
+#include "tls/record/channel.h"
+
+// The system calls on a connected socket, other than reading and writing.
+namespace twostep::net {
+
+/// A non-blocking socket that has begun to connect. It turns writable when the outcome is known.
+Result<Descriptor> begin_connect(const SocketAddress& address);
+
+/// Takes the socket's pending `errno`, or zero.
+int take_error(int socket);
+
+/// Makes closing the socket send a reset, which no peer mistakes for a clean end.
+void reset_on_close(int socket);
+
+/// How many written bytes the peer has not acknowledged.
+size_t unacknowledged_bytes(int socket);
+
+// These give nothing for a Unix socket.
+
+std::optional<Endpoint> local_endpoint(int socket);
+std::optional<tls::PathState> path_state(int socket);
+
+/// How long ago the kernel last got data through to the peer. A slow reader can take minutes to empty the
+/// kernel's queue, and makes progress all that time without waking us.
+std::optional<Duration> time_since_delivery(int socket);
+
+}  // namespace twostep::net

@@ -1,0 +1,239 @@
+#include "net/stream.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/text.h"
+#include "net/socket.h"
+
+namespace twostep::net {
+namespace {
+
+constexpr size_t kHandshakeRead = 16 << 10;
+
+// This much output is sent at once, while it is still in cache: waiting would save few system calls.
+constexpr size_t kEagerSend = 64 << 10;
+
+// Stands for the channel's own failure among `errno` values.
+constexpr int kChannelFailed = -1;
+
+bool would_block(int error) { return error == EAGAIN || error == EINTR; }
+
+}  // namespace
+
+void Stream::watch(Descriptor socket) {
+  socket_ = std::move(socket);
+  reader_.assign<&Stream::on_readable>(loop_, socket_.get(), EV_READ, this);
+  writer_.assign<&Stream::on_writable>(loop_, socket_.get(), EV_WRITE, this);
+}
+
+void Stream::adopt(Descriptor socket) {
+  watch(std::move(socket));
+  reader_.enable();
+}
+
+void Stream::connect(const SocketAddress& address, Bytes preamble, tls::Handshake* handshake) {
+  auto socket = begin_connect(address);
+  if (!socket) {
+    early_failure_ = std::make_unique<Failure>(Failure{.text = socket.error()});
+    return loop_.defer(*this);
+  }
+  watch(std::move(*socket));
+  output_.append(preamble);
+  handshake_ = handshake;
+  connecting_ = true;
+  writer_.enable();
+}
+
+void Stream::on_connected() {
+  if (const int error = take_error(socket())) return fail({.text = error_text(error)});
+  connecting_ = false;
+  reader_.enable();
+  writer_.enable(false);
+  loop_.defer(*this);
+  handshake_ != nullptr ? advance_handshake() : handler_->on_ready();
+}
+
+void Stream::start_tls(tls::Handshake& handshake) {
+  handshake_ = &handshake;
+  sealed_input_.swap(input_);
+  resume_reading();
+}
+
+void Stream::resume_handshake() {
+  if (handshake_ == nullptr) return;
+  input_due_ = true;
+  resume_reading();
+}
+
+void Stream::resume_reading() {
+  if (!is_open() || !socket_ || connecting_) return;
+  if (!input_ended_) reader_.enable();
+  if (input_ended_ || !input_.empty() || (handshake_ != nullptr && !sealed_input_.empty())) input_due_ = true;
+  if (input_due_) loop_.defer(*this);
+}
+
+void Stream::on_readable() {
+  const size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
+  if (room == 0) return reader_.enable(false);
+
+  Buffer& wire = handshake_ != nullptr || channel_ ? sealed_input_ : input_;
+  const ssize_t count = recv(socket(), wire.reserve(room).data(), room, 0);
+  const int error = errno;
+  wire.commit(std::max<ssize_t>(count, 0));
+  if (count > 0) return process_wire();
+  if (count == 0) return on_end_of_file();
+  if (!would_block(error)) fail({.text = error_text(error)});
+}
+
+void Stream::on_end_of_file() {
+  // The kernel reports a reset only once. If a write got it, reading sees what looks like a clean end.
+  if (write_error_ == ECONNRESET) return fail({.text = error_text(ECONNRESET)});
+  if (handshake_ != nullptr) return fail({.text = "closed during the TLS handshake"});
+  if (!sealed_input_.empty()) return fail({.text = "closed in the middle of a TLS record"});
+  input_ended_ = true;
+  input_end_unproven_ = channel_ != nullptr;
+  reader_.enable(false);
+  deliver_input();
+}
+
+void Stream::process_wire() {
+  if (handshake_ != nullptr) return advance_handshake();
+  channel_ ? open_records() : deliver_input();
+}
+
+void Stream::advance_handshake() {
+  const auto status = handshake_->advance(sealed_input_, output_, WallClock::now());
+  loop_.defer(*this);
+  switch (status) {
+    case tls::HandshakeStatus::kNeedInput: return sealed_input_.shrink();
+    case tls::HandshakeStatus::kWaiting: return reader_.enable(false);
+    case tls::HandshakeStatus::kFailed: return fail({.in_tls = true, .text = handshake_->failure()});
+    case tls::HandshakeStatus::kDone: break;
+  }
+  channel_ = std::exchange(handshake_, nullptr)->take_channel();
+  if (!channel_) return fail({.in_tls = true, .text = "cannot take over the traffic keys"});
+  handler_->on_ready();
+  if (is_open() && !sealed_input_.empty()) open_records();
+}
+
+void Stream::open_records() {
+  const size_t known = input_.size();
+  const auto status = channel_->read(sealed_input_, input_, outlet());
+  sealed_input_.shrink();
+  if (!output_.empty()) loop_.defer(*this);
+  if (status == tls::ReadStatus::kPeerClosed) {
+    input_ended_ = true;
+    reader_.enable(false);
+    sealed_input_.clear();
+  }
+  if (input_.size() > known || input_ended_) deliver_input();
+  if (status == tls::ReadStatus::kFailed) fail({.in_tls = true, .text = std::string(channel_->failure())});
+}
+
+void Stream::deliver_input() {
+  input_due_ = false;
+  handler_->on_input();
+  input_.shrink();
+}
+
+void Stream::write(Bytes plaintext) {
+  if (!is_open() || output_ended_ || write_failed()) return;
+  if (!channel_) {
+    output_.append(plaintext);
+  } else if (!channel_->write(plaintext, outlet())) {
+    return fail_writes(kChannelFailed);
+  }
+  if (output_.size() >= kEagerSend && !congested()) send_queued();
+  loop_.defer(*this);
+}
+
+size_t Stream::record_room() { return channel_ ? channel_->record_room(outlet()) : SIZE_MAX; }
+
+void Stream::end_record() {
+  if (channel_ && !output_ended_ && !write_failed() && !channel_->flush(outlet())) fail_writes(kChannelFailed);
+}
+
+void Stream::flush() {
+  if (!is_open()) return;
+  end_record();
+  if (!congested()) send_queued();
+}
+
+void Stream::end_output() {
+  if (!is_open() || output_ended_ || write_failed()) return;
+  if (channel_) channel_->close(outlet());
+  output_ended_ = shutdown_due_ = true;
+  flush();
+}
+
+void Stream::send_queued() {
+  if (write_failed()) return output_.clear();
+  if (!output_.empty()) {
+    const ssize_t count = send(socket(), output_.bytes().data(), output_.size(), MSG_NOSIGNAL);
+    if (count < 0 && !would_block(errno)) return fail_writes(errno);
+    output_.consume(std::max<ssize_t>(count, 0));
+  }
+  writer_.enable(!output_.empty());
+  if (output_.empty() && shutdown_due_) {
+    shutdown_due_ = false;
+    shutdown(socket(), SHUT_WR);
+  }
+}
+
+void Stream::on_writable() {
+  if (connecting_) return on_connected();
+  send_queued();
+  if (!congested() && !write_failed()) handler_->on_drained();
+}
+
+void Stream::fail_writes(int error) {
+  if (error == kChannelFailed && !congested()) send_queued();  // Its last words.
+  write_error_ = error;
+  write_error_due_ = true;
+  output_.clear();
+  writer_.enable(false);
+  loop_.defer(*this);
+}
+
+void Stream::run_deferred() {
+  if (early_failure_) return fail(*early_failure_);
+  if (is_open() && input_due_) {
+    input_due_ = false;
+    handshake_ != nullptr ? advance_handshake() : deliver_input();
+  }
+  flush();
+  if (!is_open() || !write_error_due_) return;
+  write_error_due_ = false;
+  if (write_error_ == kChannelFailed) return fail({.in_tls = true, .text = std::string(channel_->failure())});
+  handler_->reads_after_write_error() ? handler_->on_drained() : fail({.text = error_text(write_error_)});
+}
+
+void Stream::fail(const Failure& failure) {
+  if (!is_open()) return;
+  if (failure.in_tls) send_queued();  // The alert.
+  Handler* handler = handler_;
+  close();
+  handler->on_failure(failure);
+}
+
+void Stream::close() {
+  handler_ = nullptr;
+  handshake_ = nullptr;
+  reader_.enable(false);
+  writer_.enable(false);
+  socket_.close();
+}
+
+void Stream::abort() {
+  if (socket_) reset_on_close(socket());
+  close();
+}
+
+std::optional<tls::PathState> Stream::path_state() {
+  return relayed_ ? std::nullopt : net::path_state(socket());
+}
+
+}  // namespace twostep::net

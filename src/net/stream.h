@@ -1,0 +1,152 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "net/loop.h"
+#include "net/watcher.h"
+#include "tls/handshake.h"
+
+namespace twostep::net {
+
+/// A connection, plain or TLS, as two queues of plaintext.
+///
+/// No method calls the handler: news always arrives from the loop. Writes wait for the end of the loop's
+/// turn, so that they share records and system calls. Epoll is told of changes only under backpressure.
+class Stream final : Deferred, tls::PathProbe {
+ public:
+  /// Fifteen full records: sealed, they still fit a 256 KiB block.
+  static constexpr size_t kLargestRead = 240 << 10;
+
+  struct Failure {
+    bool in_tls = false;  // TLS itself failed, and not the connection under it.
+    std::string text;
+  };
+
+  class Handler {
+   public:
+    /// The connection is made and any handshake is done.
+    virtual void on_ready() {}
+
+    /// How much the next read may take. Zero stops reading until `resume_reading`.
+    virtual size_t input_room() { return kLargestRead; }
+
+    /// `input()` has grown or ended, or reading was resumed.
+    virtual void on_input() = 0;
+
+    /// The stream is no longer congested.
+    virtual void on_drained() {}
+
+    /// The stream has failed, and is closed.
+    virtual void on_failure(const Failure& failure) = 0;
+
+    /// Whether to go on reading after a write fails. A peer may answer and hang up before it has read
+    /// everything, and its answer is still there to be read.
+    virtual bool reads_after_write_error() const { return false; }
+
+   protected:
+    ~Handler() = default;
+  };
+
+  Stream(Loop& loop, Handler& handler) : loop_(loop), handler_(&handler) {}
+
+  void set_handler(Handler& handler) { handler_ = &handler; }
+
+  /// Starts reading from an accepted socket.
+  void adopt(Descriptor socket);
+
+  /// Connects, sends `preamble` in the clear, and runs `handshake` unless it is null.
+  void connect(const SocketAddress& address, Bytes preamble, tls::Handshake* handshake);
+
+  /// Runs `handshake` on what is in `input()` and all that follows. It must last until `on_ready`.
+  void start_tls(tls::Handshake& handshake);
+
+  /// Goes on with a handshake that was waiting.
+  void resume_handshake();
+
+  /// Says that the peer is a balancer, so that TCP's view of the path is not the client's.
+  void mark_relayed() { relayed_ = true; }
+
+  /// What has arrived. The handler consumes what it can use.
+  Buffer& input() { return input_; }
+  bool input_ended() const { return input_ended_; }
+
+  /// The input ended without TLS's close_notify, so somebody on the path may have cut it short.
+  bool input_end_unproven() const { return input_end_unproven_; }
+
+  /// Reads again, and offers the handler any input that it left.
+  void resume_reading();
+
+  void write(Bytes plaintext);
+
+  /// How many more bytes fit the TLS record that is being filled.
+  size_t record_room();
+
+  /// Ends the record that is being filled, short.
+  void end_record();
+
+  /// Sends what is queued now, without waiting for the end of the turn.
+  void flush();
+
+  /// The socket takes no more for now. Writes are still queued; whoever feeds the stream should pause.
+  bool congested() const { return writer_.enabled(); }
+
+  /// Whether a write has failed, so that later ones are dropped.
+  bool write_failed() const { return write_error_ != 0; }
+
+  /// Sends what is queued, then close_notify and the end of the stream. Reading goes on.
+  void end_output();
+
+  /// Closes at once and drops what is queued. The handler hears no more.
+  void close();
+
+  /// Closes with a reset, so that the peer cannot take the end for a clean one.
+  void abort();
+
+  bool is_open() const { return handler_ != nullptr; }
+  int socket() const { return socket_.get(); }
+  Loop& loop() const { return loop_; }
+
+ private:
+  void watch(Descriptor socket);
+  void on_readable();
+  void on_writable();
+  void on_connected();
+  void on_end_of_file();
+  void run_deferred() override;
+  std::optional<tls::PathState> path_state() override;
+
+  void process_wire();
+  void advance_handshake();
+  void open_records();
+  void deliver_input();
+  void send_queued();
+  void fail_writes(int error);
+  void fail(const Failure& failure);
+  tls::Outlet outlet() { return {output_, *this, loop_.now()}; }
+
+  Loop& loop_;
+  Handler* handler_;
+  tls::Handshake* handshake_ = nullptr;
+  std::unique_ptr<tls::Channel> channel_;
+  std::unique_ptr<Failure> early_failure_;  // Of `connect`, until the loop reports it.
+  Buffer input_;
+  Buffer sealed_input_;
+  Buffer output_;
+  Descriptor socket_;
+  int write_error_ = 0;
+  Watcher reader_;
+  Watcher writer_;
+  bool connecting_ : 1 = false;
+  bool relayed_ : 1 = false;
+  bool input_due_ : 1 = false;
+  bool input_ended_ : 1 = false;
+  bool input_end_unproven_ : 1 = false;
+  bool output_ended_ : 1 = false;
+  bool shutdown_due_ : 1 = false;
+  bool write_error_due_ : 1 = false;
+};
+
+}  // namespace twostep::net
