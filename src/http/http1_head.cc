@@ -126,7 +126,8 @@ Parsed<Headers> read_rest(std::string_view text, LineEnds ends, const Limits& li
 Parsed<void> read_target(std::string_view target, const Headers& hop_by_hop, Request& request) {
   for (const Field field : hop_by_hop) {
     if (!field.is("host")) continue;
-    if (!request.authority.empty() || !is_authority(field.value)) return refuse("Host is malformed or repeated");
+    if (!request.authority.empty() || !is_authority(field.value))
+      return refuse("Host is malformed or repeated");
     request.authority = field.value;
   }
   if (request.authority.empty() && request.version == Version::kHttp11) return refuse("Host is missing");

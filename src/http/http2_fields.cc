@@ -30,7 +30,8 @@ void FieldBlock::add_pseudo(std::string_view name, std::string_view value) {
     protocol_ = value;
   } else if (name == ":status") {
     status_ = static_cast<uint16_t>(parse_length(value).value_or(0));
-  } else if (name == ":scheme" && !equals_ignoring_case(value, "https") && !equals_ignoring_case(value, "http")) {
+  } else if (name == ":scheme" && !equals_ignoring_case(value, "https") &&
+             !equals_ignoring_case(value, "http")) {
     refusal_ = {400, "the scheme is not https"};
   }
 }
@@ -45,7 +46,8 @@ void FieldBlock::add_regular(Field field) {
   } else if (field.name == "host") {
     // §8.3.1
     if (request_.authority.empty()) request_.authority = field.value;
-    if (!equals_ignoring_case(request_.authority, field.value)) refusal_ = {400, "Host and :authority differ"};
+    if (!equals_ignoring_case(request_.authority, field.value))
+      refusal_ = {400, "Host and :authority differ"};
   } else if (field.name == "content-length") {
     request_.content_length = parse_length(field.value);
     if (!request_.content_length) refusal_ = {400, "Content-Length is malformed"};

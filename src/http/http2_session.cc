@@ -77,18 +77,24 @@ struct Http2Session::Callbacks {
   }
 
   static int frame_invalid(nghttp2_session*, const nghttp2_frame* frame, int, void* user_data) {
-    if (frame->hd.type == NGHTTP2_HEADERS) self(user_data).block_.reset();
+    if (frame->hd.type != NGHTTP2_HEADERS) return 0;
+    Http2Session& session = self(user_data);
+    // nghttp2 turns a stream over the limit away before it reads any field.
+    if (!session.block_ && session.open_streams_ >= session.max_streams_) session.host_.on_too_many_streams();
+    session.block_.reset();
     return 0;
   }
 
   static int frame_received(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
     Http2Session& session = self(user_data);
     if (frame->hd.type == NGHTTP2_HEADERS && session.block_) {
-      session.finish_block(frame->hd.stream_id, ends_stream(*frame), frame->headers.cat == NGHTTP2_HCAT_REQUEST);
+      session.finish_block(frame->hd.stream_id, ends_stream(*frame),
+                           frame->headers.cat == NGHTTP2_HCAT_REQUEST);
     } else if (frame->hd.type == NGHTTP2_PING && session.shutting_down_ &&
                std::ranges::equal(frame->ping.opaque_data, kShutdownPing)) {
       session.go_away();
     }
+    session.block_.reset();  // One is left over if its stream closed before it ended.
     Http2Stream* stream = ends_stream(*frame) ? session.find_stream(frame->hd.stream_id) : nullptr;
     if (stream != nullptr && !stream->received_end_) {
       Headers no_trailers;
@@ -133,7 +139,7 @@ struct Http2Session::Callbacks {
 };
 
 Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t max_streams)
-    : role_(role), host_(host), limits_(limits) {
+    : role_(role), host_(host), limits_(limits), max_streams_(max_streams) {
   nghttp2_option* options = nullptr;
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   nghttp2_option_set_no_auto_window_update(options, 1);
@@ -148,14 +154,14 @@ Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t m
   const int error = create(&session_, Callbacks::table(), this, options);
   nghttp2_option_del(options);
   if (error != 0) throw std::bad_alloc();
-  submit_settings(max_streams);
+  submit_settings();
 }
 
 Http2Session::~Http2Session() { nghttp2_session_del(session_); }
 
-void Http2Session::submit_settings(size_t max_streams) {
+void Http2Session::submit_settings() {
   const std::array<nghttp2_settings_entry, 4> settings = {{
-      {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(max_streams)},
+      {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(max_streams_)},
       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Http2Stream::kWindow},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits_.header_bytes)},
       role_ == Role::kServer ? nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1}

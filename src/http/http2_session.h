@@ -28,7 +28,7 @@ class Http2Session {
     virtual bool congested() const = 0;
 
     /// The room left in the TLS record being filled. DATA frames end where records do.
-    virtual size_t record_room() = 0;
+    virtual size_t record_room(size_t wanted) = 0;
     virtual void end_record() = 0;
 
     /// Asks for a call of `send`, soon but not from here.
@@ -36,6 +36,9 @@ class Http2Session {
 
     /// A server's host accepts the new stream `id` by making an `Http2Stream` for it.
     virtual void on_request(int32_t /*id*/, Parsed<Request> /*request*/) {}
+
+    /// A stream was refused because too many are open.
+    virtual void on_too_many_streams() {}
 
    protected:
     ~Host() = default;
@@ -54,6 +57,7 @@ class Http2Session {
 
   /// Nothing is left to say or hear, and the connection should close.
   bool finished() const;
+  bool broken() const { return broken_; }
 
   /// A header block has begun and not ended.
   bool reading_head() const { return block_ != nullptr; }
@@ -77,7 +81,7 @@ class Http2Session {
   struct Callbacks;
 
   Http2Stream* find_stream(int32_t id) const;
-  void submit_settings(size_t max_streams);
+  void submit_settings();
   void finish_block(int32_t id, bool ends_stream, bool is_request);
 
   Role role_;
@@ -86,6 +90,8 @@ class Http2Session {
   nghttp2_session* session_ = nullptr;
   std::unique_ptr<FieldBlock> block_;  // Header blocks never interleave, so one serves all streams.
   std::optional<std::string_view> violation_;
+  size_t max_streams_;
+  size_t open_streams_ = 0;
   uint8_t wide_streams_ = 0;
   bool busy_ = false;  // Inside nghttp2, which must not be entered twice.
   bool broken_ = false;

@@ -8,7 +8,6 @@
 namespace twostep::http {
 namespace {
 
-
 // A record with less room than this is sent as it is, rather than given a tiny frame.
 constexpr size_t kSmallestFrame = 64;
 
@@ -61,6 +60,7 @@ std::string_view name(Http2Error error) { return nghttp2_http2_strerror(static_c
 
 Http2Stream::Http2Stream(Http2Session& session, Listener& listener, int32_t id)
     : session_(session), listener_(listener), id_(id) {
+  ++session_.open_streams_;
   if (has_begun()) nghttp2_session_set_stream_user_data(session_.session_, id_, this);
 }
 
@@ -74,12 +74,12 @@ bool Http2Stream::send_request(const Request& request, std::string_view scheme) 
   fields.add_length(request.content_length);
   fields.add(request.headers);
 
-  has_body_ = request.has_body;
   answers_head_ = request.is_head();
   awaiting_response_ = true;
   const Source source(*this);
   id_ = std::max(0, nghttp2_submit_request(session_.session_, nullptr, fields.data(), fields.size(),
-                                           has_body_ ? &source : nullptr, this));
+                                           request.has_body ? &source : nullptr, this));
+  has_body_ = request.has_body && has_begun();
   session_.host_.schedule_send();
   return has_begun();
 }
@@ -99,7 +99,8 @@ void Http2Stream::send_response(const Response& response) {
   } else {
     has_body_ = response.has_body || switches;
     const Source source(*this);
-    nghttp2_submit_response(session_.session_, id_, fields.data(), fields.size(), has_body_ ? &source : nullptr);
+    nghttp2_submit_response(session_.session_, id_, fields.data(), fields.size(),
+                            has_body_ ? &source : nullptr);
   }
   session_.host_.schedule_send();
 }
@@ -148,10 +149,10 @@ ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {
   if (host.congested()) return NGHTTP2_ERR_PAUSE;
 
   size_t size = std::min(most, unsent().size());
-  size_t record_room = host.record_room();
+  size_t record_room = host.record_room(kFrameHeaderSize + size);
   if (record_room < kFrameHeaderSize + std::min(size, kSmallestFrame)) {
     host.end_record();
-    record_room = std::max(host.record_room(), kFrameHeaderSize + kSmallestFrame);
+    record_room = std::max(host.record_room(kFrameHeaderSize + size), kFrameHeaderSize + kSmallestFrame);
   }
   size = std::min(size, record_room - kFrameHeaderSize);
 
@@ -197,6 +198,7 @@ void Http2Stream::receive_end(Headers& trailers) {
 
 void Http2Stream::close(Http2Error error) {
   closed_ = true;
+  --session_.open_streams_;
   if (wide_) --session_.wide_streams_;
   listener_.on_closed(error);
 }

@@ -4,9 +4,9 @@ namespace twostep::http {
 
 std::string_view name(Version version) {
   switch (version) {
-    case Version::kHttp10: return "1.0";
-    case Version::kHttp11: return "1.1";
-    case Version::kHttp2: return "2";
+    case Version::kHttp10: return "HTTP/1.0";
+    case Version::kHttp11: return "HTTP/1.1";
+    case Version::kHttp2: return "HTTP/2";
   }
   return {};
 }

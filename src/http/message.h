@@ -15,7 +15,7 @@ namespace twostep::http {
 
 enum class Version : uint8_t { kHttp10, kHttp11, kHttp2 };
 
-/// "1.0", "1.1" or "2".
+/// "HTTP/1.0", "HTTP/1.1" or "HTTP/2".
 std::string_view name(Version version);
 
 struct Message {

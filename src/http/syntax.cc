@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 namespace twostep::http {
 namespace {
@@ -17,7 +16,8 @@ class CharacterSet {
   }
 
   bool spells(std::string_view text) const {
-    return std::all_of(text.begin(), text.end(), [this](char c) { return members_[static_cast<uint8_t>(c)]; });
+    return std::all_of(text.begin(), text.end(),
+                       [this](char c) { return members_[static_cast<uint8_t>(c)]; });
   }
 
  private:
@@ -34,7 +34,8 @@ constexpr CharacterSet kDigits("0123456789");
 bool is_token(std::string_view text) { return !text.empty() && kToken.spells(text); }
 
 bool is_field_value(std::string_view text) {
-  return std::none_of(text.begin(), text.end(), [](uint8_t c) { return (c < ' ' && c != '\t') || c == 0x7f; });
+  return std::none_of(text.begin(), text.end(),
+                      [](uint8_t c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
 bool is_target(std::string_view method, std::string_view text) {
@@ -60,10 +61,8 @@ bool is_authority(std::string_view text) {
 }
 
 std::optional<uint64_t> parse_length(std::string_view text) {
-  uint64_t length = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), length);
-  if (error != std::errc{} || end != text.end() || length > INT64_MAX) return std::nullopt;
-  return length;
+  const auto length = parse_number<uint64_t>(text);
+  return length <= uint64_t{INT64_MAX} ? length : std::nullopt;
 }
 
 std::string_view trim_blanks(std::string_view text) {

@@ -41,10 +41,12 @@ void Closer::on_input() {
 void Closer::check() {
   const Instant now = stream_.loop().now();
   const bool peer_done = stream_.input_ended() || ending_ == Ending::kQuiet;
-  if (stream_.write_failed() || (ending_ != Ending::kCut && peer_done && !stream_.congested())) return finish();
+  if (stream_.write_failed() || (ending_ != Ending::kCut && peer_done && !stream_.congested()))
+    return finish();
 
   if (stream_.congested() || unacknowledged_bytes(stream_.socket()) != 0) {
-    const Duration stalled = std::min(time_since_delivery(stream_.socket()).value_or(patience_), now - began_);
+    const Duration stalled =
+        std::min(time_since_delivery(stream_.socket()).value_or(patience_), now - began_);
     if (stalled < patience_) return timer_.start(std::clamp(stalled, kPollInterval, kLingerPause));
     ending_ = Ending::kCut;
   }

@@ -92,7 +92,7 @@ void Loop::defer(Deferred& work) {
 
 void Loop::finish_turn() {
   while (!deferred_.empty() || !retired_.empty()) {
-    // NOLINTNEXTLINE(modernize-loop-convert): deferred work may defer more.
+    // By index, because deferred work may defer more.
     for (size_t i = 0; i < deferred_.size(); ++i) {
       if (Deferred* work = deferred_[i]) {
         work->slot_ = Deferred::kUnscheduled;
@@ -100,11 +100,9 @@ void Loop::finish_turn() {
       }
     }
     deferred_.clear();
-    while (!retired_.empty()) {
-      // Taken out first, because a destructor may retire more.
-      const std::unique_ptr<Retirable> object = std::move(retired_.back());
-      retired_.pop_back();
-    }
+    // In order, so that a part goes before the whole that it refers to. A destructor may retire more.
+    for (size_t i = 0; i < retired_.size(); ++i) retired_[i].reset();
+    retired_.clear();
   }
 }
 

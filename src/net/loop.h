@@ -84,13 +84,14 @@ class Loop {
   /// Destroys `object` at the end of this turn, after deferred work.
   void retire(std::unique_ptr<Retirable> object) { retired_.push_back(std::move(object)); }
 
+  /// Runs deferred work and destroys what was retired, as the end of every turn does.
+  void finish_turn();
+
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
   event_base* base() const { return base_; }
 
  private:
   friend class Deferred;
-
-  void finish_turn();
 
   event_base* base_;
   std::shared_ptr<Mailbox> mailbox_;

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include <openssl/bytestring.h>
+
+#include "base/text.h"
 
 namespace twostep::net {
 namespace {
@@ -26,11 +27,10 @@ bool could_start_with(std::string_view text, std::string_view signature) {
 
 std::optional<Endpoint> parse_v1_endpoint(std::string_view address, std::string_view port_text, bool v6) {
   const auto ip = IpAddress::parse(address);
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(port_text.begin(), port_text.end(), port);
+  const auto port = parse_number<uint16_t>(port_text);
   const bool written_as_v6 = address.find(':') != std::string_view::npos;
-  if (!ip || written_as_v6 != v6 || error != std::errc{} || end != port_text.end()) return std::nullopt;
-  return Endpoint{*ip, port};
+  if (!ip || written_as_v6 != v6 || !port) return std::nullopt;
+  return Endpoint{*ip, *port};
 }
 
 Result<ProxyHeader> parse_v1(std::string_view text) {
@@ -123,12 +123,15 @@ Result<ProxyHeader> parse_proxy_header(Bytes input) {
 void write_proxy_v1(const std::optional<RelayedEnds>& ends, Buffer& out) {
   if (!ends) return out.append("PROXY UNKNOWN\r\n");
   const bool v4 = is_v4(*ends);
-  const auto text = [v4](const IpAddress& ip) { return (!v4 && ip.is_v4() ? "::ffff:" : "") + ip.to_string(); };
+  const auto text = [v4](const IpAddress& ip) {
+    return (!v4 && ip.is_v4() ? "::ffff:" : "") + ip.to_string();
+  };
   out.append(fmt::format("PROXY TCP{} {} {} {} {}\r\n", v4 ? 4 : 6, text(ends->source.ip),
                          text(ends->destination.ip), ends->source.port, ends->destination.port));
 }
 
-void write_proxy_v2(const std::optional<RelayedEnds>& ends, const std::optional<TlsDetails>& tls, Buffer& out) {
+void write_proxy_v2(const std::optional<RelayedEnds>& ends, const std::optional<TlsDetails>& tls,
+                    Buffer& out) {
   uint8_t transport = kUnspecified;
   std::string body;
   if (ends) {

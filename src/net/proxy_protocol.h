@@ -37,6 +37,7 @@ struct TlsDetails {
 };
 
 void write_proxy_v1(const std::optional<RelayedEnds>& ends, Buffer& out);
-void write_proxy_v2(const std::optional<RelayedEnds>& ends, const std::optional<TlsDetails>& tls, Buffer& out);
+void write_proxy_v2(const std::optional<RelayedEnds>& ends, const std::optional<TlsDetails>& tls,
+                    Buffer& out);
 
 }  // namespace twostep::net

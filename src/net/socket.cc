@@ -68,6 +68,7 @@ std::optional<tls::PathState> path_state(int socket) {
       .unsent_bytes = info->tcpi_notsent_bytes,
       .retransmissions = info->tcpi_total_retrans,
       .recovering = info->tcpi_ca_state >= TCP_CA_Recovery,
+      .slow_start = info->tcpi_snd_cwnd < info->tcpi_snd_ssthresh,
       .round_trip = std::chrono::microseconds(info->tcpi_rtt),
       .retransmit_timeout = std::chrono::microseconds(info->tcpi_rto),
   };

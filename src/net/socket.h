@@ -5,7 +5,7 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/time.h"
-#include "tls/record/channel.h"
+#include "tls/record/outlet.h"
 
 // The system calls on a connected socket, other than reading and writing.
 namespace twostep::net {

@@ -150,10 +150,13 @@ void Stream::write(Bytes plaintext) {
   loop_.defer(*this);
 }
 
-size_t Stream::record_room() { return channel_ ? channel_->record_room(outlet()) : SIZE_MAX; }
+size_t Stream::record_room(size_t wanted) {
+  return channel_ ? channel_->record_room(outlet(), wanted) : SIZE_MAX;
+}
 
 void Stream::end_record() {
-  if (channel_ && !output_ended_ && !write_failed() && !channel_->flush(outlet())) fail_writes(kChannelFailed);
+  if (channel_ && !output_ended_ && !write_failed() && !channel_->flush(outlet()))
+    fail_writes(kChannelFailed);
 }
 
 void Stream::flush() {

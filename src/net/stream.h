@@ -50,7 +50,8 @@ class Stream final : Deferred, tls::PathProbe {
     ~Handler() = default;
   };
 
-  Stream(Loop& loop, Handler& handler) : loop_(loop), handler_(&handler) {}
+  /// The stream is open from when it has a handler.
+  explicit Stream(Loop& loop, Handler* handler = nullptr) : loop_(loop), handler_(handler) {}
 
   void set_handler(Handler& handler) { handler_ = &handler; }
 
@@ -81,8 +82,8 @@ class Stream final : Deferred, tls::PathProbe {
 
   void write(Bytes plaintext);
 
-  /// How many more bytes fit the TLS record that is being filled.
-  size_t record_room();
+  /// How many more bytes fit the TLS record that is being filled, for a caller that has `wanted` to write.
+  size_t record_room(size_t wanted);
 
   /// Ends the record that is being filled, short.
   void end_record();
@@ -98,6 +99,7 @@ class Stream final : Deferred, tls::PathProbe {
 
   /// Sends what is queued, then close_notify and the end of the stream. Reading goes on.
   void end_output();
+  bool output_ended() const { return output_ended_; }
 
   /// Closes at once and drops what is queued. The handler hears no more.
   void close();

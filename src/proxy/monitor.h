@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
+#include "base/background.h"
 #include "net/loop.h"
 #include "proxy/snapshot.h"
 
@@ -14,7 +16,14 @@ class Monitor {
   ~Monitor();
 
   /// Watches `snapshot` instead of the last one.
-  void watch(std::shared_ptr<const Snapshot> snapshot);
+  void watch(const std::shared_ptr<const Snapshot>& snapshot);
+
+ private:
+  class Watch;
+
+  net::Loop& loop_;
+  Background resolvers_;
+  std::vector<std::shared_ptr<Watch>> watches_;
 };
 
 }  // namespace twostep::proxy

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/address.h"
 #include "base/file.h"
@@ -10,17 +12,25 @@
 #include "net/loop.h"
 #include "proxy/snapshot.h"
 
+namespace twostep::tls {
+class ListenerMetrics;
+}
+
 namespace twostep::proxy {
 
+class Site;
+class Worker;
+
 /// All that one worker does with connections. Made, used and destroyed on the loop's thread;
-/// destruction closes what is still open.
+/// destruction resets what is still open.
 class Proxy {
  public:
   Proxy(net::Loop& loop, metrics::Registry& registry);
   ~Proxy();
 
-  /// Serves new connections and requests by `snapshot`. Nothing is closed.
-  void configure(std::shared_ptr<const Snapshot> snapshot);
+  /// Serves new connections and requests by `snapshot`. The connections of a listener that it lacks are
+  /// drained; no other is closed.
+  void configure(const std::shared_ptr<const Snapshot>& snapshot);
 
   /// Takes a non-blocking socket, accepted on that listener of the current snapshot. It should have
   /// inherited TCP_NODELAY. Past a limit the connection is refused and counted.
@@ -30,6 +40,16 @@ class Proxy {
   void drain(std::function<void()> on_empty);
 
   size_t connection_count() const;
+
+ private:
+  tls::ListenerMetrics* tls_metrics_for(const config::Listener& listener);
+  std::shared_ptr<Site> successor_of(const Site& site) const;
+
+  // By listener name. Never removed, because connections outlive configurations.
+  std::map<std::string, std::unique_ptr<tls::ListenerMetrics>> tls_metrics_;
+  std::unique_ptr<Worker> worker_;
+  std::vector<std::shared_ptr<Site>> sites_;
+  bool draining_ = false;
 };
 
 }  // namespace twostep::proxy

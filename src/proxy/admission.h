@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "config/config.h"
+#include "http/message.h"
+#include "proxy/reply.h"
+#include "proxy/router.h"
+#include "tls/session.h"
+
+// Decides what to do with a request, from its head alone.
+namespace twostep::proxy {
+
+/// The request goes to the route's upstream.
+struct Forward {};
+
+/// The answer is this file, in which an ACME client has put its proof.
+struct AcmeChallenge {
+  std::string path;
+};
+
+struct Decision {
+  std::variant<Forward, Reply, AcmeChallenge> action;
+  const config::Route* route = nullptr;  // If one matched.
+};
+
+inline constexpr http::Refusal kBodyTooLarge{413, "the body is over this route's limit", "max_body"};
+
+/// Whether the route's address rules let a client in. One without an address passes only where there is no
+/// `allow` list.
+bool admits(const config::Route& route, const std::optional<IpAddress>& client);
+
+/// For a listener in http mode. Rewrites the target and Max-Forwards as the backend must see them.
+Decision decide(const config::Listener& listener, const Router& router, const tls::Session& session,
+                const std::optional<IpAddress>& client, http::Request& request);
+
+/// For a listener in redirect mode.
+Decision decide_redirect(const config::Listener& listener, const http::Request& request);
+
+}  // namespace twostep::proxy

@@ -1,0 +1,74 @@
+#include "proxy/backend_connection.h"
+
+#include <algorithm>
+
+namespace twostep::proxy {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kIdleLifetime = 30s;
+
+// Only one client can use such a connection, and it may have left.
+constexpr Duration kOwnedIdleLifetime = 2s;
+
+}  // namespace
+
+BackendConnection::BackendConnection(Backend& backend, const Caller& caller)
+    : backend_(&backend),
+      upstream_(backend.upstream_),
+      limits_(backend.limits_),
+      stream_(backend.loop_, this),
+      timer_(backend.loop_, [this] { on_timeout(); }),
+      handshake_(backend.dial(stream_, caller.origin)),
+      owner_(backend.owner_for(caller.origin)) {
+  timer_.start(caller.connect_timeout);
+}
+
+void BackendConnection::on_ready() {
+  ready_ = true;
+  handshake_.reset();
+  timer_.stop();
+  on_connected();
+}
+
+void BackendConnection::on_failure(const net::Stream::Failure& failure) {
+  lose({ready_ ? Fault::kClosed : Fault::kConnect, failure.text});
+}
+
+void BackendConnection::on_timeout() {
+  ready_ ? leave() : lose({Fault::kConnectTimeout, "timed out while connecting"});
+}
+
+void BackendConnection::set_available(bool available) {
+  if (backend_ == nullptr || std::exchange(available_, available) == available) return;
+  auto& list = backend_->available_;
+  if (available) return list.push_back(this);
+  const auto found = std::find(list.rbegin(), list.rend(), this);
+  if (found != list.rend()) list.erase(std::next(found).base());
+}
+
+void BackendConnection::set_idle(bool idle) {
+  if (!ready_ || backend_ == nullptr) return;
+  idle ? timer_.start(owner_ != 0 ? kOwnedIdleLifetime : kIdleLifetime) : timer_.stop();
+}
+
+void BackendConnection::leave() {
+  if (ready_) stream_.end_output();
+  close();
+}
+
+void BackendConnection::close() {
+  if (backend_ == nullptr) return;
+  set_available(false);
+  timer_.stop();
+  stream_.close();
+  stream_.loop().retire(std::exchange(backend_, nullptr)->connections_.remove(*this));
+}
+
+void BackendConnection::lose(const BackendError& error) {
+  close();
+  on_lost(error);
+}
+
+}  // namespace twostep::proxy

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+
+#include "net/timer.h"
+#include "proxy/access_log.h"
+#include "proxy/admission.h"
+#include "proxy/client.h"
+#include "proxy/downstream.h"
+#include "proxy/fetch.h"
+#include "proxy/forwarding.h"
+
+namespace twostep::proxy {
+
+/// One request and its response, between a client and a backend of any HTTP version. It decides where the
+/// request goes, ties each direction's pace to its reader's, and says who is to blame when nothing moves.
+class Exchange final : public net::Retirable, Fetch::Listener {
+ public:
+  Exchange(Client& client, Downstream& downstream);
+
+  /// `version` is for a request that could not be read.
+  void start(http::Parsed<http::Request> request, http::Version version);
+
+  /// How much of the request's body can be taken now. At zero, wait for `Downstream::resume`.
+  size_t request_room() const;
+
+  void on_request_body(Bytes data);
+  void on_request_end(http::Headers& trailers);
+
+  /// The rest of the request is malformed, or will never come.
+  void on_request_error(const http::Refusal& refusal);
+
+  /// Some of the response has gone out, and there may be room for more.
+  void on_client_drained();
+
+  /// There may be room for more of the response, though none of it has moved.
+  void resume_response() { fetch_.resume(); }
+
+  /// Ends the exchange without another call to the downstream.
+  void on_client_gone();
+
+  bool done() const { return done_; }
+
+ private:
+  /// Who must move next, and for how long they may not.
+  struct Wait {
+    bool for_client = false;
+    Duration limit{};
+  };
+
+  void admit();
+  void forward(const Requester& requester);
+  void serve(const AcmeChallenge& challenge);
+  void send_reply(const Reply& reply);
+  void send_head(http::Response& response);
+  std::optional<std::string_view> check_switch(http::Response& response) const;
+
+  void on_response(http::Response& response) override;
+  void on_response_body(Bytes data) override;
+  void on_response_end(const http::Headers& trailers) override;
+  void on_fetch_progress() override;
+  void on_fetch_failed(uint16_t status) override;
+  size_t response_room() const override { return downstream_.room(); }
+
+  /// Answers with `reply` if the response has not begun, and otherwise cuts it short.
+  void fail(const Reply& reply, std::string_view outcome);
+
+  /// Finishes if nothing is left to do, and otherwise renews the timeout.
+  void on_progress();
+  Wait current_wait() const;
+  void on_timeout();
+  void finish(Downstream::Outcome outcome);
+  void conclude();
+
+  Client& client_;
+  Downstream& downstream_;
+  std::shared_ptr<Site> site_;
+  const config::Route* route_ = nullptr;
+  http::Request request_;
+  Fetch fetch_;
+  AccessRecord record_;
+  net::Timer timer_;
+  std::shared_ptr<Exchange*> handle_;  // For work on another thread to find its way back.
+  bool awaiting_continue_ = false;
+  bool request_ended_ = false;  // A switch of protocols opens the request again,
+  bool client_ended_ = false;   // unless the client has itself said that no more will come.
+  bool wants_rest_ = false;     // The backend has answered, and still gets the rest of the request.
+  bool switched_ = false;
+  bool response_ended_ = false;
+  bool done_ = false;
+};
+
+}  // namespace twostep::proxy

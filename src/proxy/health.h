@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/time.h"
+
+namespace twostep::proxy {
+
+/// Whether one server is worth trying. Shared by all workers, which only read it while all is well.
+class Health {
+ public:
+  enum class Standing : uint8_t {
+    kUp,
+    kSuspect,  // Requests failed on it lately. It is used only when nothing better is left.
+    kDown,     // It fails its health check, and gets no request.
+  };
+
+  Standing standing(Instant now) const;
+
+  /// Whether the latest evidence is good. A suspect stays unhealthy until it has answered again.
+  bool healthy() const { return !fails_checks() && strikes_.load(kRelaxed) < kStrikesToSuspect; }
+
+  /// Notes a request that failed. One that could not connect is proof enough; others take three in a row.
+  void note_failure(Instant now, bool could_not_connect);
+  void note_success();
+
+  /// Notes a health check. Two failures in a row take the server down, and one success brings it back.
+  /// Returns whether that changed its standing.
+  bool note_check(bool passed);
+
+  /// For a server that is no longer checked.
+  void forget_checks() { failed_checks_.store(0, kRelaxed); }
+
+ private:
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+  static constexpr uint32_t kStrikesToSuspect = 3;
+
+  bool fails_checks() const { return failed_checks_.load(kRelaxed) >= 2; }
+
+  // Workers may race on these. A lost update costs at most one more try.
+  std::atomic<uint32_t> strikes_ = 0;
+  std::atomic<Instant> suspect_until_{};
+  std::atomic<uint32_t> failed_checks_ = 0;
+};
+
+}  // namespace twostep::proxy

@@ -1,0 +1,181 @@
+#include "proxy/http2_backend.h"
+
+#include "http/http2_stream.h"
+
+namespace twostep::proxy {
+
+using http::Http2Error;
+
+/// One request on the connection. It stays after its release, until the stream has closed.
+class Http2Backend::Call final : public net::Retirable,
+                                 public SetMember,
+                                 public Carrier,
+                                 http::Http2Stream::Listener {
+ public:
+  Call(Http2Backend& connection, Carrier::Listener& listener)
+      : connection_(connection), listener_(&listener), stream_(connection.session(), *this) {}
+
+  void notify_connected() {
+    if (listener_ != nullptr) listener_->on_connected();
+  }
+
+  void notify_drained() {
+    if (listener_ != nullptr && stream_.has_begun()) listener_->on_backend_drained();
+  }
+
+  void notify_lost(const BackendError& error) {
+    over_ = true;
+    const bool stale = reused_ && !heard_ && error.fault == Fault::kClosed;
+    report({stale ? Fault::kStale : error.fault, error.text});
+  }
+
+  /// Fails a request that the connection turned out not to take.
+  void check_begun() {
+    if (turned_away_ && !over_) on_closed(Http2Error::kRefused);
+  }
+
+ private:
+  bool ready() const override { return connection_.ready(); }
+
+  void send_head(const http::Request& request) override {
+    reused_ = connection_.answered_;
+    request_done_ = !request.has_body;
+    turned_away_ = !stream_.send_request(request, connection_.upstream().tls ? "https" : "http");
+    connection_.turned_away_ |= turned_away_;
+  }
+
+  void send_body(Bytes data) override { stream_.send_body(data); }
+
+  void send_end(const http::Headers& trailers) override {
+    request_done_ = true;
+    stream_.send_end(trailers);
+  }
+
+  // Once the request has ended, no room means that some of it is still here.
+  size_t room() const override { return request_done_ && !stream_.sent_end() ? 0 : stream_.room(); }
+
+  void resume() override {
+    if (listener_->response_room() != 0) stream_.release_window();
+  }
+
+  std::optional<Duration> time_since_delivery() const override {
+    return connection_.time_since_congested_delivery();
+  }
+
+  void release() override {
+    listener_ = nullptr;
+    if (over_) return;
+    if (!stream_.has_begun()) return finish();
+    if (!stream_.sent_end() || !stream_.received_end()) stream_.reset(Http2Error::kCancel);
+  }
+
+  void on_response(http::Response& response) override {
+    heard_ = connection_.answered_ = true;
+    if (listener_ != nullptr) listener_->on_response(response);
+  }
+
+  void on_body(Bytes data) override {
+    if (listener_ != nullptr) listener_->on_response_body(data);
+    if (listener_ != nullptr) resume();
+  }
+
+  void on_end(http::Headers& trailers) override {
+    if (listener_ != nullptr) listener_->on_response_end(trailers);
+  }
+
+  void on_refusal(const http::Refusal& refusal) override {
+    report({Fault::kMalformed, std::string(refusal.why)});
+  }
+  void on_sent() override { notify_drained(); }
+
+  void on_closed(Http2Error error) override {
+    finish();
+    const bool unprocessed = error == Http2Error::kRefused && !heard_;
+    report({unprocessed ? Fault::kUnprocessed : Fault::kReset,
+            listener_ != nullptr ? fmt::format("the stream was reset with {}", name(error)) : ""});
+  }
+
+  void report(const BackendError& error) {
+    if (listener_ != nullptr) listener_->on_backend_error(error);
+  }
+
+  void finish() {
+    over_ = true;
+    connection_.remove(*this);
+  }
+
+  Http2Backend& connection_;
+  Carrier::Listener* listener_;
+  http::Http2Stream stream_;
+  bool reused_ = false;
+  bool heard_ = false;
+  bool request_done_ = false;
+  bool turned_away_ = false;
+  bool over_ = false;
+};
+
+Http2Backend::Http2Backend(Backend& backend, const Caller& caller)
+    : BackendConnection(backend, caller),
+      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), 0) {
+  set_available(true);
+}
+
+Http2Backend::~Http2Backend() = default;
+
+bool Http2Backend::has_room() const {
+  return calls_.size() < session().stream_capacity() && !stream().write_failed();
+}
+
+Carrier& Http2Backend::lend(Carrier::Listener& listener) {
+  set_idle(false);
+  return calls_.add(std::make_unique<Call>(*this, listener));
+}
+
+void Http2Backend::remove(Call& call) {
+  stream().loop().retire(calls_.remove(call));
+  if (calls_.empty()) set_idle(true);
+}
+
+void Http2Backend::leave() {
+  if (ready()) {
+    session().go_away();
+    session().send();
+  }
+  BackendConnection::leave();
+}
+
+void Http2Backend::on_connected() {
+  set_idle(calls_.empty());
+  for (Call* call : calls_.list()) call->notify_connected();
+  schedule_send();
+}
+
+void Http2Backend::on_lost(const BackendError& error) {
+  for (Call* call : calls_.list()) call->notify_lost(error);
+}
+
+void Http2Backend::on_input() {
+  if (auto received = receive(); !received) return lose({Fault::kMalformed, received.error()});
+  if (stream().input_ended()) lose({Fault::kClosed, "closed the connection"});
+}
+
+void Http2Backend::on_drained() {
+  schedule_send();
+  for (Call* call : calls_.list()) call->notify_drained();
+}
+
+void Http2Backend::send_frames() {
+  if (!ready() || !stream().is_open()) return;
+  if (std::exchange(turned_away_, false)) {
+    for (Call* call : calls_.list()) call->check_begun();
+  }
+  session().send();
+  if (!session().finished()) return;
+  stream().flush();
+  if (const auto violation = session().violation()) {
+    return lose({Fault::kMalformed, fmt::format("does not speak HTTP/2 properly: {}", *violation)});
+  }
+  lose({Fault::kClosed, "ended the connection with GOAWAY"});
+}
+
+}  // namespace twostep::proxy

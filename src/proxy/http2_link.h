@@ -1,0 +1,48 @@
+#pragma once
+
+#include "http/http2_session.h"
+#include "net/socket.h"
+#include "net/stream.h"
+
+namespace twostep::proxy {
+
+/// Joins an HTTP/2 session to a stream. Frames are written at the end of the loop's turn, all together.
+class Http2Link : protected http::Http2Session::Host, net::Deferred {
+ protected:
+  Http2Link(net::Stream& stream, http::Http2Session::Role role, const http::Limits& limits,
+            size_t max_streams)
+      : wire_(stream), session_(role, *this, limits, max_streams) {}
+  ~Http2Link() = default;
+
+  /// Gives the stream's input to the session.
+  Result<> receive() {
+    auto received = session_.receive(wire_.input().bytes());
+    wire_.input().clear();
+    return received;
+  }
+
+  /// Writes what the session has ready, and closes if it has finished.
+  virtual void send_frames() = 0;
+
+  void schedule_send() final { wire_.loop().defer(*this); }
+
+  http::Http2Session& session() { return session_; }
+  const http::Http2Session& session() const { return session_; }
+
+  /// The socket's progress stands for a stream's only while the socket is what holds it up.
+  std::optional<Duration> time_since_congested_delivery() const {
+    return congested() ? net::time_since_delivery(wire_.socket()) : std::nullopt;
+  }
+
+ private:
+  void write(Bytes bytes) final { wire_.write(bytes); }
+  bool congested() const final { return wire_.congested(); }
+  size_t record_room(size_t wanted) final { return wire_.record_room(wanted); }
+  void end_record() final { wire_.end_record(); }
+  void run_deferred() final { send_frames(); }
+
+  net::Stream& wire_;
+  http::Http2Session session_;
+};
+
+}  // namespace twostep::proxy

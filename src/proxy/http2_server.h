@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/owned_set.h"
+#include "net/timer.h"
+#include "proxy/client.h"
+#include "proxy/http2_link.h"
+
+namespace twostep::proxy {
+
+/// Serves HTTP/2 to a client: one exchange for each stream.
+class Http2Server final : public Driver, Http2Link {
+ public:
+  explicit Http2Server(Client& client);
+  ~Http2Server() override;
+
+ private:
+  class Call;
+
+  /// What the client's timer is timing.
+  enum class Wait : uint8_t { kNothing, kRequest, kRestOfHead };
+
+  void on_input() override;
+  void on_drained() override;
+  void on_failure(const net::Stream::Failure& failure) override;
+  void on_timeout() override;
+  void on_drain() override;
+
+  void on_request(int32_t id, http::Parsed<http::Request> request) override;
+  void on_too_many_streams() override { client_.worker().count_refusal("streams"); }
+  void send_frames() override;
+
+  void on_end_of_input();
+  void on_farewell_timer();
+  void update_wait();
+  void close();
+
+  Client& client_;
+  OwnedSet<Call> calls_;
+  net::Timer farewell_timer_;
+  size_t exchanges_ = 0;  // Those not yet done.
+  Wait wait_ = Wait::kRequest;
+  bool served_ = false;  // Some request has come.
+  bool warned_ = false;  // Of a drain.
+  bool closed_ = false;
+};
+
+}  // namespace twostep::proxy

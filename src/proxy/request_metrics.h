@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "http/message.h"
+#include "metrics/registry.h"
+
+namespace twostep::proxy {
+
+/// The request series of one listener and upstream on one worker. Only a status's first use takes a lock.
+class RequestMetrics {
+ public:
+  /// `upstream` is empty for requests that had none.
+  RequestMetrics(metrics::Registry& registry, std::string_view listener, std::string_view upstream);
+
+  void count(http::Version version, uint16_t status, Duration duration);
+
+ private:
+  struct Counter {
+    http::Version version;
+    uint16_t status;
+    metrics::Value* value;
+  };
+
+  metrics::Registry& registry_;
+  std::string listener_;
+  std::string upstream_;
+  metrics::Histogram& seconds_;
+  std::vector<Counter> counters_;
+};
+
+}  // namespace twostep::proxy

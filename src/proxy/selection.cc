@@ -1,0 +1,71 @@
+#include "proxy/selection.h"
+
+#include "proxy/worker.h"
+
+namespace twostep::proxy {
+namespace {
+
+constexpr metrics::Family kBackendFailures{
+    "twostep_backend_failures_total", "Tries at a backend that failed, whether or not another followed."};
+
+std::string_view reason_label(Fault fault) {
+  switch (fault) {
+    case Fault::kConnect: return "connect";
+    case Fault::kConnectTimeout: return "connect_timeout";
+    case Fault::kUnprocessed: return "refused_stream";
+    case Fault::kStale: return "stale_connection";
+    case Fault::kClosed: return "closed";
+    case Fault::kReset: return "reset_stream";
+    case Fault::kMalformed: return "malformed";
+    case Fault::kTimeout: return "timeout";
+  }
+  return {};
+}
+
+}  // namespace
+
+bool Selection::next(Pool& pool) {
+  release();
+  auto chosen = pool.pick(tried_);
+  if (!chosen) return false;
+  backend_ = std::move(chosen);
+  ++backend_->load;
+  loading_ = true;
+  return true;
+}
+
+void Selection::release() {
+  if (std::exchange(loading_, false)) --backend_->load;
+}
+
+void Selection::note_exhausted(Worker& worker, const Pool& pool) const {
+  if (!tried_.empty()) return;
+  worker.backend_log().write(worker.loop().now(), log::Level::kWarning, "no healthy backend",
+                             {{"upstream", pool.upstream().name}});
+}
+
+void Selection::note_failure(Worker& worker, const BackendError& error, std::string_view request_id,
+                             bool will_retry) {
+  const Server& server = backend_->server();
+  const std::string_view upstream = backend_->upstream()->name;
+  worker.registry()
+      .value(kBackendFailures, {{"upstream", upstream},
+                                {"server", server.configured->label},
+                                {"reason", reason_label(error.fault)}})
+      .add();
+  // A healthy server closes idle connections and turns streams away.
+  const bool routine = error.fault == Fault::kStale || error.fault == Fault::kUnprocessed;
+  if (routine && will_retry) return;
+
+  const Instant now = worker.loop().now();
+  tried_.push_back(server.health.get());
+  if (!routine && error.fault != Fault::kReset)
+    server.health->note_failure(now, never_connected(error.fault));
+  worker.backend_log().write(now, log::Level::kWarning, "backend failed",
+                             {{"upstream", upstream},
+                              {"backend", to_string(server.address)},
+                              {"cause", error.text},
+                              {"request_id", request_id}});
+}
+
+}  // namespace twostep::proxy
