@@ -67,8 +67,8 @@ std::optional<tls::PathState> path_state(int socket) {
       .unacked_segments = info->tcpi_unacked,
       .unsent_bytes = info->tcpi_notsent_bytes,
       .retransmissions = info->tcpi_total_retrans,
-      .recovering = info->tcpi_ca_state >= TCP_CA_Recovery,
       .slow_start = info->tcpi_snd_cwnd < info->tcpi_snd_ssthresh,
+      .recovering = info->tcpi_ca_state >= TCP_CA_Recovery,
       .round_trip = std::chrono::microseconds(info->tcpi_rtt),
       .retransmit_timeout = std::chrono::microseconds(info->tcpi_rto),
   };

@@ -7,6 +7,7 @@
 #include <openssl/base64.h>
 #include <openssl/rand.h>
 
+#include "base/bytes.h"
 #include "http/syntax.h"
 
 namespace twostep::proxy {

@@ -67,7 +67,7 @@ http::Parsed<const config::Route*> Router::route(std::string_view host, std::str
     if (found->route == nullptr) continue;
     if (found->route->strip_prefix && found->prefix_size != 0) {
       target.erase(0, found->prefix_size);
-      if (!target.starts_with('/')) target.insert(0, "/");
+      if (!target.starts_with('/')) target.insert(target.begin(), '/');
     }
     return found->route;
   }
