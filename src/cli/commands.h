@@ -31,6 +31,7 @@ int check(const CheckOptions& options);
 struct ExplainOptions {
   std::string config_path;
   std::string hello_path;  // "-" for standard input.
+  std::string listen;      // An address at which to wait for clients instead.
   std::string listener;    // The first that speaks TLS, when empty.
   bool json = false;
 };

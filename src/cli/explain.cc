@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/hello_receiver.h"
 #include "config/load.h"
 #include "tls/captured_hello.h"
 #include "tls/cert/credential.h"
@@ -94,25 +95,50 @@ Result<> explain_file(const tls::ServerContext& context, const ExplainOptions& o
     return explain_hello(context, as_bytes(records), WallClock::now());
   });
   const std::string_view source = from_stdin ? "standard input" : std::string_view(options.hello_path);
-  if (!explanation) return fail("{} holds no ClientHello: {}", source, explanation.error());
-  if (!*explanation) return fail("{} ends before the ClientHello does; capture all of its records", source);
-  print(rows_of(**explanation, context), options.json);
+  if (!explanation) return fail("{} holds no whole ClientHello: {}", source, explanation.error());
+  print(rows_of(*explanation, context), options.json);
   return {};
+}
+
+/// Explains each client that connects, until a signal says to stop.
+Result<> explain_visitors(const config::Listener& listener, const config::ListenAddress& address,
+                          bool as_json) {
+  return receive_hellos(
+      listener, address, [&](const std::string& client, const Result<tls::Explanation>& explanation) {
+        if (!explanation)
+          return fmt::print(stderr, "{} sent no ClientHello: {}\n", client, explanation.error());
+        std::vector<Row> rows = rows_of(*explanation, *listener.tls);
+        rows.insert(rows.begin(), {"client", "Client", client});
+        if (!as_json) fmt::print("\n");
+        print(rows, as_json);
+      });
+}
+
+int report(const std::string& error, int status) {
+  fmt::print(stderr, "twostep: {}\n", error);
+  return status;
 }
 
 }  // namespace
 
 int explain(const ExplainOptions& options) {
+  if (options.hello_path.empty() == options.listen.empty()) {
+    return report("explain needs either a HELLO or --listen ADDR; see twostep explain --help", kBadUsage);
+  }
   const config::Loaded loaded = config::load_file(options.config_path);
   for (const std::string& error : loaded.errors) fmt::print(stderr, "{}\n", error);
   if (loaded.config == nullptr) return kBadUsage;
+  const Result<const config::Listener*> listener = find_listener(*loaded.config, options.listener);
+  if (!listener) return report(listener.error(), kBadUsage);
 
-  const Result<> outcome =
-      find_listener(*loaded.config, options.listener).and_then([&](const config::Listener* listener) {
-        return explain_file(*listener->tls, options);
-      });
-  if (!outcome) fmt::print(stderr, "twostep: {}\n", outcome.error());
-  return outcome ? kSuccess : kBadUsage;
+  if (options.listen.empty()) {
+    const Result<> explained = explain_file(*(*listener)->tls, options);
+    return explained ? kSuccess : report(explained.error(), kBadUsage);
+  }
+  const Result<config::ListenAddress> address = config::ListenAddress::parse(options.listen);
+  if (!address) return report("--listen: " + address.error(), kBadUsage);
+  const Result<> listened = explain_visitors(**listener, *address, options.json);
+  return listened ? kSuccess : report(listened.error(), kFailure);
 }
 
 }  // namespace twostep::cli

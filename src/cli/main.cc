@@ -79,14 +79,16 @@ Example:
 void describe_explain(CLI::App& command, ExplainOptions& options) {
   add_config_flag(command, options.config_path);
   command.add_option("HELLO", options.hello_path, "TLS records, raw or as hex; - reads standard input")
-      ->type_name("")
-      ->required();
+      ->type_name("");
+  command.add_option("--listen", options.listen, "Wait for real clients here instead, and explain each")
+      ->type_name("ADDR");
   command.add_option("--listener", options.listener, "Whose policy to apply; the first with TLS by default")
       ->type_name("NAME");
   command.add_flag("--json", options.json, "Print JSON");
   command.footer(R"(Examples:
   twostep explain -c twostep.yaml hello.bin
-  twostep explain -c twostep.yaml --json - < hello.hex)");
+  twostep explain -c twostep.yaml --json - < hello.hex
+  twostep explain -c twostep.yaml --listen :8443)");
 }
 
 void describe_speed(CLI::App& command, SpeedOptions& options) {

@@ -1,10 +1,6 @@
 #include "tls/explanation.h"
 
 #include <algorithm>
-#include <memory>
-#include <semaphore>
-
-#include "tls/server_handshake.h"
 
 namespace twostep::tls {
 namespace {
@@ -17,43 +13,47 @@ bool means_no_hello(std::string_view reason) {
 
 }  // namespace
 
-Result<std::optional<Explanation>> explain_hello(const ServerContext& context, Bytes records, WallTime now) {
-  metrics::Registry scratch;
-  ListenerMetrics metrics(scratch, "explain");
-  const auto wakings = std::make_shared<std::counting_semaphore<>>(0);
-  ServerHandshake handshake(context, metrics, now, [wakings] { wakings->release(); });
-  Explanation explanation;
-  handshake.observe([&](const ClientHello& hello, Version version) {
-    explanation.version = version;
-    for (size_t index = 0; index < hello.suites.size(); ++index)
-      explanation.offered.push_back(hello.suites[index]);
+Examination::Examination(const ServerContext& context, WallTime now)
+    : handshake_(context, metrics_, now, [wakings = wakings_] { wakings->release(); }) {
+  handshake_.observe([this](const ClientHello& hello, Version version) {
+    seen_.version = version;
+    for (size_t index = 0; index < hello.suites.size(); ++index) seen_.offered.push_back(hello.suites[index]);
   });
+}
 
-  // Byte by byte, so that whatever follows the hello in a capture stays unread.
+HandshakeStatus Examination::advance(Buffer& in, Buffer& out, WallTime now) {
+  HandshakeStatus status = handshake_.advance(in, out, now);
+  while (status == HandshakeStatus::kWaiting) {
+    wakings_->acquire();
+    status = handshake_.advance(in, out, now);
+  }
+  const bool refused = status == HandshakeStatus::kFailed;
+  if (!verdict_ && (refused || seen_.version)) verdict_ = conclude(refused);
+  return status;
+}
+
+Result<Explanation> Examination::conclude(bool refused) {
+  seen_.session = handshake_.session();
+  if (!refused) return seen_;
+  if (!seen_.version && means_no_hello(handshake_.failure_reason()))
+    return tl::unexpected(handshake_.failure());
+  seen_.session.choice = {.leaning = seen_.session.choice.leaning};
+  seen_.session.credential = nullptr;
+  seen_.failure = handshake_.failure_reason();
+  seen_.failure_detail = handshake_.failure();
+  return seen_;
+}
+
+Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now) {
+  Examination examination(context, now);
   Buffer in;
   Buffer out;
-  HandshakeStatus status = HandshakeStatus::kNeedInput;
-  for (size_t index = 0; status != HandshakeStatus::kFailed && out.empty();) {
-    if (status == HandshakeStatus::kWaiting) {
-      wakings->acquire();
-    } else if (index < records.size()) {
-      in.append(records.subspan(index++, 1));
-    } else {
-      return std::nullopt;
-    }
-    status = handshake.advance(in, out, now);
+  for (size_t index = 0; index < records.size(); ++index) {
+    in.append(records.subspan(index, 1));
+    examination.advance(in, out, now);
+    if (examination.verdict()) return *examination.verdict();
   }
-
-  explanation.session = handshake.session();
-  if (status == HandshakeStatus::kFailed) {
-    if (!explanation.version && means_no_hello(handshake.failure_reason()))
-      return tl::unexpected(handshake.failure());
-    explanation.session.choice = {.leaning = explanation.session.choice.leaning};
-    explanation.session.credential = nullptr;
-    explanation.failure = handshake.failure_reason();
-    explanation.failure_detail = handshake.failure();
-  }
-  return explanation;
+  return fail("it ends too early; capture all of the hello's records");
 }
 
 }  // namespace twostep::tls

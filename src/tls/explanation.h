@@ -1,15 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <semaphore>
 #include <string>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/result.h"
 #include "base/time.h"
-#include "tls/server_context.h"
-#include "tls/session.h"
+#include "tls/server_handshake.h"
 
 namespace twostep::tls {
 
@@ -22,9 +23,30 @@ struct Explanation {
   std::string failure_detail;
 };
 
-/// Gives `records` to a real handshake, up to the server's first answer, so the result cannot differ from
-/// what a client gets. Absent if the hello is not whole yet; an error if it is no hello. Blocks while a
-/// certificate loads.
-Result<std::optional<Explanation>> explain_hello(const ServerContext& context, Bytes records, WallTime now);
+/// Watches a real handshake up to the server's first answer, so that an explanation cannot differ from what
+/// a client gets.
+class Examination {
+ public:
+  Examination(const ServerContext& context, WallTime now);
+
+  /// As `Handshake::advance`, but it blocks while a certificate loads.
+  HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now);
+
+  /// Absent until the hello is whole; an error if what came is no hello.
+  const std::optional<Result<Explanation>>& verdict() const { return verdict_; }
+
+ private:
+  Result<Explanation> conclude(bool refused);
+
+  metrics::Registry registry_;
+  ListenerMetrics metrics_{registry_, "explain"};
+  std::shared_ptr<std::counting_semaphore<>> wakings_ = std::make_shared<std::counting_semaphore<>>(0);
+  ServerHandshake handshake_;
+  Explanation seen_;
+  std::optional<Result<Explanation>> verdict_;
+};
+
+/// Examines the hello with which `records` begin. Whatever follows it is left unread.
+Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now);
 
 }  // namespace twostep::tls

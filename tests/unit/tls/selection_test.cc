@@ -120,7 +120,7 @@ struct Hello {
 };
 
 Explanation explained(const ServerContext& context, std::string_view records) {
-  return explain_hello(context, as_bytes(records), WallClock::now()).value().value();
+  return explain_hello(context, as_bytes(records), WallClock::now()).value();
 }
 
 /// The kind of certificate that `hello` is served, or why it is refused.
