@@ -5,7 +5,6 @@
 BUILD_PACKAGES=(
   cmake
   g++
-  libboost-dev
   libbrotli-dev
   libcli11-dev
   libevent-dev

@@ -1,0 +1,150 @@
+#include <map>
+
+#include <gtest/gtest.h>
+
+#include "http/http2_stream.h"
+
+namespace twostep::http {
+namespace {
+
+constexpr Limits kLimits{.header_bytes = 1024, .header_count = 8};
+constexpr size_t kRecord = 1369;
+
+Parsed<Request> get_with(std::initializer_list<Field> fields) {
+  FieldBlock block;
+  for (const Field field :
+       {Field{":method", "GET"}, {":scheme", "https"}, {":authority", "a"}, {":path", "/"}}) {
+    block.add(field.name, field.value, kLimits);
+  }
+  for (const Field field : fields) block.add(field.name, field.value, kLimits);
+  return std::move(block).to_request(true);
+}
+
+TEST(Http2Fields, CookieCrumbsBecomeOneField) {
+  const auto request = get_with({{"cookie", "a=1"}, {"x", "y"}, {"cookie", "b=2"}});
+  EXPECT_EQ(request->headers.join("cookie", "|"), "a=1; b=2");
+}
+
+TEST(Http2Fields, NothingCanBreakAnHttp1Line) {
+  EXPECT_FALSE(get_with({{"x", "a\r\nEvil: 1"}}));
+  EXPECT_FALSE(get_with({{"x y", "1"}}));
+  EXPECT_FALSE(get_with({{":path", "/ HTTP/1.1"}}));
+  EXPECT_FALSE(get_with({{":method", "GET /x"}}));
+  EXPECT_FALSE(get_with({{":authority", "a/b"}}));
+  EXPECT_FALSE(get_with({{"host", "b"}}));
+  EXPECT_FALSE(get_with({{"content-length", "5"}}));
+  EXPECT_TRUE(get_with({{"host", "A"}}));
+}
+
+struct Reader final : Http2Stream::Listener {
+  Reader(Http2Session& session, int32_t id) : stream(session, *this, id) {}
+
+  void on_body(Bytes data) override {
+    received += data.size();
+    if (!stalled) stream.release_window();
+  }
+  void on_end(Headers& fields) override { trailers = fields; }
+  void on_refusal(const Refusal& refusal) override { FAIL() << refusal.why; }
+  void on_sent() override {}
+  void on_closed(Http2Error) override {}
+
+  Http2Stream stream;
+  size_t received = 0;
+  bool stalled = false;
+  std::optional<Headers> trailers;
+};
+
+/// One end of a connection in memory, which cuts its output into records as TLS would.
+struct End final : Http2Session::Host {
+  explicit End(Http2Session::Role role) : session(role, *this, kLimits, 100) {}
+
+  void write(Bytes bytes) override {
+    if (record_used + bytes.size() > kRecord) ++writes_across_records;
+    record_used = (record_used + bytes.size()) % kRecord;
+    output.append(bytes);
+  }
+  bool congested() const override { return false; }
+  size_t record_room(size_t) override { return kRecord - record_used; }
+  void end_record() override { record_used = 0; }
+  void schedule_send() override {}
+  void on_request(int32_t id, Parsed<Request> request) override {
+    readers.try_emplace(request->target, session, id).first->second.stalled = request->target == "/stalled";
+  }
+
+  Http2Session session;
+  std::map<std::string, Reader> readers;
+  Buffer output;
+  size_t record_used = 0;
+  size_t writes_across_records = 0;
+};
+
+class Http2Pair : public testing::Test {
+ protected:
+  Http2Stream& upload(const std::string& target, size_t size, const Headers& trailers = {}) {
+    Request request;
+    request.method = "POST";
+    request.authority = "a";
+    request.target = target;
+    request.has_body = true;
+    Http2Stream& stream = client_.readers.try_emplace(target, client_.session, 0).first->second.stream;
+    EXPECT_TRUE(stream.send_request(request, "https"));
+    stream.send_body(as_bytes(std::string(size, 'x')));
+    stream.send_end(trailers);
+    return stream;
+  }
+
+  static bool deliver(End& from, End& to) {
+    from.session.send();
+    from.end_record();
+    const Buffer bytes = std::move(from.output);
+    EXPECT_TRUE(to.session.receive(bytes.bytes()));
+    return !bytes.empty();
+  }
+
+  void settle() {
+    while (deliver(client_, server_) || deliver(server_, client_)) continue;
+  }
+
+  End client_{Http2Session::Role::kClient};
+  End server_{Http2Session::Role::kServer};
+};
+
+TEST_F(Http2Pair, AStalledStreamHoldsOneWindowAndBlocksNoOther) {
+  const Http2Stream& stalled = upload("/stalled", 1 << 20);
+  upload("/brisk", 20 << 20);
+  settle();
+  EXPECT_EQ(server_.readers.at("/stalled").received, size_t{Http2Stream::kWindow});
+  EXPECT_EQ(stalled.room(), 0U);
+  EXPECT_EQ(server_.readers.at("/brisk").received, 20U << 20);
+}
+
+TEST_F(Http2Pair, DataFramesEndWithTheirRecords) {
+  upload("/", 100'000);
+  settle();
+  EXPECT_EQ(server_.readers.at("/").received, 100'000U);
+  EXPECT_EQ(client_.writes_across_records, 0U);
+}
+
+TEST_F(Http2Pair, TrailersFollowTheBody) {
+  Headers trailers;
+  trailers.add("Grpc-Status", "0");
+  upload("/", 10, trailers);
+  settle();
+  EXPECT_EQ(server_.readers.at("/").trailers->find("grpc-status"), "0");
+}
+
+TEST_F(Http2Pair, ShutdownServesARequestThatWasInFlight) {
+  settle();
+  server_.session.begin_shutdown();
+  upload("/in-flight", 10);
+  settle();
+  EXPECT_EQ(server_.readers.at("/in-flight").received, 10U);
+  EXPECT_EQ(client_.session.stream_capacity(), 0U);
+  EXPECT_FALSE(server_.session.finished());
+  server_.readers.at("/in-flight").stream.send_response({});
+  settle();
+  EXPECT_TRUE(server_.session.finished());
+}
+
+}  // namespace
+}  // namespace twostep::http
