@@ -18,7 +18,7 @@ std::string full_path(const std::filesystem::path& path) {
 Loaded load(std::string_view yaml, std::string_view name, Reading reading) {
   const Document document(yaml, reading.errors);
   Config config;
-  if (const Node* root = document.root()) config = read_root(Value(reading, "the file", root, {}));
+  if (const YamlNode* root = document.root()) config = read_root(Value(reading, "the file", root, {}));
   if (!reading.errors.empty())
     return {.errors = reading.errors.lines(name), .warnings = reading.warnings.lines(name)};
   return {.config = std::make_shared<const Config>(std::move(config)),

@@ -86,7 +86,8 @@ std::optional<std::string> Account::obstacle_to_reading(const std::string& path)
        {std::filesystem::path(path), std::filesystem::canonical(path, ignored)}) {
     std::filesystem::path so_far;
     for (const std::filesystem::path& step : way) {
-      if (!permits(*this, so_far /= step)) return so_far.string();
+      so_far /= step;
+      if (!permits(*this, so_far)) return so_far.string();
     }
   }
   return std::nullopt;

@@ -10,7 +10,7 @@
 
 namespace twostep::config {
 
-using Kind = Node::Kind;
+using Kind = YamlNode::Kind;
 
 std::string alternatives(std::span<const std::string_view> words) {
   std::string text;
@@ -51,7 +51,7 @@ Result<size_t> Value::find_name(std::string_view word, std::span<const std::stri
 
 bool Value::read_input_path(std::string& out, bool folder) const {
   const bool found = read(out, [&](std::string_view written) -> Result<std::string> {
-    const std::string path = reading_->resolve(written);
+    std::string path = reading_->resolve(written);
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) {
       return fail("cannot read {}: {}; {}", path, error_text(errno),
@@ -71,7 +71,7 @@ bool Value::read_folder_path(std::string& out) const { return read_input_path(ou
 
 bool Value::read_output_path(std::string& out) const {
   return read(out, [&](std::string_view written) -> Result<std::string> {
-    const std::string path = reading_->resolve(written);
+    std::string path = reading_->resolve(written);
     const std::string parent = path.substr(0, path.rfind('/') + 1);
     struct stat status{};
     if (::stat(parent.c_str(), &status) != 0) {
@@ -90,7 +90,7 @@ std::vector<Value> Value::items() const {
   if (is(Kind::kMap)) error("{} takes a list, not a map; start each entry with a dash and a space", key_);
   if (!is(Kind::kList)) return items;
   items.reserve(node_->items.size());
-  for (const Node* item : node_->items) items.emplace_back(*reading_, key_, item, item->at);
+  for (const YamlNode* item : node_->items) items.emplace_back(*reading_, key_, item, item->at);
   return items;
 }
 

@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 
 #include "base/host_map.h"
@@ -43,13 +42,13 @@ struct Reading {
 /// The value of a key, or an item of a list. It may be absent; reading it then yields nothing.
 class Value {
  public:
-  Value(Reading& reading, std::string_view key, const Node* node, Position key_at)
+  Value(Reading& reading, std::string_view key, const YamlNode* node, Position key_at)
       : reading_(&reading), key_(key), node_(node), key_at_(key_at) {}
 
   explicit operator bool() const { return node_ != nullptr; }
-  bool is(Node::Kind kind) const { return node_ != nullptr && node_->kind == kind; }
+  bool is(YamlNode::Kind kind) const { return node_ != nullptr && node_->kind == kind; }
 
-  bool is_empty_string() const { return is(Node::Kind::kScalar) && node_->text.empty(); }
+  bool is_empty_string() const { return is(YamlNode::Kind::kScalar) && node_->text.empty(); }
   /// Whether it is `false`, `off` or `no`; and `true`, `on` or `yes`.
   bool is_off() const;
   bool is_on() const;
@@ -57,7 +56,7 @@ class Value {
   Reading& reading() const { return *reading_; }
   std::string_view key() const { return key_; }
   /// Where a scalar stands; for anything else, where its key does.
-  Position at() const { return is(Node::Kind::kScalar) ? node_->at : key_at_; }
+  Position at() const { return is(YamlNode::Kind::kScalar) ? node_->at : key_at_; }
 
   template <typename... Args>
   void error(fmt::format_string<Args...> format, Args&&... args) const {
@@ -83,8 +82,13 @@ class Value {
   template <typename T, typename Parse>
   bool read(T& out, Parse parse) const {
     const auto scalar = text();
-    auto parsed = scalar ? take(parse(*scalar)) : std::nullopt;
-    if (parsed) out = static_cast<T>(std::move(*parsed));
+    if (!scalar) return false;
+    auto parsed = parse(*scalar);
+    if (parsed) {
+      out = static_cast<T>(std::move(*parsed));
+    } else {
+      error("{}: {}", key_, parsed.error());
+    }
     return parsed.has_value();
   }
 
@@ -125,7 +129,7 @@ class Value {
 
   Reading* reading_;
   std::string_view key_;
-  const Node* node_;
+  const YamlNode* node_;
   Position key_at_;
 };
 

@@ -54,16 +54,14 @@ std::vector<std::string> read_alpn(const Value& value, Mode mode) {
       return std::string(text);
     });
   }
-  const std::vector<std::string> all = tls::Alpn::http().protocols;
-  if (!value) return all;
-  const auto chosen = Value::read_each<std::string>(
+  if (!value) return tls::Alpn::http().protocols;
+  auto offered = Value::read_each<std::string>(
       value.some_items("write [http/1.1] to turn HTTP/2 off"),
       [](std::string_view text) -> Result<std::string> {
         if (text == "h2" || text == "http/1.1") return std::string(text);
         return fail("http mode does not speak {}; write h2 or http/1.1, or use mode: tcp", quote(text));
       });
-  std::vector<std::string> offered = chosen;
-  if (std::ranges::count(chosen, "http/1.1") > 0) offered.emplace_back("http/1.0");
+  if (std::ranges::count(offered, "http/1.1") > 0) offered.emplace_back("http/1.0");
   return offered;
 }
 
@@ -139,7 +137,7 @@ Listener read_listener(const Value& entry, const std::vector<Listener>& others,
   read_listener_timeouts(section["timeouts"], listener);
   if (listener.mode == Mode::kRedirect) {
     read_redirect_keys(section, listener);
-  } else if (entry.is(Node::Kind::kMap)) {
+  } else if (entry.is(YamlNode::Kind::kMap)) {
     read_proxy_keys(entry, section, inherited, listener);
   }
   return listener;

@@ -8,7 +8,7 @@
 namespace twostep::config {
 namespace {
 
-using Kind = Node::Kind;
+using Kind = YamlNode::Kind;
 
 Result<tls::Version> parse_version(std::string_view text) {
   const std::string word = to_lower(text);

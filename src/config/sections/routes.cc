@@ -104,7 +104,7 @@ class RouteReader {
         Network::parse);
     route.deny = Value::read_each<Network>(section["deny"].items(), Network::parse);
     read_route_timeouts(section["timeouts"], route.timeouts);
-    if (has_match && entry.is(Node::Kind::kMap)) claim(entry, route);
+    if (has_match && entry.is(YamlNode::Kind::kMap)) claim(entry, route);
     return route;
   }
 

@@ -12,7 +12,8 @@ namespace {
 
 void read_certificates(const Value& value, TlsSettings& settings) {
   const std::vector<Value> entries = value.items();
-  settings.has_list = !entries.empty() || !(value.is(Node::Kind::kList) || value.is(Node::Kind::kNull));
+  settings.has_list =
+      !entries.empty() || !(value.is(YamlNode::Kind::kList) || value.is(YamlNode::Kind::kNull));
   settings.certificates.credentials.clear();
   for (const Value& entry : entries) {
     Section section(entry);

@@ -20,7 +20,7 @@ void read_server_address(const Value& value, Server& server) {
 
 Server read_server(const Value& entry) {
   Server server;
-  if (!entry.is(Node::Kind::kMap)) {
+  if (!entry.is(YamlNode::Kind::kMap)) {
     read_server_address(entry, server);
     return server;
   }
@@ -93,7 +93,7 @@ void read_upstream_tls(const Value& value, Upstream& upstream) {
   if (!value || value.is_off()) return;
   UpstreamTls& settings = upstream.tls_settings;
   tls::ClientOptions options;
-  if (value.is(Node::Kind::kNull))
+  if (value.is(YamlNode::Kind::kNull))
     value.error("tls has an empty value; write true, false or keys such as ca");
   if (!value.is_on()) read_tls_keys(value, settings, options);
   if (settings.verify && settings.server_name.empty() && std::ranges::any_of(upstream.servers, is_unix)) {

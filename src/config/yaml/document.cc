@@ -15,7 +15,7 @@
 namespace twostep::config {
 namespace {
 
-using Kind = Node::Kind;
+using Kind = YamlNode::Kind;
 
 /// Empty documents around the real one are harmless, but yaml-cpp finds endless ones in a stray comma.
 constexpr int kMaxDocuments = 8;
@@ -38,10 +38,10 @@ struct Weight {
 /// Builds nodes from the parser's events.
 class Builder final : public YAML::EventHandler {
  public:
-  Builder(const Source& source, std::deque<Node>& nodes, Messages& errors)
+  Builder(const Source& source, std::deque<YamlNode>& nodes, Messages& errors)
       : source_(source), nodes_(nodes), errors_(errors) {}
 
-  const Node* root() const { return root_; }
+  const YamlNode* root() const { return root_; }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (++documents_ > kMaxDocuments) throw YAML::ParserException(mark, "unexpected text");
@@ -88,12 +88,12 @@ class Builder final : public YAML::EventHandler {
 
  private:
   struct Open {
-    Node* node;
+    YamlNode* node;
     YAML::anchor_t anchor;
     Weight before;
   };
   struct Anchored {
-    const Node* node;
+    const YamlNode* node;
     Weight weight;
   };
 
@@ -102,7 +102,7 @@ class Builder final : public YAML::EventHandler {
       throw Refusal(mark,
                     "a second YAML document starts here; remove the --- line, or indent the file evenly");
     }
-    const Open opened{&nodes_.emplace_back(Node{.kind = kind, .at = position_of(mark)}), anchor, total_};
+    const Open opened{&nodes_.emplace_back(YamlNode{.kind = kind, .at = position_of(mark)}), anchor, total_};
     weigh(mark, {.values = 1});
     return opened;
   }
@@ -115,7 +115,7 @@ class Builder final : public YAML::EventHandler {
     attach(opened.node);
   }
 
-  void attach(const Node* node) {
+  void attach(const YamlNode* node) {
     if (!path_.empty()) {
       path_.back().node->items.push_back(node);
     } else if (root_ == nullptr || root_->kind == Kind::kNull) {
@@ -141,24 +141,24 @@ class Builder final : public YAML::EventHandler {
     if (total_.values > kMaxValues || total_.bytes > kMaxFileSize) throw Refusal(mark, too_large());
   }
 
-  void reject(Node& node, std::string message) {
+  void reject(YamlNode& node, std::string message) {
     errors_.add(node.at, std::move(message));
     node.kind = Kind::kBroken;
   }
 
   /// An unquoted `!aNULL` is a tag, which would otherwise vanish without a word.
-  void check_tag(Node& node, std::string_view tag) {
+  void check_tag(YamlNode& node, std::string_view tag) {
     if (tag.empty() || tag == "?" || tag == "!" || tag.starts_with("tag:yaml.org,2002:")) return;
     reject(node, fmt::format("YAML reads {} as a tag; put the value in quotes", quote(tag)));
   }
 
   /// Turns a map's alternating keys and values into entries. Its own keys win over merged ones.
-  void pair_up(Node& map) {
-    const std::vector<const Node*> items = std::exchange(map.items, {});
-    std::unordered_map<std::string_view, const Node*> seen;
-    const Node* merged = nullptr;
+  void pair_up(YamlNode& map) {
+    const std::vector<const YamlNode*> items = std::exchange(map.items, {});
+    std::unordered_map<std::string_view, const YamlNode*> seen;
+    const YamlNode* merged = nullptr;
     for (size_t i = 0; i + 1 < items.size(); i += 2) {
-      const Node& key = *items[i];
+      const YamlNode& key = *items[i];
       if (key.kind == Kind::kBroken) continue;
       if (key.kind != Kind::kScalar)
         return reject(map, source_.explain(key.at, "a key must be a plain word"));
@@ -172,22 +172,22 @@ class Builder final : public YAML::EventHandler {
       }
     }
     if (merged == nullptr) return;
-    for (const Node* other : merged->kind == Kind::kList ? merged->items : std::vector{merged}) {
+    for (const YamlNode* other : merged->kind == Kind::kList ? merged->items : std::vector{merged}) {
       if (other->kind != Kind::kMap)
         return reject(map, "<< merges only maps; write <<: *name or <<: [*a, *b]");
-      for (const Node::Entry& entry : other->entries) {
+      for (const YamlNode::Entry& entry : other->entries) {
         if (seen.emplace(entry.key->text, entry.key).second) map.entries.push_back(entry);
       }
     }
   }
 
   const Source& source_;
-  std::deque<Node>& nodes_;
+  std::deque<YamlNode>& nodes_;
   Messages& errors_;
   std::vector<Open> path_;
   std::unordered_map<YAML::anchor_t, Anchored> anchors_;
   Weight total_;
-  const Node* root_ = nullptr;
+  const YamlNode* root_ = nullptr;
   int documents_ = 0;
 };
 

@@ -16,20 +16,20 @@ inline constexpr size_t kMaxValues = 1'000'000;
 inline constexpr size_t kMaxNesting = 32;
 
 /// A YAML value. An alias is a second pointer to its node.
-struct Node {
+struct YamlNode {
   /// `kBroken` stands for what has already been reported as an error.
   enum class Kind : uint8_t { kNull, kScalar, kList, kMap, kBroken };
 
   struct Entry {
-    const Node* key;  // A scalar.
-    const Node* value;
+    const YamlNode* key;  // A scalar.
+    const YamlNode* value;
   };
 
   Kind kind = Kind::kNull;
   bool quoted = false;
   Position at;
   std::string text;  // Trimmed UTF-8.
-  std::vector<const Node*> items;
+  std::vector<const YamlNode*> items;
   std::vector<Entry> entries;  // With distinct keys, and `<<` applied.
 };
 
@@ -40,11 +40,11 @@ class Document {
   Document(std::string_view yaml, Messages& errors);
 
   /// Null if the text could not be read to its end.
-  const Node* root() const { return root_; }
+  const YamlNode* root() const { return root_; }
 
  private:
-  std::deque<Node> nodes_;
-  const Node* root_ = nullptr;
+  std::deque<YamlNode> nodes_;
+  const YamlNode* root_ = nullptr;
 };
 
 }  // namespace twostep::config

@@ -20,9 +20,11 @@ constexpr int kLinesToLookBack = 20;
 class Brackets {
  public:
   std::optional<std::string> pass(char c) {
-    if ((c == '[' || c == '{') && ++depth_ > kMaxDepth) return too_deep();
-    if ((c == ']' || c == '}') && depth_ > 0 && --depth_ == 0) marks_ = 0;
-    if (depth_ == 0 || kMarks.find(c) == kNone || ++marks_ <= kMaxValues) return std::nullopt;
+    if (c == '[' || c == '{') ++depth_;
+    if ((c == ']' || c == '}') && depth_ > 0) --depth_;
+    marks_ = depth_ == 0 ? 0 : marks_ + (kMarks.find(c) == kNone ? 0 : 1);
+    if (depth_ > kMaxDepth) return too_deep();
+    if (marks_ <= kMaxValues) return std::nullopt;
     return fmt::format("one pair of brackets holds over {} punctuation marks; write long lists with dashes",
                        kMaxValues);
   }
