@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import socket
 import string
 import subprocess
@@ -97,6 +98,13 @@ class Twostep:
 
     def signal(self, number):
         self.process.send_signal(number)
+
+    def reload(self, config=None, to=None):
+        """Writes `config`, sends SIGHUP, and waits until every worker has taken it up."""
+        self.configure(config, to)
+        count = self.metrics()("twostep_reloads_total", result="success")
+        self.signal(signal.SIGHUP)
+        self.wait_for_metric("twostep_reloads_total", count + 1, result="success")
 
     def wait(self):
         """Waits for it to exit and returns the status, which is then the test's to judge."""
