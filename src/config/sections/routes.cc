@@ -12,14 +12,14 @@ constexpr size_t kNone = std::string_view::npos;
 
 bool is_visible(char c) { return c > ' ' && c <= '~'; }
 
-/// Requests are matched in normal form, so a prefix in any other could never match.
+/// Requests are matched decoded and in normal form, so a prefix in any other could never match.
 Result<std::string> parse_path_prefix(std::string_view text) {
   if (!text.starts_with('/'))
     return fail("{} does not start with a slash; write a path such as /api", quote(text));
   if (text.ends_with('*'))
     return fail("{} is a pattern; leave out the star, since a prefix covers all below it", quote(text));
-  if (!std::ranges::all_of(text, is_visible) || text.find_first_of("?#%\\") != kNone) {
-    return fail("{} is not a plain path; use printable ASCII without spaces, ?, #, % or \\", quote(text));
+  if (text.find_first_of("?#;%\\\t\r\n") != kNone) {
+    return fail("{} is not a plain path; write it decoded, without ?, #, ;, % or \\", quote(text));
   }
   const std::string closed = std::string(text) + (text.ends_with('/') ? "" : "/");
   for (const std::string_view fault : {"//", "/./", "/../"}) {

@@ -185,7 +185,7 @@ TEST_F(Faults, Listeners) {
 TEST_F(Faults, Routes) {
   for (const char* prefix : {"/a/../b", "/a/..", "/./a", "//", "/a//b"})
     route(fmt::format("path_prefix: {}", prefix), "shortest form");
-  for (const char* prefix : {"/a?b", "/a%2fb", "/a b", "/a\\b"})
+  for (const char* prefix : {"/a?b", "/a%2fb", "/a;b", "/a\\b"})
     route(fmt::format("path_prefix: {}", prefix), "plain path");
   route("path_prefix: api", "slash");
   route("path_prefix: /api/*", "leave out the star");

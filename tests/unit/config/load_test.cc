@@ -164,6 +164,7 @@ TEST_F(Load, RoutesAreMadeCanonicalAndFallBackToTheListenersUpstream) {
   EXPECT_EQ(route("host: WWW.Example.Test.").host, "www.example.test");
   EXPECT_EQ(route("path_prefix: /Api/").path_prefix, "/Api");
   EXPECT_EQ(route("path_prefix: /").path_prefix, "");
+  EXPECT_EQ(route("path_prefix: /caf\u00e9 au lait").path_prefix, "/caf\u00e9 au lait");
   EXPECT_EQ(route("path_prefix: /.well-known").upstream, 0U);
   EXPECT_EQ(route("request_headers: {set: {Host: 'a.test:80', X-Empty: ''}}").request_headers.set.size(), 2U);
 }
