@@ -23,6 +23,15 @@ groups:
         annotations:
           summary: "{{ $labels.server }} of {{ $labels.upstream }} is down."
 
+      - alert: TwostepRequestsFailing
+        expr: |
+          sum by (instance, upstream) (rate(twostep_requests_total{code=~"5.."}[5m]))
+          / sum by (instance, upstream) (rate(twostep_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than 5% of the requests for {{ $labels.upstream }} get a 5xx status."
+
       - alert: TwostepCertificateExpiresSoon
         expr: twostep_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         for: 10m
