@@ -120,3 +120,9 @@ def shared_data(name):
     if not path.exists():
         pytest.skip(f"../shared/data/{name} is absent")
     return path
+
+
+def is_refused(port):
+    """Whether nothing listens on that port of loopback."""
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0

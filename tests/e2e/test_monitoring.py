@@ -1,0 +1,259 @@
+"""The metrics address, as Prometheus, a browser and the manual see it."""
+
+import json
+import os
+import re
+import subprocess
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import pytest
+import yaml
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+
+from harness import ROOT, free_port, payload, reply, request, response, run, wait_until
+
+ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
+GRAFANA = ROOT / "deploy/monitoring/grafana-dashboard.json"
+AES, CHACHA = "ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305"
+
+
+@pytest.fixture
+def proxy(twostep, backend, ca):
+    """A server with one backend up and one down, and a certificate that expires soon."""
+    servers = [backend(reply(response(payload(100_000)))), f"127.0.0.1:{free_port()}"]
+    certificates = [ca.default.config, ca.issue("soon.example.test", days=(-1, 5)).config]
+    return twostep(
+        {
+            "upstreams": {"app": {"servers": servers, "health": {"type": "tcp", "interval": "100ms"}}},
+            "tls": {"certificates": certificates},
+        }
+    )
+
+
+def mixed_traffic(proxy):
+    """Three AES connections of which one resumes, one with ChaCha, and one that fails."""
+    for ciphers in f"{CHACHA}:{AES}", f"{AES}:{CHACHA}", f"{AES}:{CHACHA}":
+        with proxy.connect(version="1.2", ciphers=ciphers) as client:
+            assert client.fetch().status == 200
+    with proxy.connect(context=client.tls.context, session=client.tls.session) as resumed:
+        assert resumed.fetch().status == 200 and resumed.tls.session_reused
+    with proxy.connect_plain() as plain:
+        plain.send(request())
+        plain.wait_closed()
+
+
+def test_the_metrics_address_answers_only_what_it_knows(twostep):
+    proxy = twostep()
+    with proxy.connect_plain(proxy.metrics_port) as client:
+        assert client.fetch("/healthz?from=balancer", "HEAD").status == 200
+        assert client.fetch("/metrics")["Content-Type"].startswith("text/plain; version=0.0.4")
+        assert client.fetch("/other").status == 404
+        assert client.fetch("/metrics", "POST", body=b"x").status == 405
+        assert client.fetch("/healthz", headers={"X-Large": "x" * 90_000}).status in (400, 413)
+
+
+def test_stats_json_holds_the_metrics_and_their_history(proxy):
+    mixed_traffic(proxy)
+
+    def stats():
+        return json.loads(proxy.admin("/stats.json").body)
+
+    wait_until(lambda: stats()["history"][-1]["handshakes"] == {"aes-128-gcm": 3, "chacha20-poly1305": 1})
+    assert stats()["history"][0]["handshakes"] == {}
+    assert set(stats()["metrics"]) == set(re.findall(r"^# TYPE (\w+)", proxy.metrics().text, re.MULTILINE))
+
+
+def test_promtool_accepts_the_metrics(proxy):
+    mixed_traffic(proxy)
+    run("promtool", "check", "metrics", input=proxy.metrics().text)
+
+
+def test_the_manual_lists_every_series_with_its_labels(proxy):
+    manual = (ROOT / "docs/metrics.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| (counter|gauge|histogram) \|([^|]*)\|", manual, re.MULTILINE)
+    listed = {name: (kind, set(re.findall(r"`(\w+)`", labels))) for name, kind, labels in rows}
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.cc"))
+    assert set(listed) == set(re.findall(r'"((?:twostep|process)_[a-z0-9_]+)"', source))
+
+    mixed_traffic(proxy)
+    for name, family in json.loads(proxy.admin("/stats.json").body)["metrics"].items():
+        for series in family["series"]:
+            assert listed[name] == (family["type"], set(series["labels"])), name
+    for sample in proxy.metrics().select("twostep_handshake_failures_total"):
+        assert f"`{sample.labels['reason']}`" in manual
+    assert set(re.findall(r"twostep_\w+", ALERTS.read_text())) <= set(listed)
+
+
+@pytest.fixture
+def prometheus(proxy, tmp_path):
+    """`prometheus(path, **parameters)` gives the data of an API call, or None while it starts."""
+    address = f"127.0.0.1:{free_port()}"
+    job = {"job_name": "twostep", "static_configs": [{"targets": [f"127.0.0.1:{proxy.metrics_port}"]}]}
+    intervals = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+    config = tmp_path / "prometheus.yaml"
+    config.write_text(json.dumps({"global": intervals, "rule_files": [str(ALERTS)], "scrape_configs": [job]}))
+    flags = {"config.file": config, "storage.tsdb.path": tmp_path / "tsdb", "web.listen-address": address}
+    process = subprocess.Popen(["prometheus", *(f"--{name}={value}" for name, value in flags.items())])
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def call(path, **parameters):
+        try:
+            with opener.open(
+                f"http://{address}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
+            ) as answer:
+                return json.load(answer)["data"]
+        except urllib.error.URLError as error:
+            assert getattr(error, "code", 503) == 503, error.read()
+
+    yield call
+    process.kill()
+    process.wait()
+
+
+def test_prometheus_scrapes_it_and_answers_every_query(proxy, prometheus):
+    def query(expression):
+        return (prometheus("query", query=expression) or {}).get("result")
+
+    mixed_traffic(proxy)
+    wait_until(lambda: query("twostep_handshakes_total"), "the first scrape", timeout=60)
+    mixed_traffic(proxy)
+
+    dashboard = json.loads(GRAFANA.read_text())
+    for target in (target for panel in dashboard["panels"] for target in panel["targets"]):
+        expression = target["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m")
+        labels = wait_until(lambda e=expression: query(e), expression)[0]["metric"]
+        assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(labels), expression
+
+    def rules():
+        return prometheus("rules")["groups"][0]["rules"]
+
+    wait_until(lambda: all(rule["health"] == "ok" for rule in rules()), "every rule to be evaluated")
+    raised = {"TwostepBackendDown", "TwostepCertificateExpiresSoon"}
+    wait_until(lambda: {rule["name"] for rule in rules() if rule["alerts"]} == raised, f"only {raised}")
+
+
+FAILING = 'twostep_handshake_failures_total{reason="no_shared_cipher"}'
+# For each alert: series, one sample a minute, that raise it, and series that must not.
+ALERT_CASES = {
+    "TwostepDown": ({'up{job="twostep"}': "0x60"}, {'up{job="twostep"}': "1x60", 'up{job="other"}': "0x60"}),
+    "TwostepUpstreamDown": (
+        {'twostep_backend_up{server="a"}': "0x60"},
+        {'twostep_backend_up{server="a"}': "0x60", 'twostep_backend_up{server="b"}': "1x60"},
+    ),
+    "TwostepBackendDown": ({"twostep_backend_up": "0x60"}, {"twostep_backend_up": "1x60"}),
+    "TwostepRequestsFailing": (
+        {'twostep_requests_total{code="502"}': "0+6x60", 'twostep_requests_total{code="200"}': "0+94x60"},
+        {'twostep_requests_total{code="502"}': "0+4x60", 'twostep_requests_total{code="404"}': "0+96x60"},
+    ),
+    "TwostepCertificateExpiresSoon": (
+        {"twostep_certificate_expiry_timestamp_seconds": f"{13 * 86400}x60"},
+        {"twostep_certificate_expiry_timestamp_seconds": f"{15 * 86400}x60"},
+    ),
+    "TwostepStapleMissing": ({"twostep_ocsp_stapled": "0x60"}, {"twostep_ocsp_stapled": "1x60"}),
+    "TwostepHandshakesFailing": (
+        {FAILING: "0+110x60", "twostep_handshakes_total": "0+890x60"},
+        {
+            FAILING: "0+90x60",
+            'twostep_handshake_failures_total{reason="no_hello"}': "0+5000x60",
+            "twostep_handshakes_total": "0+910x60",
+        },
+    ),
+    "TwostepReloadFailed": (
+        {"twostep_last_reload_successful": "0x60"},
+        {"twostep_last_reload_successful": "1x60"},
+    ),
+    "TwostepOutOfDescriptors": (
+        {"twostep_accept_pauses_total": "0+1x60"},
+        {"twostep_accept_pauses_total": "7x60"},
+    ),
+    "TwostepDroppingLogLines": (
+        {"twostep_log_dropped_lines_total": "0+1x60"},
+        {"twostep_log_dropped_lines_total": "7x60"},
+    ),
+}
+
+
+def test_each_alert_fires_when_it_should_and_only_then(tmp_path):
+    def case(alert, series, fires):
+        firing = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}}) or vector(0)'
+        return {
+            "interval": "1m",
+            "input_series": [{"series": name, "values": values} for name, values in series.items()],
+            "promql_expr_test": [{"expr": firing, "eval_time": "50m", "exp_samples": [{"value": fires}]}],
+        }
+
+    alerts = [rule["alert"] for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]]
+    cases = [case(alert, ALERT_CASES[alert][1 - fires], fires) for alert in alerts for fires in (1, 0)]
+    (tmp_path / "cases.yaml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
+    run("promtool", "test", "rules", tmp_path / "cases.yaml")
+
+
+@pytest.fixture
+def browser(tmp_path):
+    options = webdriver.ChromeOptions()
+    flags = "headless no-sandbox disable-gpu disable-dev-shm-usage no-proxy-server disable-component-update"
+    for flag in *flags.split(), "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1":
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    options.ignore_local_proxy_environment_variables()
+    service = Service("chromedriver", env=os.environ | {"TMPDIR": str(tmp_path.parent)})
+    with webdriver.Chrome(options=options, service=service) as driver:
+        yield driver
+
+
+def test_the_dashboard_shows_mixed_traffic(proxy, browser):
+    def text(panel):
+        return " ".join(
+            browser.execute_script(f"return document.getElementById('{panel}').innerText").split()
+        )
+
+    def style(name):
+        return browser.execute_script(f"return getComputedStyle(document.body).{name}")
+
+    url = f"http://127.0.0.1:{proxy.metrics_port}/"
+    browser.get(url)
+    wait_until(lambda: "Serving" in text("status"))
+    assert "No client has connected yet" in browser.find_element("tag name", "body").text
+    assert not re.search("NaN|undefined|Infinity", browser.find_element("tag name", "body").text)
+
+    mixed_traffic(proxy)
+    shares = "AES-128-GCM 75% ChaCha20-Poly1305 25%"
+    wait_until(lambda: shares in text("connections") and shares in text("bytes"), "the page to follow")
+    browser.get(url)  # The history is the server's, so a new page has it too.
+    wait_until(lambda: "Serving" in text("status"))
+    assert shares in text("connections")
+    assert text("reasons") == "Client lists AES first 3 · 75% Client lists ChaCha20 first 1 · 25%"
+    kernel = proxy.metrics().select("twostep_kernel_info", cipher="chacha20-poly1305")[0].labels["kernel"]
+    assert re.search(
+        rf"ChaCha20-Poly1305 {kernel} [\d.]+ Serving ChaCha20 took .* same 100 kB", text("costs")
+    )
+    assert sum(map(float, re.findall(r"([\d.]+)%", text("sizes")))) == pytest.approx(100, abs=1)
+    assert text("resumption") == "TLS 1.2 25% of 4"
+    assert text("failures") == "plain http 1"
+    wait_until(lambda: re.fullmatch(r"app \S+ down app \S+ up", text("backends")))
+    assert re.match(r"soon.example.test .* 4 days localhost ", text("certificates"))
+    assert "No client has connected yet" not in browser.find_element("tag name", "body").text
+
+    browser.find_element("id", "bytes-share").click()
+    assert text("bytes").startswith("100%")
+
+    colours = []
+    for scheme in "light", "dark":
+        feature = {"name": "prefers-color-scheme", "value": scheme}
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [feature]})
+        colours.append(
+            [int(re.findall(r"\d+", style(name))[0]) > 128 for name in ("backgroundColor", "color")]
+        )
+    assert colours == [[True, False], [False, True]]
+    phone = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    assert browser.execute_script("return document.documentElement.scrollWidth") == 360
+
+    loaded = browser.execute_script("return performance.getEntriesByType('resource').map(each => each.name)")
+    assert set(loaded) == {url + "stats.json"}
+    assert browser.get_log("browser") == []
+    proxy.stop()
+    wait_until(lambda: "No answer" in text("status"))
