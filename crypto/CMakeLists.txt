@@ -6,6 +6,8 @@ add_library(twostep::crypto ALIAS twostep_crypto)
 target_compile_features(twostep_crypto PUBLIC cxx_std_20)
 target_include_directories(twostep_crypto PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(twostep_crypto PUBLIC BoringSSL::crypto)
+# Vectorised copies of pointers and scalar words take longer to come back than a short record to seal.
+target_compile_options(twostep_crypto PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
 
 # Only a kernel's own file is compiled for its instruction set, so the library runs on any CPU.
 # Kernels are optimised in every build type: their speed and their timing depend on it.

@@ -1,5 +1,6 @@
 #include "crypto/aead.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <openssl/mem.h>
@@ -17,6 +18,13 @@ void require(bool condition) {
   if (!condition) [[unlikely]] {
     std::abort();
   }
+}
+
+inline Message to_message(const SealRequest& r) {
+  const size_t sealed_size = r.plaintext.size() + (r.suffix ? 1 : 0) + kTagSize;
+  require(r.out.size() >= sealed_size && sealed_size <= kMaxSealedSize);
+  return {r.nonce,      r.aad.data(),       r.aad.size(),         r.plaintext.data(),
+          r.out.data(), r.plaintext.size(), r.suffix.has_value(), r.suffix.value_or(0)};
 }
 
 }  // namespace
@@ -42,16 +50,25 @@ AeadKey::~AeadKey() {
 
 void AeadKey::seal(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> plaintext,
                    std::span<uint8_t> out) const {
-  require(out.size() >= plaintext.size() + kTagSize && plaintext.size() + kTagSize <= kMaxSealedSize);
-  kernel_->seal(state_,
-                {nonce.data(), aad.data(), aad.size(), plaintext.data(), out.data(), plaintext.size()});
+  kernel_->seal(state_, to_message({nonce.data(), aad, plaintext, std::nullopt, out}));
 }
 
 void AeadKey::seal(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> plaintext,
                    uint8_t suffix, std::span<uint8_t> out) const {
-  require(out.size() > plaintext.size() + kTagSize && plaintext.size() + kTagSize < kMaxSealedSize);
-  kernel_->seal(state_, {nonce.data(), aad.data(), aad.size(), plaintext.data(), out.data(), plaintext.size(),
-                         true, suffix});
+  kernel_->seal(state_, to_message({nonce.data(), aad, plaintext, suffix, out}));
+}
+
+void AeadKey::seal(std::span<const SealRequest> run) const {
+  if (!kernel_->seal_run) {
+    for (const SealRequest& request : run) kernel_->seal(state_, to_message(request));
+    return;
+  }
+  for (Message messages[16]; !run.empty();) {
+    const size_t count = std::min(run.size(), std::size(messages));
+    std::ranges::transform(run.first(count), messages, to_message);
+    kernel_->seal_run(state_, messages, count);
+    run = run.subspan(count);
+  }
 }
 
 bool AeadKey::open(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> sealed,

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,6 +45,15 @@ bool has_aes_instructions();
 /// left to BoringSSL, an unknown name in TWOSTEP_CPU_DISABLE.
 std::vector<std::string> kernel_warnings();
 
+/// The arguments of one `AeadKey::seal`, for sealing several records in one call.
+struct SealRequest {
+  const uint8_t* nonce = nullptr;  ///< kNonceSize bytes.
+  std::span<const uint8_t> aad;
+  std::span<const uint8_t> plaintext;
+  std::optional<uint8_t> suffix;
+  std::span<uint8_t> out;
+};
+
 /// A key expanded for one kernel, wiped on destruction. Input and output either start at the same
 /// address or do not overlap. A key or buffer of the wrong size aborts the program.
 class AeadKey {
@@ -61,6 +71,10 @@ class AeadKey {
   /// `out` holds `plaintext.size() + 1 + kTagSize` bytes.
   void seal(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> plaintext, uint8_t suffix,
             std::span<uint8_t> out) const;
+
+  /// Seals each of `run`, whose outputs overlap nothing of the others. Some kernels start a record while
+  /// they finish the last, which pays for records of up to about 2 KiB; the rest are no slower for it.
+  void seal(std::span<const SealRequest> run) const;
 
   /// Opens ciphertext and tag into `out`, which holds `sealed.size() - kTagSize` bytes.
   /// If the tag is wrong, `out` is zeroed and the result is false.

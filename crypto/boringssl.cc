@@ -47,7 +47,7 @@ bool open(const void* state, const Message& m) {
 
 template <const EVP_AEAD* (*aead)()>
 constexpr Kernel wrap(Cipher cipher) {
-  return {"boringssl", cipher, 0, expand<aead>, seal, open, release};
+  return {"boringssl", cipher, 0, expand<aead>, seal, open, nullptr, release};
 }
 
 }  // namespace

@@ -30,6 +30,8 @@ struct Kernel {
   void (*seal)(const void* state, const Message& message);
   /// Writes the plaintext and says whether the tag behind the text matches. The caller wipes a forgery.
   bool (*open)(const void* state, const Message& message);
+  /// Seals `count` messages, at least one, if the kernel can do better than one at a time.
+  void (*seal_run)(const void* state, const Message* messages, size_t count) = nullptr;
   /// Frees what `expand` allocated, if anything.
   void (*release)(void* state) = nullptr;
 };

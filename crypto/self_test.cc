@@ -28,6 +28,22 @@ bool agrees(const AeadKey& key, const AeadKey& oracle, Nonce nonce, Bytes aad, B
   return !key.open(nonce, aad, sealed, opened);
 }
 
+bool agrees_on_a_run(const AeadKey& key, const AeadKey& oracle, Bytes source) {
+  const auto seal_run = [source](const AeadKey& sealer) {
+    std::vector<uint8_t> sealed(kFullRecord);
+    std::vector<SealRequest> run;
+    size_t at = 0;
+    for (const size_t size : {1369, 0, 50, 150, 300, 1369, 700}) {
+      run.push_back(
+          {&source[at], source.last(5), source.subspan(at, size), 23, std::span(sealed).subspan(at)});
+      at += size + 1 + kTagSize;
+    }
+    sealer.seal(run);
+    return sealed;
+  };
+  return seal_run(key) == seal_run(oracle);
+}
+
 }  // namespace
 
 bool passes_self_test(const Kernel& kernel) {
@@ -47,7 +63,7 @@ bool passes_self_test(const Kernel& kernel) {
   for (size_t size = 0; size < 2200; size += 13) {
     if (!agrees_at(size)) return false;
   }
-  return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1);
+  return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1) && agrees_on_a_run(key, oracle, source);
 }
 
 }  // namespace twostep::crypto

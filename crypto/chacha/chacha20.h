@@ -19,90 +19,97 @@ class ChaCha20 {
   /// A set is the blocks that four vectors hold, and a batch is four sets.
   static constexpr size_t kSetSize = 4 * sizeof(V), kBatchSize = 4 * kSetSize;
 
-  TWOSTEP_INLINE ChaCha20(const uint8_t* key, const uint8_t* nonce)
-      : rows_{{0x61707865, 0x3320646e, 0x79622d32, 0x6b206574},
-              load<Block>(key),
-              load<Block>(key + kBlockSize),
-              to_block({uint64_t{load<uint32_t>(nonce)} << 32, load<uint64_t>(nonce + 4)})} {}
+  /// Key and nonce are read again for each batch, which is cheaper than keeping them anywhere.
+  TWOSTEP_INLINE ChaCha20(const uint8_t* key, const uint8_t* nonce) : key_(key), nonce_(nonce) {}
 
   /// Writes the next `size` bytes of keystream, at most a batch, rounded up to whole sets.
-  /// `other.step(0)` to `other.step(3)` run within each double round, on the units that it leaves idle.
+  /// `other.step(0)` to `other.step(3)` run within each double round, on the units that it leaves idle, and
+  /// `other.finish()` after the last.
   template <class Work>
-  TWOSTEP_INLINE void generate(size_t size, V* out, Work& other) {
+  TWOSTEP_INLINE void generate(size_t size, uint8_t* out, Work& other) {
     if (size <= kSetSize) return by_rows<1>(out, other);
     if (size <= 2 * kSetSize) return by_rows<2>(out, other);
     if (size <= 3 * kSetSize) return by_rows<3>(out, other);
-    by_words(out, other);
+    alignas(V) static constexpr uint8_t kZeros[kBatchSize] = {};
+    crypt_batch(kZeros, out, other);
+  }
+
+  /// Applies the next batch of keystream to `in`. `other` is finished before anything is written.
+  template <class Work>
+  TWOSTEP_INLINE void crypt_batch(const uint8_t* in, uint8_t* out, Work& other) {
+    // Only copies go to the call, so the originals can stay in registers.
+    Work copy = other;
+    ChaCha20(*this).by_words(in, out, copy);
+    other = copy;
+    counter_ += kBatchSize / kChaChaBlockSize;
   }
 
  private:
   static constexpr size_t kDoubleRounds = 10;
+  static constexpr uint32_t kSigma[] = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
 
-  /// The four arguments of a quarter round.
-  struct Quad {
-    V &a, &b, &c, &d;
+  struct Rows {
+    V row[4];
   };
 
-  /// Half a quarter round on each of `quads`, a step at a time so that neighbours are independent.
-  template <int kRotateD, int kRotateB, class... Quads>
-  TWOSTEP_INLINE static void mix(Quads... q) {
-    (Isa::pin(q.a += q.b), ...);
-    (Isa::pin(q.d = Isa::template rotate<kRotateD>(q.d ^ q.a)), ...);
-    (Isa::pin(q.c += q.d), ...);
-    (Isa::pin(q.b = Isa::template rotate<kRotateB>(q.b ^ q.c)), ...);
+  /// One of the four lines of a quarter round (RFC 8439 §2.1).
+  TWOSTEP_INLINE static void mix(size_t line, V& a, V& b, V& c, V& d) {
+    if (line == 0) a += b, d = Isa::template rotate<16>(d ^ a);
+    if (line == 1) c += d, b = Isa::template rotate<12>(b ^ c);
+    if (line == 2) a += b, d = Isa::template rotate<8>(d ^ a);
+    if (line == 3) c += d, b = Isa::template rotate<7>(b ^ c);
   }
 
-  template <class... Quads>
-  TWOSTEP_INLINE static void quarter_rounds(Quads... quads) {
-    mix<16, 12>(quads...);
-    mix<8, 7>(quads...);
-  }
-
-  /// One round on each set, which then turns its columns into diagonals (1) or back (3). Row b stays put,
-  /// since it is the last to be ready and the first to be needed.
-  template <size_t kTurn, class Work, size_t... kSet>
-  TWOSTEP_INLINE static void row_round(V (*x)[4], Work& other, std::index_sequence<kSet...>) {
-    mix<16, 12>(Quad{x[kSet][0], x[kSet][1], x[kSet][2], x[kSet][3]}...);
-    other.step(kTurn - 1);
-    mix<8, 7>(Quad{x[kSet][0], x[kSet][1], x[kSet][2], x[kSet][3]}...);
-    ((x[kSet][0] = rotate_words<4 - kTurn>(x[kSet][0])), ...);
-    ((x[kSet][3] = rotate_words<2>(x[kSet][3])), ...);
-    ((x[kSet][2] = rotate_words<kTurn>(x[kSet][2])), ...);
-    other.step(kTurn);
+  /// One of the eight lines of a double round on a set. After each round, columns turn into diagonals or
+  /// back. Row b stays put, since it is the last to be ready and the first to be needed.
+  TWOSTEP_INLINE static void mix_rows(size_t line, V (&set)[4]) {
+    auto& [a, b, c, d] = set;
+    mix(line % 4, a, b, c, d);
+    Isa::pin(line % 2 == 0 ? d : b);
+    if (line == 3) a = rotate_words<3>(a), d = rotate_words<2>(d), c = rotate_words<1>(c);
+    if (line == 7) a = rotate_words<1>(a), d = rotate_words<2>(d), c = rotate_words<3>(c);
   }
 
   template <size_t kSets, class Work>
-  [[gnu::noinline]] void by_rows(V* out, Work& shared) {
-    Work other = shared;  // A copy can live in registers.
-    V x[kSets][4];
+  TWOSTEP_INLINE void by_rows(uint8_t* out, Work& other) {
+    const Rows input = input_rows();
+    V sets[kSets][4];
     TWOSTEP_UNROLL
-    for (size_t i = 0; i < 4 * kSets; ++i) x[i / 4][i % 4] = input_row(i / 4, i % 4);
+    for (size_t i = 0; i < 4 * kSets; ++i) sets[i / 4][i % 4] = input_row(input, i / 4, i % 4);
     for (size_t round = 0; round < kDoubleRounds; ++round) {
-      row_round<1>(x, other, std::make_index_sequence<kSets>());
-      row_round<3>(x, other, std::make_index_sequence<kSets>());
+      // Each set trails the last by a line, so that they do not all want the shifters at once.
+      TWOSTEP_UNROLL
+      for (size_t line = 0; line < 8 + kSets - 1; ++line) {
+        TWOSTEP_UNROLL
+        for (size_t set = 0; set < kSets; ++set) {
+          if (line - set < 8) mix_rows(line - set, sets[set]);
+        }
+        if (line % 2 == 1) other.step(line / 2);
+      }
     }
-    shared = other;
-    emit(x, out);
+    other.finish();
+    TWOSTEP_UNROLL
+    for (size_t set = 0; set < kSets; ++set) {
+      finish_set(input, set, sets[set]);
+      TWOSTEP_UNROLL
+      for (size_t i = 0; i < 4; ++i) store(out + set * kSetSize + i * sizeof(V), sets[set][i]);
+    }
+    counter_ += kSets * kLanes<V>;
   }
 
   template <class Work>
-  [[gnu::noinline]] void by_words(V* out, Work& shared) {
+  [[gnu::noinline]] void by_words(const uint8_t* in, uint8_t* out, Work& shared) const {
     Work other = shared;
     V x[16];
     TWOSTEP_UNROLL
-    for (size_t i = 0; i < 16; ++i) x[i] = V{} + rows_[i / 4][i % 4];
+    for (size_t i = 0; i < 16; ++i) x[i] = input_word(i);
     // Word s of each lane will end up in set s.
     x[12] += tabulate<V>([](size_t i) { return i % 4 * kLanes<V> + i / 4; });
     for (size_t round = 0; round < kDoubleRounds; ++round) {
-      quarter_rounds(Quad{x[0], x[4], x[8], x[12]}, Quad{x[1], x[5], x[9], x[13]});
-      other.step(0);
-      quarter_rounds(Quad{x[2], x[6], x[10], x[14]}, Quad{x[3], x[7], x[11], x[15]});
-      other.step(1);
-      quarter_rounds(Quad{x[0], x[5], x[10], x[15]}, Quad{x[1], x[6], x[11], x[12]});
-      other.step(2);
-      quarter_rounds(Quad{x[2], x[7], x[8], x[13]}, Quad{x[3], x[4], x[9], x[14]});
-      other.step(3);
+      word_round<0>(x, other);
+      word_round<1>(x, other);
     }
+    other.finish();
     shared = other;
     V sets[4][4];
     TWOSTEP_UNROLL
@@ -115,27 +122,60 @@ class ChaCha20 {
       sets[2][row] = low_halves(late[0], late[1]);
       sets[3][row] = high_halves(late[0], late[1]);
     }
-    emit(sets, out);
-  }
-
-  TWOSTEP_INLINE V input_row(size_t set, size_t row) const {
-    constexpr V kLaneNumbers = tabulate<V>([](size_t i) { return i % 4 == 0 ? i / 4 : 0; });
-    const V counters = kLaneNumbers + each_lane<V>(kLanes<V>, 0, 0, 0) * static_cast<uint32_t>(set);
-    return Isa::broadcast(rows_[row]) + (row == 3 ? counters : V{});
-  }
-
-  /// Adds the input to finished sets, stores their blocks in order, and moves the counter past them.
-  template <size_t kSets>
-  TWOSTEP_INLINE void emit(const V (&x)[kSets][4], V* __restrict out) {
+    const Rows input = opaque(this)->input_rows();
     TWOSTEP_UNROLL
-    for (size_t set = 0; set < kSets; ++set, out += 4) {
-      V a = x[set][0] + input_row(set, 0), b = x[set][1] + input_row(set, 1);
-      V c = x[set][2] + input_row(set, 2), d = x[set][3] + input_row(set, 3);
-      if constexpr (kLanes<V> >= 2) unzip(a, b, c, d);
-      if constexpr (kLanes<V> >= 4) unzip(a, b, c, d);
-      out[0] = a, out[1] = b, out[2] = c, out[3] = d;
+    for (size_t set = 0; set < 4; ++set) {
+      finish_set(input, set, sets[set]);
+      TWOSTEP_UNROLL
+      for (size_t i = 0; i < 4; ++i) {
+        const size_t at = set * kSetSize + i * sizeof(V);
+        store(out + at, sets[set][i] ^ load<V>(in + at));
+      }
     }
-    rows_[3] += Block{kSets * kLanes<V>, 0, 0, 0};
+  }
+
+  /// One round on the columns (0) or the diagonals (1) of sixteen words.
+  template <size_t kSlant, class Work>
+  TWOSTEP_INLINE static void word_round(V (&x)[16], Work& other) {
+    const auto at = [](size_t row, size_t column) { return 4 * row + (column + row * kSlant) % 4; };
+    TWOSTEP_UNROLL
+    for (size_t line = 0; line < 4; line += 2) {
+      TWOSTEP_UNROLL
+      for (size_t i = 0; i < 4; ++i) {
+        mix(line, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
+        mix(line + 1, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
+        Isa::pin(x[at(1, i)]);
+      }
+      other.step(2 * kSlant + line / 2);
+    }
+  }
+
+  /// Word `i` of the first block's input, in every word.
+  TWOSTEP_INLINE V input_word(size_t i) const {
+    if (i < 4) return V{} + kSigma[i];
+    if (i < 12) return V{} + load<uint32_t>(key_ + 4 * (i - 4));
+    return V{} + (i == 12 ? counter_ : load<uint32_t>(nonce_ + 4 * (i - 13)));
+  }
+
+  /// The input of the first set.
+  TWOSTEP_INLINE Rows input_rows() const {
+    const V counters = input_word(12) + tabulate<V>([](size_t i) { return i / 4; });
+    return {{each_lane<V>(kSigma[0], kSigma[1], kSigma[2], kSigma[3]), Isa::broadcast(load<Block>(key_)),
+             Isa::broadcast(load<Block>(key_ + kBlockSize)),
+             pick<0, 1, 6, 7>(pick<0, 5, 2, 7>(counters, input_word(13)),
+                              pick<0, 5, 2, 7>(input_word(14), input_word(15)))}};
+  }
+
+  TWOSTEP_INLINE static V input_row(const Rows& first, size_t set, size_t row) {
+    return first.row[row] + each_lane<V>(kLanes<V>, 0, 0, 0) * static_cast<uint32_t>(row == 3 ? set : 0);
+  }
+
+  /// Turns the rows of a set after its last round into consecutive vectors of keystream.
+  TWOSTEP_INLINE static void finish_set(const Rows& first, size_t set, V (&x)[4]) {
+    TWOSTEP_UNROLL
+    for (size_t row = 0; row < 4; ++row) x[row] += input_row(first, set, row);
+    if constexpr (kLanes<V> >= 2) unzip(x[0], x[1], x[2], x[3]);
+    if constexpr (kLanes<V> >= 4) unzip(x[0], x[1], x[2], x[3]);
   }
 
   /// Moves the even lanes of all four vectors ahead of the odd ones.
@@ -144,7 +184,9 @@ class ChaCha20 {
     a = alternate_lanes<0>(a, b), b = alternate_lanes<0>(c, d), c = odd[0], d = odd[1];
   }
 
-  Block rows_[4];
+  const uint8_t* key_;
+  const uint8_t* nonce_;
+  uint32_t counter_ = 0;
 };
 
 }  // namespace

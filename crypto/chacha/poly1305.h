@@ -5,7 +5,10 @@
 //
 //   h·r ≡ (h0·r0 + h1·s1) + (h0·r1 + h1·r0 + h2·s1)·2⁶⁴ + h2·r0·2¹²⁸
 //
-// Between blocks h2 ≤ 4. As r0 and r1 are below 2⁶⁰, the products of h2 fit one word, with room to spare.
+// The speed is that of the chain from one h to the next, and two things shorten it. The multiplication is
+// put off until the next block, whose addition then hides among those of the product. And the part of the
+// product at 2¹³⁰ ≡ 5 is folded back without waiting for carries from below. That leaves h2 ≤ 7, and with
+// r0, r1 < 2⁶⁰ no single word below reaches 12·2⁶⁰.
 #pragma once
 
 #include "crypto/simd/edges.h"
@@ -16,25 +19,26 @@ namespace {
 using Uint128 = __uint128_t;
 
 struct Poly1305 {
-  uint64_t h0 = 0, h1 = 0, h2 = 0;
+  uint64_t h0 = 0, h1 = 0, h2 = 0;  ///< Yet to be multiplied by r.
   uint64_t r0, r1, s1;
 
   /// `r` is the first half of the one-time key.
   TWOSTEP_INLINE explicit Poly1305(Words r)
       : r0(r.low & 0x0ffffffc0fffffff), r1(r.high & 0x0ffffffc0ffffffc), s1(r1 + (r1 >> 2)) {}
 
-  TWOSTEP_INLINE void absorb(Words block) {
-    add(block.low, block.high, 1);
-    multiply();
-  }
+  /// Absorbs the very first block, which needs no multiplication.
+  TWOSTEP_INLINE void start_with(Words block) { h0 = block.low, h1 = block.high, h2 = 1; }
+
+  TWOSTEP_INLINE void absorb(Words block) { multiply_add(block, 1); }
 
   /// Absorbs the whole blocks from `from` to `end`.
   TWOSTEP_INLINE void absorb(const uint8_t* from, const uint8_t* end) {
-    for (; from < end; from += kBlockSize) absorb(load_words(from));
+    for (; from < end; from += kBlockSize) absorb(load<Words>(from));
   }
 
-  /// (h mod p) + s, where `s` is the second half of the one-time key.
+  /// The tag, where `s` is the second half of the one-time key.
   TWOSTEP_INLINE Words finish(Words s) {
+    multiply_add({}, 0);
     // h < 2p, and h ≥ p exactly when h + 5 reaches 2¹³⁰. Modulo 2¹²⁸, subtracting p is adding 5.
     Poly1305 trial = *this;
     trial.add(5, 0, 0);
@@ -43,43 +47,38 @@ struct Poly1305 {
     return {h0, h1};
   }
 
-  TWOSTEP_INLINE static Words load_words(const uint8_t* from) {
-    return {load<uint64_t>(from), load<uint64_t>(from + 8)};
+  /// h = h·r + block + pad·2¹²⁸.
+  TWOSTEP_INLINE void multiply_add(Words block, uint64_t pad) {
+    const Words h0_r1 = product(h0, r1), h0_r0 = product(h0, r0);
+    const Words h1_s1 = product(h1, s1), h1_r0 = product(h1, r0);
+    const uint64_t top = h0_r1.high + h1_r0.high + h2 * r0;
+    const uint64_t middle = h0_r0.high + h2 * s1 + h1_s1.high;
+    h0 = h0_r0.low, h1 = h1_r0.low, h2 = top & 3;
+    if (pad != 0) add(block.low, block.high, pad);
+    add(h1_s1.low, h0_r1.low, 0);
+    add(5 * (top >> 2), middle, 0);
   }
 
   // Compilers turn 128-bit carries into twice the instructions, or into branches, so these are assembly.
 #if defined(__x86_64__)
+#ifdef __clang__
+#define TWOSTEP_ADDEND "re"  // Offered memory, Clang would spill a register to get there.
+#else
+#define TWOSTEP_ADDEND "rme"
+#endif
   TWOSTEP_INLINE void add(uint64_t a0, uint64_t a1, uint64_t a2) {
     asm("add %[a0], %[h0]\n"
         "adc %[a1], %[h1]\n"
         "adc %[a2], %[h2]"
         : [h0] "+&r"(h0), [h1] "+&r"(h1), [h2] "+r"(h2)
-        : [a0] "rme"(a0), [a1] "rme"(a1), [a2] "re"(a2)
+        : [a0] TWOSTEP_ADDEND(a0), [a1] TWOSTEP_ADDEND(a1), [a2] "re"(a2)
         : "cc");
   }
 
-  TWOSTEP_INLINE void multiply() {
-    uint64_t low, high, carry, top, factor = h0;
-    asm("mulx %[r1], %[low], %[top]\n"   // top:low = h0·r1
-        "mulx %[r0], %[h0], %[carry]\n"  // carry:h0 = h0·r0
-        "mov %[h1], %%rdx\n"
-        "mulx %[r0], %[h1], %[high]\n"
-        "add %[low], %[h1]\n"
-        "adc %[high], %[top]\n"  // top:h1 = h0·r1 + h1·r0
-        "mulx %[s1], %[low], %[high]\n"
-        "mov %[h2], %%rdx\n"
-        "imul %[s1], %%rdx\n"
-        "imul %[r0], %[h2]\n"
-        "add %%rdx, %[carry]\n"
-        "add %[low], %[h0]\n"
-        "adc %[high], %[carry]\n"  // carry:h0 = h0·r0 + h1·s1 + h2·s1·2⁶⁴
-        "add %[carry], %[h1]\n"
-        "adc %[h2], %[top]"
-        : [h0] "=&r"(h0), [h1] "+&r"(h1), [h2] "+&r"(h2), [low] "=&r"(low), [high] "=&r"(high),
-          [carry] "=&r"(carry), [top] "=&r"(top), "+&d"(factor)
-        : [r0] "r"(r0), [r1] "r"(r1), [s1] "r"(s1)
-        : "cc");
-    set_top(top);
+  TWOSTEP_INLINE static Words product(uint64_t a, uint64_t b) {
+    Words result{};
+    asm volatile("mulx %3, %0, %1" : "=r"(result.low), "=r"(result.high) : "d"(a), "r"(b));
+    return result;
   }
 #elif defined(__aarch64__)
   TWOSTEP_INLINE void add(uint64_t a0, uint64_t a1, uint64_t a2) {
@@ -91,20 +90,10 @@ struct Poly1305 {
         : "cc");
   }
 
-  TWOSTEP_INLINE void multiply() {
-    const Uint128 d0 = Uint128{h0} * r0 + Uint128{h1} * s1;
-    const Uint128 d1 = Uint128{h0} * r1 + Uint128{h1} * r0 + (h2 * s1 + static_cast<uint64_t>(d0 >> 64));
-    h0 = static_cast<uint64_t>(d0);
-    h1 = static_cast<uint64_t>(d1);
-    set_top(h2 * r0 + static_cast<uint64_t>(d1 >> 64));
+  TWOSTEP_INLINE static Words product(uint64_t a, uint64_t b) {
+    return {a * b, static_cast<uint64_t>(Uint128{a} * b >> 64)};
   }
 #endif
-
-  /// Makes `top` the word at 2¹²⁸, and folds back what reaches 2¹³⁰ ≡ 5.
-  TWOSTEP_INLINE void set_top(uint64_t top) {
-    h2 = top & 3;
-    add(5 * (top >> 2), 0, 0);
-  }
 };
 
 }  // namespace

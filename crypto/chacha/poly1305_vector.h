@@ -77,11 +77,15 @@ class VectorPoly1305 {
   /// Absorbs the whole blocks from `from` to `end` into `poly`.
   static void absorb(Poly1305& poly, const uint8_t* from, const uint8_t* end) {
     const auto size = static_cast<size_t>(end - from);
-    if (size < kBreakEven) return poly.absorb(from, end);
-    // The odd blocks go first, so that the scalar unit hashes them while the powers are computed.
+    if (size <= kBreakEven) return poly.absorb(from, end);
+    // The odd blocks go first, so that the scalar unit hashes them while the powers are computed. The very
+    // last block is only added, as `poly` expects.
     const Number powers = descending_powers(poly);
-    poly.absorb(from, from + size % kGroupSize);
-    from += size % kGroupSize;
+    end -= kBlockSize;
+    const size_t odd = (size - kBlockSize) % kGroupSize;
+    poly.absorb(from, from + odd);
+    poly.multiply_add({}, 0);
+    from += odd;
 
     const Factor one_group(first_word(powers));
     Number h = plus(load_group(from), split(W{poly.h0}, W{poly.h1}, W{poly.h2}));
@@ -97,6 +101,7 @@ class VectorPoly1305 {
     }
     for (; from < end; from += kGroupSize) h = plus(times(h, one_group), load_group(from));
     gather(times(h, Factor(powers)), poly);
+    poly.add(load<uint64_t>(end), load<uint64_t>(end + 8), 1);
   }
 
  private:
@@ -194,7 +199,9 @@ class VectorPoly1305 {
     }
     poly.h0 = static_cast<uint64_t>(low);
     poly.h1 = static_cast<uint64_t>(low >> 64);
-    poly.set_top(limb >> (128 - (kLimbs - 1) * kBits));
+    const uint64_t top = limb >> (128 - (kLimbs - 1) * kBits);
+    poly.h2 = top & 3;
+    poly.add(5 * (top >> 2), 0, 0);
   }
 
   template <size_t kDistance = kWords / 2>

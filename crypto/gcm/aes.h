@@ -6,11 +6,6 @@
 namespace twostep::crypto {
 namespace {
 
-/// Work to do between rounds, when there is none.
-struct Idle {
-  TWOSTEP_INLINE void step(size_t /*round*/) {}
-};
-
 template <size_t kRounds>
 struct Aes {
   Block round_keys[kRounds + 1];
@@ -46,7 +41,7 @@ struct Aes {
   template <class Isa, size_t kCount, class Work = Idle, class V = typename Isa::V>
   TWOSTEP_INLINE void encrypt(V (&blocks)[kCount], Work&& other = {}) const {
     constexpr bool kKeyLast = Isa::Narrow::kAesAddsKeyLast;
-    const Block* const keys = round_keys + (kKeyLast ? 1 : 0);
+    const Block* const keys = opaque(round_keys + (kKeyLast ? 1 : 0));
     TWOSTEP_UNROLL
     for (size_t round = 0; round < kRounds - 1; ++round) {
       const V key = Isa::broadcast(keys[round]);

@@ -42,41 +42,42 @@ class Gcm {
   }
 
   static bool open(const void* state, const Message& m) {
-    return tag_matches(m, static_cast<const Gcm*>(state)->template crypt<Direction::kOpen>(m));
+    return tag_matches(m, to_words(static_cast<const Gcm*>(state)->template crypt<Direction::kOpen>(m)));
   }
 
   /// Encrypts or decrypts the text, and returns its tag.
   template <Direction kDirection>
   TWOSTEP_INLINE Block crypt(const Message& m) const {
     const size_t size = text_size<kDirection>(m);
-    const Block nonce = to_block({load<uint64_t>(m.nonce), load<uint32_t>(m.nonce + 8)});
+    const Block nonce =
+        low_halves(to_block({load<uint64_t>(m.nonce), 0}), Block{load<uint32_t>(m.nonce + 8)});
     const Block tag_mask = encrypt_block(nonce ^ Block{0, 0, 0, 1 << 24});
     Counters counter(nonce);
+    const size_t tail = size <= kBatchSize ? 0 : (size - 1) / kBatchSize * kBatchSize;
+    Block earlier = fold_aad(m);
+    if (tail > 0) earlier = crypt_batches<kDirection>(counter, m.in, m.out, tail, times_h(earlier));
     V keystream[kVectors];
+    tail_keystream(counter, size - tail, keystream);
+    return tag_mask ^ finish<kDirection>(m, tail, keystream, earlier, tail == 0 ? 1 : 0);
+  }
 
-    if (size <= kBatchSize) {
-      tail_keystream(counter, size, keystream);
-      return tag_mask ^ finish<kDirection>(m, 0, keystream, fold_aad(m), 1);
-    }
-
-    const size_t tail = (size - 1) / kBatchSize * kBatchSize;
-    const uint8_t* const in = m.in;
-    uint8_t* const out = m.out;
-    Hasher hasher(hash_key_.power(kBatchBlocks), times_h(fold_aad(m)));
+  /// Returns `hash` after the ciphertext of `size` bytes, which are one or more whole batches.
+  template <Direction kDirection>
+  TWOSTEP_INLINE Block crypt_batches(Counters& counter, const uint8_t* in, uint8_t* out, size_t size,
+                                     Block hash) const {
+    Hasher hasher(hash_key_.power(kBatchBlocks), hash);
     if constexpr (kDirection == Direction::kSeal) {
       crypt_batch(counter, in, out, Idle{});
-      for (size_t at = kBatchSize; at < tail; at += kBatchSize) {
+      for (size_t at = kBatchSize; at < size; at += kBatchSize) {
         crypt_batch(counter, in + at, out + at, hasher.start(out + at - kBatchSize));
       }
-      tail_keystream(counter, size - tail, keystream);
-      hasher.start(out + tail - kBatchSize).all_steps();
+      hasher.start(out + size - kBatchSize).all_steps();
     } else {
-      for (size_t at = 0; at < tail; at += kBatchSize) {
+      for (size_t at = 0; at < size; at += kBatchSize) {
         crypt_batch(counter, in + at, out + at, hasher.start(in + at));
       }
-      tail_keystream(counter, size - tail, keystream);
     }
-    return tag_mask ^ finish<kDirection>(m, tail, keystream, hasher.state(), 0);
+    return hasher.state();
   }
 
   template <class Work>
@@ -112,35 +113,33 @@ class Gcm {
     const size_t size = text_size<kDirection>(m);
     const Block* power = hash_key_.power((size - offset + kBlockSize - 1) / kBlockSize + 1);
     const Block lengths = to_block({8 * size, 8 * m.aad_size});
-    auto sum = Products<Isa>::of_blocks(earlier, *(power - owed), lengths, *hash_key_.power(1));
+    Products<Isa> sum;
+    sum.add_blocks(earlier, *(power - owed), lengths, *hash_key_.power(1));
     const uint8_t* const in = m.in;
     uint8_t* const out = m.out;
     for (; offset + sizeof(V) < size; offset += sizeof(V), power += kLanes<V>) {
       const V input = load<V>(in + offset), output = input ^ *keystream++;
       store(out + offset, output);
-      sum += Products<Isa>::of(reverse_bytes<Isa>(kDirection == Direction::kSeal ? output : input),
-                               load<V>(power));
+      sum.add(reverse_bytes<Isa>(kDirection == Direction::kSeal ? output : input), load<V>(power));
     }
     const V last = crypt_last<Isa, kDirection>(m, offset, *keystream);
-    sum += Products<Isa>::of(reverse_bytes<Isa>(last), load<V>(power));
+    sum.add(reverse_bytes<Isa>(last), load<V>(power));
     return reverse_bytes<Narrow>(sum.reduce());
   }
 
   /// The hash of the AAD, short of its last multiplication by H. For TLS that is just the padded AAD.
   TWOSTEP_INLINE Block fold_aad(const Message& m) const {
+    const uint8_t* aad = m.aad;
+    size_t size = m.aad_size;
     Block folded{};
-    size_t at = 0;
-    for (; m.aad_size - at >= kBlockSize; at += kBlockSize) {
-      folded ^= reverse_bytes<Narrow>(load<Block>(m.aad + at));
-      if (at + kBlockSize == m.aad_size) return folded;
-      folded = times_h(folded);
+    for (; size > kBlockSize; size -= kBlockSize, aad += kBlockSize) [[unlikely]] {
+      folded = times_h(folded ^ reverse_bytes<Narrow>(load<Block>(aad)));
     }
-    return folded ^ reverse_bytes<Narrow>(Narrow::load_partial(m.aad + at, m.aad_size - at));
+    return folded ^
+           reverse_bytes<Narrow>(size == kBlockSize ? load<Block>(aad) : Narrow::load_partial(aad, size));
   }
 
-  TWOSTEP_INLINE Block times_h(Block block) const {
-    return Products<Narrow>::of(block, *hash_key_.power(1)).reduce();
-  }
+  TWOSTEP_INLINE Block times_h(Block block) const { return multiply<Narrow>(block, *hash_key_.power(1)); }
 
   TWOSTEP_INLINE Block encrypt_block(Block block) const {
     Block blocks[] = {aes_.template whiten<Narrow>(block)};

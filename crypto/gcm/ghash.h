@@ -24,7 +24,7 @@ TWOSTEP_INLINE V reverse_bytes(V v) {
 /// In each lane, the sum of the two halves of `a` and then that of `b`: Karatsuba's middle factors.
 template <class V>
 TWOSTEP_INLINE V middles(V a, V b) {
-  return low_halves(a, b) ^ high_halves(a, b);
+  return pick<0, 1, 6, 7>(a, b) ^ pick<2, 3, 4, 5>(a, b);
 }
 
 /// An unreduced sum of products. Karatsuba's three multiplications instead of four break even on Intel, and
@@ -34,46 +34,55 @@ class Products {
   using V = typename Isa::V;
 
  public:
-  TWOSTEP_INLINE static Products of(V a, V h) {
-    return {Isa::clmul_low(a, h), Isa::clmul_halves(middles(a, h)), Isa::clmul_high(a, h)};
+  TWOSTEP_INLINE void add(V a, V h) {
+    accumulate(low_, Isa::clmul_low(a, h));
+    accumulate(high_, Isa::clmul_high(a, h));
+    accumulate(middle_, Isa::clmul_halves(middles(a, h)));
   }
 
-  /// a·ha + b·hb, given `middles(ha, hb)`.
-  TWOSTEP_INLINE static Products of(V a, V ha, V b, V hb, V h_middles) {
+  /// Adds a·ha + b·hb, given `middles(ha, hb)`.
+  TWOSTEP_INLINE void add(V a, V ha, V b, V hb, V h_middles) {
+    accumulate(low_, Isa::clmul_low(a, ha));
+    accumulate(high_, Isa::clmul_high(a, ha));
+    accumulate(low_, Isa::clmul_low(b, hb));
+    accumulate(high_, Isa::clmul_high(b, hb));
     const V m = middles(a, b);
-    return {Isa::clmul_low(a, ha) ^ Isa::clmul_low(b, hb),
-            Isa::clmul_low(m, h_middles) ^ Isa::clmul_high(m, h_middles),
-            Isa::clmul_high(a, ha) ^ Isa::clmul_high(b, hb)};
+    accumulate(middle_, Isa::clmul_low(m, h_middles));
+    accumulate(middle_, Isa::clmul_high(m, h_middles));
   }
 
-  /// a·ha + b·hb for single blocks, which share a vector if it has room.
-  TWOSTEP_INLINE static Products of_blocks(Block a, Block ha, Block b, Block hb) {
+  /// Adds a·ha + b·hb for single blocks, which share a vector if it has room.
+  TWOSTEP_INLINE void add_blocks(Block a, Block ha, Block b, Block hb) {
     if constexpr (kLanes<V> == 1) {
-      return of(a, ha, b, hb, middles(ha, hb));
+      add(a, ha, b, hb, middles(ha, hb));
     } else {
-      return of(Isa::join(a, b), Isa::join(ha, hb));
+      add(Isa::join(a, b), Isa::join(ha, hb));
     }
-  }
-
-  TWOSTEP_INLINE void operator+=(const Products& other) {
-    Isa::pin(low ^= other.low);
-    Isa::pin(middle ^= other.middle);
-    Isa::pin(high ^= other.high);
   }
 
   /// The sum over all lanes, as a field element.
   TWOSTEP_INLINE Block reduce() const {
-    return xor_lanes(high ^ shift_out(middle ^ high ^ low ^ shift_out(low)));
+    return xor_lanes(high_ ^ shift_out(middle_ ^ high_ ^ low_ ^ shift_out(low_)));
   }
 
-  V low, middle, high;
-
  private:
+  /// Left to itself, a compiler gathers the additions at the end, and spills every product until then.
+  TWOSTEP_INLINE static void accumulate(V& sum, V product) { Isa::pin(sum ^= product); }
+
   /// `v` over x⁶⁴, after adding the multiple of the modulus that clears its low half.
   TWOSTEP_INLINE static V shift_out(V v) {
     return rotate_words<2>(v) ^ Isa::clmul_low(v, V(Wide<V>{} + kGhashModulus));
   }
+
+  V low_{}, middle_{}, high_{};
 };
+
+template <class Isa>
+TWOSTEP_INLINE Block multiply(Block a, Block b) {
+  Products<Isa> product;
+  product.add(a, b);
+  return product.reduce();
+}
 
 /// H to the powers `kCount` down to 1, the order in which consecutive blocks need them.
 template <size_t kCount>
@@ -90,7 +99,7 @@ struct HashKey {
     descending[kCount - 1] =
         to_block({h.low << 1 ^ (overflow & 1), (h.high << 1 | h.low >> 63) ^ (overflow & kGhashModulus)});
     for (size_t i = 2; i <= kCount; ++i) {
-      descending[kCount - i] = Products<Isa>::of(*power(i / 2), *power(i - i / 2)).reduce();
+      descending[kCount - i] = multiply<Isa>(*power(i / 2), *power(i - i / 2));
     }
   }
 };
@@ -123,13 +132,8 @@ class BatchHasher {
     // The first pair goes last, because it alone waits for the previous batch.
     const size_t pair = kPairs - 1 - index / kStride;
     const V a = pair == 0 ? text(0) ^ Isa::widen(state_) : text(2 * pair);
-    const auto products =
-        Products<Isa>::of(a, power(2 * pair), text(2 * pair + 1), power(2 * pair + 1), middles_[pair]);
-    if (index == 0) {
-      sum_ = products;
-    } else {
-      sum_ += products;
-    }
+    if (index == 0) sum_ = {};
+    sum_.add(a, power(2 * pair), text(2 * pair + 1), power(2 * pair + 1), middles_[pair]);
   }
 
   TWOSTEP_INLINE void all_steps() {

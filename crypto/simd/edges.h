@@ -10,6 +10,12 @@ namespace {
 
 enum class Direction { kSeal, kOpen };
 
+/// Work to stitch between a cipher's rounds, when there is none.
+struct Idle {
+  TWOSTEP_INLINE void step(size_t /*index*/) {}
+  TWOSTEP_INLINE void finish() {}
+};
+
 /// A block in two general-purpose registers.
 struct Words {
   uint64_t low, high;
@@ -80,9 +86,9 @@ TWOSTEP_INLINE V crypt_last(const Message& m, size_t offset, V keystream) {
   return kDirection == Direction::kSeal ? out : in;
 }
 
-TWOSTEP_INLINE bool tag_matches(const Message& m, Block tag) {
-  const Words difference = to_words(tag ^ load<Block>(m.in + m.size));
-  return (difference.low | difference.high) == 0;
+TWOSTEP_INLINE bool tag_matches(const Message& m, Words tag) {
+  const auto expected = load<Words>(m.in + m.size);
+  return ((tag.low ^ expected.low) | (tag.high ^ expected.high)) == 0;
 }
 
 /// What instruction sets with 16-byte vectors have in common.

@@ -52,6 +52,14 @@ TWOSTEP_INLINE void store(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+/// Hides where `pointer` came from, so that the compiler loads through it afresh rather than keep earlier
+/// loads alive in registers or on the stack.
+template <class T>
+TWOSTEP_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 /// The vector whose word `i` is `word(i)`.
 template <class V, class Word>
 TWOSTEP_INLINE constexpr V tabulate(Word word) {

@@ -71,9 +71,12 @@ struct Ymm {
   TWOSTEP_INLINE static V shuffle_bytes(V v, V pattern) { return _mm256_shuffle_epi8(v, pattern); }
   template <int kBits>
   TWOSTEP_INLINE static V rotate(V v) {
-    if (kBits == 8) return shuffle_bytes(v, each_lane<V>(0x02010003, 0x06050407, 0x0a09080b, 0x0e0d0c0f));
-    if (kBits == 16) return shuffle_bytes(v, each_lane<V>(0x01000302, 0x05040706, 0x09080b0a, 0x0d0c0f0e));
-    return v << kBits | v >> (32 - kBits);
+    if (kBits % 8 != 0) return v << kBits | v >> (32 - kBits);
+    V pattern = tabulate<V>([](size_t i) { return std::rotl(0x03020100U, kBits) + i % 4 * 0x04040404; });
+#ifdef __clang__
+    asm("" : "+x"(pattern));  // Clang trades one shuffle that it can see through for two or more.
+#endif
+    return shuffle_bytes(v, pattern);
   }
   TWOSTEP_INLINE static void pin(V& v) { asm volatile("" : "+x"(v)); }
 

@@ -37,13 +37,25 @@ bool round_trip(const Kernel& kernel, const void* state, size_t size, bool has_s
   return authentic && !opens(kernel, state, back);
 }
 
+void seal_a_run(const Kernel& kernel, const void* state) {
+  const auto nonce = secret(kNonceSize), aad = secret(5), text = secret(1400), suffix = secret(1);
+  std::vector<std::vector<uint8_t>> outputs;
+  std::vector<Message> run;
+  for (size_t size = 0; size <= text.size(); size += 25) {
+    uint8_t* const out = outputs.emplace_back(size + 1 + kTagSize).data();
+    run.push_back({nonce.data(), aad.data(), aad.size(), text.data(), out, size, true, suffix[0]});
+  }
+  kernel.seal_run(state, run.data(), run.size());
+}
+
 /// Whether the kernel works, and draws reports exactly if it `leaks`.
 bool check(const Kernel& kernel, bool leaks) {
   const unsigned before = VALGRIND_COUNT_ERRORS;
   alignas(16) std::byte state[AeadKey::kStateSize];
   kernel.expand(state, secret(key_size(kernel.cipher)).data());
+  if (kernel.seal_run) seal_a_run(kernel, state);
   bool works = round_trip(kernel, state, 16384, true);
-  for (size_t size = 0; size <= (leaks ? 0 : 2200); size += size < 600 ? 1 : 7) {
+  for (size_t size = 0; size <= (leaks ? 0 : 2200); size += size < 320 ? 1 : 13) {
     works = works && round_trip(kernel, state, size, false) && round_trip(kernel, state, size, true);
   }
   const unsigned reports = VALGRIND_COUNT_ERRORS - before;

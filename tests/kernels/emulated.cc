@@ -85,9 +85,9 @@ using Poly44 = SeparateHash<VectorPoly1305<Radix44<Emulated<64>>>>;
 
 template <class Hash>
 void mac(const uint8_t key[32], std::span<const uint8_t> blocks, uint8_t tag[16]) {
-  Poly1305 poly(Poly1305::load_words(key));
+  Poly1305 poly(load<Words>(key));
   Hash::absorb(poly, blocks.data(), blocks.data() + blocks.size());
-  store(tag, poly.finish(Poly1305::load_words(key + 16)));
+  store(tag, poly.finish(load<Words>(key + 16)));
 }
 
 }  // namespace

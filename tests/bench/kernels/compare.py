@@ -11,7 +11,7 @@ import os
 import statistics
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 CIPHERS = ["aes-128-gcm", "aes-256-gcm", "chacha20-poly1305"]
@@ -105,6 +105,17 @@ def print_table(rivals, sizes):
     return [lead(cell, peers) for cell in ours.ns]
 
 
+def print_runs(by_cipher, rounds):
+    ours = [replace(rivals[0], ns={}) for rivals in by_cipher]
+    sizes = [256, 1369, 4229]
+    measure(ours, list(itertools.product(["seal", "run"], sizes)), rounds)
+    print_row("Ten records in one call, times ten calls", *(f"{size:,} B" for size in sizes))
+    print_row("---", *["---:"] * len(sizes))
+    for who in ours:
+        print_row(who.cipher, *(f"{who.ns['seal', size] / who.ns['run', size]:.2f}" for size in sizes))
+    print()
+
+
 def print_client_without_aes(build, rounds):
     timer = Timer(build / "time_twostep", WITHOUT_AES)
     clients = [Contender(cipher, cipher, timer, "boringssl") for cipher in CIPHERS]
@@ -158,6 +169,7 @@ def main():
     leads = [lead for rivals in by_cipher for lead in print_table(rivals, args.sizes)]
     mean = statistics.geometric_mean(leads)
     print(f"Times the fastest peer of each cell: geometric mean {mean:.2f}, lowest {min(leads):.2f}.\n")
+    print_runs(by_cipher, args.rounds)
     if os.uname().machine == "x86_64":
         print_client_without_aes(args.build, min(args.rounds, 50))
     if args.plot:

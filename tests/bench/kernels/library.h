@@ -14,6 +14,7 @@ namespace twostep::bench {
 using Bytes = std::span<const uint8_t>;
 
 inline constexpr size_t kTagSize = 16;
+inline constexpr size_t kRunLength = 10;  ///< TCP's initial window, in segments.
 
 /// One key in one implementation. Nonces have 12 bytes, and the tag follows the ciphertext.
 class Aead {
@@ -21,6 +22,12 @@ class Aead {
   virtual ~Aead() = default;
   virtual void seal(const uint8_t* nonce, Bytes aad, Bytes plaintext, uint8_t* out) = 0;
   virtual bool open(const uint8_t* nonce, Bytes aad, Bytes ciphertext, uint8_t* out) = 0;
+
+  /// Seals kRunLength records of `plaintext`, one after another at `out`.
+  virtual void seal_run(const uint8_t* nonce, Bytes aad, Bytes plaintext, uint8_t* out) {
+    for (size_t i = 0; i < kRunLength; ++i)
+      seal(nonce, aad, plaintext, out + i * (plaintext.size() + kTagSize));
+  }
 };
 
 /// The library's implementations of `cipher`, the one that it would choose first.

@@ -1,7 +1,7 @@
 // Times one short batch of records for each line of input, so that compare.py can interleave libraries.
 //
-//   CIPHER list                          answers with the names of the implementations
-//   CIPHER seal|open IMPLEMENTATION N    answers with nanoseconds per record of N bytes, and the tag
+//   CIPHER list                              answers with the names of the implementations
+//   CIPHER seal|open|run IMPLEMENTATION N    answers with nanoseconds per record of N bytes, and the tag
 
 #include <algorithm>
 #include <chrono>
@@ -19,7 +19,7 @@ constexpr size_t kMaxSize = 16384;
 struct Buffers {
   // Each text starts at the same offset in a page, so no load seems to depend on a recent store.
   alignas(4096) uint8_t plaintext[kMaxSize];
-  alignas(4096) uint8_t sealed[kMaxSize + kTagSize];
+  alignas(4096) uint8_t sealed[kRunLength * (kMaxSize + kTagSize)];
   alignas(4096) uint8_t opened[kMaxSize];
   uint8_t key[32], nonce[12], aad[13];
 };
@@ -34,14 +34,17 @@ double nanoseconds_each(size_t count, Operation operation) {
 }
 
 /// False if the record does not come back as it was.
-bool time_batch(Aead& aead, bool seals, size_t size, Buffers& b) {
+bool time_batch(Aead& aead, std::string_view command, size_t size, Buffers& b) {
   bool authentic = true;
   const auto seal = [&] { aead.seal(b.nonce, b.aad, {b.plaintext, size}, b.sealed); };
   const auto open = [&] { authentic &= aead.open(b.nonce, b.aad, {b.sealed, size}, b.opened); };
+  const auto run = [&] { aead.seal_run(b.nonce, b.aad, {b.plaintext, size}, b.sealed); };
   const size_t count = 200'000 / (size + 256);
   seal();
   open();
-  const double nanoseconds = seals ? nanoseconds_each(count, seal) : nanoseconds_each(count, open);
+  const double nanoseconds = command == "seal"   ? nanoseconds_each(count, seal)
+                             : command == "open" ? nanoseconds_each(count, open)
+                                                 : nanoseconds_each(count / kRunLength + 1, run) / kRunLength;
   uint64_t tag = 0;
   std::memcpy(&tag, b.sealed + size, sizeof tag);
   std::cout << nanoseconds << ' ' << tag;
@@ -60,8 +63,7 @@ int serve() {
     std::string implementation;
     size_t size = 0;
     if (!(std::cin >> implementation >> size) || size > kMaxSize) return 2;
-    if (!time_batch(*make_aead(cipher, implementation, buffers.key), command == "seal", size, buffers))
-      return 1;
+    if (!time_batch(*make_aead(cipher, implementation, buffers.key), command, size, buffers)) return 1;
   }
   return 0;
 }

@@ -23,8 +23,16 @@ class Own final : public Aead {
                      {ciphertext.data(), ciphertext.size() + kTagSize}, {out, ciphertext.size()});
   }
 
+  void seal_run(const uint8_t* nonce, Bytes aad, Bytes plaintext, uint8_t* out) override {
+    const size_t size = plaintext.size() + kTagSize;
+    for (size_t i = 0; i < kRunLength; ++i)
+      run_[i] = {nonce, aad, plaintext, std::nullopt, {out + i * size, size}};
+    key_.seal(run_);
+  }
+
  private:
   crypto::AeadKey key_;
+  crypto::SealRequest run_[kRunLength];
 };
 
 class BoringSsl final : public Aead {

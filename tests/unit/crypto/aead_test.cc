@@ -136,6 +136,28 @@ TEST_P(Aead, CarriesBetweenCounterBytes) {
   }
 }
 
+TEST_P(Aead, SealsARunAsItWouldEachRecord) {
+  for (size_t count = 0; count <= 50; ++count) {
+    Bytes wire(count * 2300), expected;
+    std::vector<SealRequest> run;
+    for (size_t i = 0; i < count; ++i) {
+      const Nonce nonce = noise_.nonce();
+      const View aad = noise_.bytes(noise_.below(20)),
+                 text = noise_.bytes(1 + noise_.below(i % 2 ? 2200 : 100));
+      const Span out = Span(wire).subspan(expected.size(), text.size() + kTagSize);
+      SealRequest& request = run.emplace_back(SealRequest{nonce.data(), aad, text, std::nullopt, out});
+      if (noise_.below(2)) request.plaintext = View(out.data(), std::ranges::copy(text, out.data()).out);
+      if (noise_.below(2))
+        request.plaintext = request.plaintext.first(text.size() - 1), request.suffix = text.back();
+      const Bytes sealed = reference_seal(kernel_.cipher, key_bytes_, nonce, aad, text);
+      expected.insert(expected.end(), sealed.begin(), sealed.end());
+    }
+    key_.seal(run);
+    expected.resize(wire.size());
+    ASSERT_TRUE(same(wire, expected)) << count << " records";
+  }
+}
+
 TEST_P(Aead, TouchesNothingOutsideItsBuffers) {
   Fenced key_page, nonce_page, aad_page, text_page, sealed_page;
   for (const bool at_end : {false, true}) {

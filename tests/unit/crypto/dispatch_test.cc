@@ -68,7 +68,8 @@ TEST(Dispatch, OffersEveryKernelThatThisCpuCanRunByName) {
 
 TEST(SelfTest, KeepsOutKernelsWithAFault) {
   static const Kernel& sound = boringssl_kernel(kCipher);
-  Kernel long_records = sound, suffix = sound, gullible = sound, garbling = sound;
+  Kernel long_records = sound, suffix = sound, gullible = sound, garbling = sound, hasty = sound;
+  hasty.seal_run = [](const void* state, const Message* m, size_t /*count*/) { sound.seal(state, *m); };
   long_records.seal = [](const void* state, const Message& m) {
     sound.seal(state, m);
     if (m.size > 8192) m.out[5000] ^= 1;
@@ -84,7 +85,7 @@ TEST(SelfTest, KeepsOutKernelsWithAFault) {
     if (m.size % 16 == 15) m.out[m.size - 1] ^= 1;
     return authentic;
   };
-  const std::vector<const Kernel*> faulty = {&long_records, &suffix, &gullible, &garbling};
+  const std::vector<const Kernel*> faulty = {&long_records, &suffix, &gullible, &garbling, &hasty};
   const Selection selection = select_kernels(faulty, kCipher, 0);
   EXPECT_EQ(selection.failed, faulty);
   EXPECT_EQ(selection.usable, std::vector{&sound});
