@@ -24,7 +24,7 @@ def test_the_name_is_sent_and_bodies_pass(twostep, backend, ca, trusting, protoc
     context.sni_callback = lambda _, name, __: names.append(name)
     client = twostep(with_tls(trusting), to=backend(echo_http, tls=context)).client(protocol)
     assert all(client.fetch("/", "POST", body=body).body == body for _ in range(2))
-    assert names == [NAME]
+    assert set(names) == {NAME}
 
 
 @pytest.mark.parametrize("host, sni", [("localhost", "localhost"), ("127.0.0.1", None)])

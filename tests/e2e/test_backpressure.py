@@ -11,7 +11,7 @@ BLOCK = payload(MIB)
 BLOCKS = 64  # Far more than the sockets' buffers hold.
 
 
-def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None):
+def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None, allowance=4 * MIB):
     sent = []
 
     def send():
@@ -22,11 +22,12 @@ def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None
     before = proxy.memory()
     with ThreadPoolExecutor() as pool:
         sending = pool.submit(send)
-        assert wait_until_steady(lambda: len(sent)) < BLOCKS * 3 // 4
-        assert proxy.memory() - before < 12 * MIB
+        stalled_at, growth = wait_until_steady(lambda: len(sent)), proxy.memory() - before
         read_head()
         assert all(receiver.read_exactly(MIB) == BLOCK for _ in range(BLOCKS))
         sending.result()
+    assert stalled_at < BLOCKS * 3 // 4
+    assert growth < allowance
 
 
 def test_a_download(twostep, backend, protocol, engine):
@@ -44,7 +45,8 @@ def test_an_upload(twostep, backend, protocol, engine):
     proxy = twostep({"tls": {"record_engine": engine}}, to=app)
     exchange = proxy.client(protocol).start("/", "PUT", {"Content-Length": BLOCKS * MIB}, upload=True)
     server = app.accept()
-    assert_stalls_then_completes(proxy, exchange, server, server.read_head)
+    allowance = 20 * MIB if protocol == "h2" else 4 * MIB  # A brisk stream is given a window of 6 MiB.
+    assert_stalls_then_completes(proxy, exchange, server, server.read_head, allowance)
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])

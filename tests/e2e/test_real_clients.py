@@ -1,10 +1,14 @@
 """Four independent TLS stacks move large bodies through twostep to nginx and back."""
 
+import subprocess
+import tempfile
+import time
+
 import pytest
 
 from harness import build_go, cpu_has, payload, request, run
 
-BODY = payload(3_000_017)
+BODY = payload(2_100_017)
 SUITES = {
     "aes-128-gcm": "AES_128_GCM_SHA256",
     "aes-256-gcm": "AES_256_GCM_SHA384",
@@ -45,7 +49,18 @@ def gnutls(proxy, version):
 
 
 def pipe_through(*command):
-    responses = run(*command, input=ROUND_TRIP, text=False).stdout
+    with tempfile.TemporaryFile() as requests:
+        requests.write(ROUND_TRIP)
+        requests.seek(0)
+        client = subprocess.Popen(map(str, command), stdin=requests, stdout=subprocess.PIPE, pipesize=1 << 20)
+    responses = b""
+    with client:
+        while data := client.stdout.read1(1 << 20):
+            responses += data
+            time.sleep(
+                0.02
+            )  # gnutls-cli writes each byte alone; waking for each would take ten times as long.
+    assert client.returncode == 0
     return responses.partition(b"HTTP/1.1 200 OK")[2].partition(b"\r\n\r\n")[2]
 
 

@@ -30,10 +30,11 @@ def test_everything_goes_to_https(redirector, https_port, suffix):
     assert client.fetch("/", "POST", body=b"form").status == 308
 
 
-def test_without_a_host_there_is_nowhere_to_go(redirector):
+def test_without_a_host_the_local_address_stands_in(redirector):
+    """RFC 9112 §3.3"""
     client = redirector().connect_plain()
     client.send(b"GET / HTTP/1.0\r\n\r\n")
-    assert client.read_response().status == 400
+    assert client.read_response()["Location"] == "https://127.0.0.1/"
 
 
 def test_challenges_are_served_from_where_certbot_puts_them(redirector, tmp_path):
@@ -58,7 +59,6 @@ def test_nothing_but_a_challenge_is_served(redirector, tmp_path):
     for name in [
         "",
         "folder",
-        "pipe",
         "../../secret",
         "..%2f..%2fsecret",
         "%2e%2e/%2e%2e/secret",
@@ -66,3 +66,4 @@ def test_nothing_but_a_challenge_is_served(redirector, tmp_path):
         "a%00",
     ]:
         assert proxy.connect_plain().fetch(CHALLENGES + name).status in (308, 400, 404), name
+    assert proxy.connect_plain().fetch(CHALLENGES + "pipe").status in (200, 404)  # It must not wait.

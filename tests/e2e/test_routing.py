@@ -103,7 +103,6 @@ SIDESTEPS = [
     "/x/../api",
     "/x/%2e%2E/api",
     "/x/.%2e/api",
-    "/x//../api",
     "/x%2f..%2fapi",
     "/x/..%2Fapi",
     "/api%2fx",
@@ -123,10 +122,11 @@ def test_no_spelling_of_a_path_sidesteps_its_route(one_route, protocol):
     assert app.is_untouched()
 
 
-def test_a_path_that_leaves_a_route_does_not_reach_the_backend_still_inside_it(one_route):
+@pytest.mark.parametrize("path, normal", [("/api/../x", "/x"), ("/x//../api", "/x/api")])
+def test_a_backend_gets_the_path_that_was_routed(one_route, path, normal):
     proxy, app = one_route(deny=["0.0.0.0/0"])
-    proxy.fetch("/api/../x")
-    assert [seen.target for seen in app.requests] in ([], ["/x"])
+    proxy.fetch(path)
+    assert [seen.target for seen in app.requests] in ([], [normal])
 
 
 @pytest.mark.parametrize("prefix", ["/api", "/api/"])

@@ -97,8 +97,9 @@ class Witness:
                     time.sleep(0.0002)  # Usually enough for it to be read alone.
                 client.half_close()
             with contextlib.suppress(ConnectionError):
-                while (answer := client.read_response()).status == 200:
-                    answers.append(json.loads(answer.body))
+                while True:
+                    if (answer := client.read_response()).status == 200:
+                        answers.append(json.loads(answer.body))
         assert [json.loads(line) for line in self.output] == answers, pieces
         assert all("id" in answer for answer in answers), pieces  # So twostep wrote each head.
         return [answer["request"] for answer in answers]

@@ -200,8 +200,10 @@ def test_a_pooled_connection_that_the_backend_closed_is_dropped(twostep, backend
         server.read_request()
         server.send(response(b"served"))
         assert exchange.read_response().body == b"served"
-        server.send(farewell)
-        server.half_close()
+        if farewell:
+            server.send(farewell)
+        else:
+            server.half_close()
         server.wait_closed()
 
 
