@@ -65,8 +65,7 @@ void Stapler::on_fetched(Subject& subject, const Result<std::string>& body) {
   const WallTime now = WallClock::now();
   const tls::OcspVerdict verdict = body ? tls::check_ocsp_response(*subject.first, as_bytes(*body), now)
                                         : tls::OcspVerdict{.problem = body.error()};
-  // After any other failure the old staple serves until it goes stale.
-  if (verdict.staple != nullptr || verdict.revoked) {
+  if (verdict.is_decisive()) {
     subject.staple = verdict.staple;
     for (const tls::CredentialPtr& holder : subject.holders) holder->set_staple(subject.staple);
   }

@@ -73,12 +73,7 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view content
 }
 
 bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> CaBundle::subjects() const {
-  // RFC 8446 §4.2.4 gives the list 16 bits of length. An empty one lets the client offer any certificate.
-  constexpr size_t kMaxListSize = 60'000;
-  size_t size = 0;
-  for (const auto& subject : subjects_) size += 2 + CRYPTO_BUFFER_len(subject.get());
   bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> list(sk_CRYPTO_BUFFER_new_null());
-  if (size > kMaxListSize) return list;
   for (const auto& subject : subjects_) bssl::PushToStack(list.get(), bssl::UpRef(subject));
   return list;
 }

@@ -98,6 +98,11 @@ class Credential {
   const std::string& responder() const { return responder_; }
 
  private:
+  /// Takes over the staple of `previous`, which may be null, if the certificate is the same.
+  static Result<std::shared_ptr<const Credential>> load(const CredentialFiles& files,
+                                                        const Credential* previous, WallTime now,
+                                                        std::vector<std::string>& warnings);
+
   Chain chain_;
   bssl::UniquePtr<CRYPTO_BUFFER> issuer_;
   bssl::UniquePtr<EVP_PKEY> key_;

@@ -69,7 +69,7 @@ void staple_from_file(const Credential& credential, WallTime now, std::vector<st
   const Result<std::string> der = read_file(path, kMaxOcspResponse);
   const OcspVerdict verdict =
       der ? check_ocsp_response(credential, as_bytes(*der), now) : OcspVerdict{.problem = der.error()};
-  credential.set_staple(verdict.staple);
+  if (verdict.is_decisive()) credential.set_staple(verdict.staple);
   if (verdict.staple == nullptr) {
     warnings.push_back(fmt::format("the OCSP response in {} is not stapled: {}", path, verdict.problem));
   }
@@ -78,6 +78,11 @@ void staple_from_file(const Credential& credential, WallTime now, std::vector<st
 }  // namespace
 
 Result<CredentialPtr> Credential::load(const CredentialFiles& files, WallTime now,
+                                       std::vector<std::string>& warnings) {
+  return load(files, nullptr, now, warnings);
+}
+
+Result<CredentialPtr> Credential::load(const CredentialFiles& files, const Credential* previous, WallTime now,
                                        std::vector<std::string>& warnings) {
   // Stamped first, so that a write during the read counts as one more change.
   std::vector<FileStamp> stamps = files.stamps();
@@ -89,6 +94,9 @@ Result<CredentialPtr> Credential::load(const CredentialFiles& files, WallTime no
 
   review_path(*path, *material, files.cert, to_date(now), warnings);
   auto credential = std::make_shared<const Credential>(*path, files, std::move(stamps));
+  if (previous != nullptr && std::ranges::equal(previous->leaf(), credential->leaf())) {
+    credential->set_staple(previous->staple(now));
+  }
   if (!files.ocsp_file.empty()) staple_from_file(*credential, now, warnings);
   return credential;
 }
@@ -105,15 +113,13 @@ Result<CredentialPtr> Credential::from_pem(std::string_view pem) {
 
 Result<CredentialPtr> Credential::renewed(WallTime now, std::vector<std::string>& warnings) const {
   if (files_.stamps() == stamps_) return nullptr;
-  Result<CredentialPtr> next = load(files_, now, warnings);
+  Result<CredentialPtr> next = load(files_, this, now, warnings);
   if (!next) return next;
   const Credential& fresh = **next;
   if (valid_at(now) && !fresh.valid_at(now)) {
     return fail("the certificate now in {} is valid only from {} to {}", files_.cert,
                 format_date(fresh.not_before_), format_date(fresh.not_after_));
   }
-  // A fetched staple outlives a rewrite of the same certificate.
-  if (files_.ocsp_file.empty() && std::ranges::equal(leaf(), fresh.leaf())) fresh.set_staple(staple(now));
   return next;
 }
 

@@ -58,6 +58,12 @@ Result<> Material::add_block(const PemBlock& block, const KeySource& source) {
 }
 
 Result<> Material::add_der(Bytes der, const KeySource& source) {
+  if (as_text(der).starts_with("\xFE\xED\xFE\xED")) {
+    return fail(
+        "{0} is a Java keystore; convert it with `keytool -importkeystore -srckeystore {0} -destkeystore "
+        "site.p12 -deststoretype pkcs12`",
+        source.path);
+  }
   if (is_pkcs12(der)) return add_pkcs12(der, source);
   if (add_pkcs7(der)) return {};
   CBS input, element;

@@ -18,9 +18,12 @@ inline constexpr size_t kMaxOcspResponse = 60'000;
 std::string make_ocsp_request(const Credential& credential);
 
 struct OcspVerdict {
+  /// Whether `staple`, even if null, replaces an earlier one. Otherwise that serves until it goes stale.
+  bool is_decisive() const { return staple != nullptr || revoked; }
+
   std::shared_ptr<const Staple> staple;  // Null unless the response may be stapled.
   std::string problem;                   // Then why not.
-  bool revoked = false;                  // The authority says so, and earlier staples are void.
+  bool revoked = false;                  // The authority says so.
 };
 
 /// Accepts a current response that calls the leaf good, signed by its issuer or by the issuer's delegate.

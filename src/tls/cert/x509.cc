@@ -67,7 +67,7 @@ Bytes bytes_of(X509_NAME* name) {
 
 X509Ptr parse_certificate(Bytes der) {
   const uint8_t* cursor = der.data();
-  X509Ptr certificate(d2i_X509(nullptr, &cursor, static_cast<long>(der.size())));
+  X509Ptr certificate(d2i_X509_AUX(nullptr, &cursor, static_cast<long>(der.size())));
   ERR_clear_error();
   return certificate;
 }

@@ -30,7 +30,7 @@ inline Bytes bytes_of(const CRYPTO_BUFFER* buffer) {
 }
 Bytes bytes_of(X509_NAME* name);
 
-/// Decodes the certificate at the start of `der`; null if there is none.
+/// Null unless `der` is a certificate, perhaps followed by the trust settings of a TRUSTED CERTIFICATE.
 X509Ptr parse_certificate(Bytes der);
 bssl::UniquePtr<CRYPTO_BUFFER> encode_certificate(X509* certificate);
 
