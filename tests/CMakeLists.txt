@@ -4,9 +4,6 @@ find_package(nlohmann_json REQUIRED)
 # One test program per folder of unit/, linked against that folder's library alone.
 foreach(module base crypto metrics tls http net config proxy server)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${module}/*.cc)
-  if(NOT sources)
-    continue()
-  endif()
   add_executable(${module}_test ${sources})
   target_include_directories(${module}_test PRIVATE unit)
   target_link_libraries(${module}_test PRIVATE twostep_${module} nlohmann_json::nlohmann_json GTest::gmock

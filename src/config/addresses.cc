@@ -10,8 +10,6 @@
 namespace twostep::config {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
 /// RFC 1123 §2.1, with the underscores that container names have. A last label of digits alone is a
 /// mistyped IP address.
 bool is_host_name(std::string_view name) {
@@ -19,8 +17,9 @@ bool is_host_name(std::string_view name) {
   for (;;) {
     const std::string_view label = name.substr(0, name.find('.'));
     if (label.empty() || label.size() > 63) return false;
-    if (label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != kNone) return false;
-    if (label.size() == name.size()) return label.find_first_not_of("0123456789") != kNone;
+    if (label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string_view::npos)
+      return false;
+    if (label.size() == name.size()) return label.find_first_not_of("0123456789") != std::string_view::npos;
     name.remove_prefix(label.size() + 1);
   }
 }
@@ -36,17 +35,18 @@ Result<SocketAddress> parse_unix_path(std::string_view text) {
 
 /// The host may be empty, and has lost its brackets.
 Result<HostName> split_port(std::string_view text) {
-  if (const size_t scheme = text.find("://"); scheme != kNone) {
+  if (const size_t scheme = text.find("://"); scheme != std::string_view::npos) {
     return fail("{} is a URL; write only HOST:PORT", quote(text));
   }
   if (parse_number<uint16_t>(text))
     return fail("{0} is only a port; write 127.0.0.1:{0} or another address", text);
   const size_t colon = text.rfind(':');
-  if (colon == kNone || text.ends_with(']')) return fail("{} has no port; write HOST:PORT", quote(text));
+  if (colon == std::string_view::npos || text.ends_with(']'))
+    return fail("{} has no port; write HOST:PORT", quote(text));
   std::string_view host = text.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']') && host.find(':') != kNone) {
+  if (host.starts_with('[') && host.ends_with(']') && host.find(':') != std::string_view::npos) {
     host = host.substr(1, host.size() - 2);
-  } else if (host.find(':') != kNone) {
+  } else if (host.find(':') != std::string_view::npos) {
     return fail("{} has several colons; write an IPv6 address and its port as \"[::1]:443\"", quote(text));
   }
   const auto port = parse_number<uint16_t>(text.substr(colon + 1));
@@ -70,7 +70,7 @@ Result<std::string> parse_host(std::string_view text) {
 }
 
 Result<std::string> parse_host_pattern(std::string_view text) {
-  if (text.find('*') == kNone) return parse_host(text);
+  if (text.find('*') == std::string_view::npos) return parse_host(text);
   std::string pattern = canonical_host(text);
   if (pattern.starts_with("*.") && is_host_name(pattern.substr(2))) return pattern;
   return fail("{} is not a wildcard; a star stands for the whole first label, as in \"*.example.com\"",

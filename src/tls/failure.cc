@@ -15,7 +15,7 @@ struct Words {
 };
 
 // In the order of `Failure`.
-constexpr Words kWords[] = {
+constexpr Words kFailureWords[] = {
     {"no_hello", "the client closed without sending a hello, as TCP health checks and port scans do"},
     {"plain_http", "the client sent plain HTTP to a TLS port; it should use https://"},
     {"unexpected_proxy_header",
@@ -40,13 +40,13 @@ constexpr Words kWords[] = {
     {"overload", "too many handshakes were in progress; see limits.handshakes"},
     {"internal_error", "the handshake failed inside the server"},
 };
-static_assert(std::size(kWords) == kFailureCount);
+static_assert(std::size(kFailureWords) == kFailureCount);
 
 }  // namespace
 
-std::string_view name(Failure failure) { return kWords[static_cast<size_t>(failure)].name; }
+std::string_view name(Failure failure) { return kFailureWords[static_cast<size_t>(failure)].name; }
 
-std::string_view describe(Failure failure) { return kWords[static_cast<size_t>(failure)].description; }
+std::string_view describe(Failure failure) { return kFailureWords[static_cast<size_t>(failure)].description; }
 
 std::optional<Failure> failure_from_greeting(Bytes greeting) {
   const bool is_record =

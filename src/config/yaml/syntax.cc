@@ -12,7 +12,6 @@
 namespace twostep::config {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr int kLinesToLookBack = 20;
 
 /// Within brackets the parser may queue every token before it reports the first, so the limits on nodes
@@ -22,7 +21,7 @@ class Brackets {
   std::optional<std::string> pass(char c) {
     if (c == '[' || c == '{') ++depth_;
     if ((c == ']' || c == '}') && depth_ > 0) --depth_;
-    marks_ = depth_ == 0 ? 0 : marks_ + (kMarks.find(c) == kNone ? 0 : 1);
+    marks_ = depth_ == 0 ? 0 : marks_ + (kMarks.find(c) == std::string_view::npos ? 0 : 1);
     if (depth_ > kMaxDepth) return too_deep();
     if (marks_ <= kMaxValues) return std::nullopt;
     return fmt::format("one pair of brackets holds over {} punctuation marks; write long lists with dashes",
@@ -57,7 +56,8 @@ std::optional<std::string> byte_fault(std::string_view text) {
 /// Web pages and word processors put these in.
 bool has_odd_space(std::string_view text) {
   constexpr std::string_view kSpaces[] = {"\u00a0", "\u200b", "\u202f", "\ufeff"};
-  return std::ranges::any_of(kSpaces, [&](std::string_view space) { return text.find(space) != kNone; });
+  return std::ranges::any_of(
+      kSpaces, [&](std::string_view space) { return text.find(space) != std::string_view::npos; });
 }
 
 bool is_utf8(std::string_view text) {
@@ -74,15 +74,16 @@ std::string_view value_needing_quotes(std::string_view line) {
   for (size_t start = 1; start < line.size(); ++start) {
     if (line[start] == '"' || line[start] == '\'') {
       start = line.find(line[start], start + 1);
-      if (start == kNone) break;
+      if (start == std::string_view::npos) break;
     }
-    if (std::string_view(" [,").find(line[start - 1]) == kNone) continue;
+    if (std::string_view(" [,").find(line[start - 1]) == std::string_view::npos) continue;
     const std::string_view rest = line.substr(start);
     size_t own_brackets = 0;
     if (rest.starts_with('[')) {
       own_brackets = rest.find_first_of("[] ", 1);
-      if (own_brackets == kNone || !rest.substr(own_brackets).starts_with("]:")) continue;
-      if (const size_t group_end = rest.rfind(']'); rest.find('|') != kNone) own_brackets = group_end;
+      if (own_brackets == std::string_view::npos || !rest.substr(own_brackets).starts_with("]:")) continue;
+      if (const size_t group_end = rest.rfind(']'); rest.find('|') != std::string_view::npos)
+        own_brackets = group_end;
     } else if (!rest.starts_with("*.") && !rest.starts_with("*:") && !rest.starts_with('@')) {
       continue;
     }
@@ -124,7 +125,7 @@ std::string_view Source::line(int number) const {
   if (rest.starts_with("\ufeff")) rest.remove_prefix(3);
   for (; number > 1; --number) {
     const size_t end = rest.find('\n');
-    if (end == kNone) return {};
+    if (end == std::string_view::npos) return {};
     rest.remove_prefix(end + 1);
   }
   return rest.substr(0, std::min<size_t>(rest.find('\n'), 4096));
@@ -133,7 +134,7 @@ std::string_view Source::line(int number) const {
 std::string Source::explain(Position at, std::string_view complaint) const {
   namespace said = YAML::ErrorMsg;
   const std::string_view text = line(at.line);
-  if (text.substr(0, text.find_first_not_of(" \t")).find('\t') != kNone) {
+  if (text.substr(0, text.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "YAML does not allow a tab in indentation; indent with spaces";
   }
   // Such a space after a colon makes the key part of a value, which runs on to the next line with a key.

@@ -13,7 +13,7 @@
 namespace twostep::tls {
 namespace {
 
-constexpr size_t kMaxFileSize = 16 << 20;
+constexpr size_t kMaxBundleSize = 16 << 20;
 
 /// Debian and Alpine; Red Hat; SUSE.
 constexpr std::array kSystemBundles = {"/etc/ssl/certs/ca-certificates.crt",
@@ -35,7 +35,7 @@ CaBundle::Digest digest_of(const std::vector<X509Ptr>& certificates) {
 }  // namespace
 
 Result<std::shared_ptr<const CaBundle>> CaBundle::load(const std::string& path) {
-  return read_file(path, kMaxFileSize).and_then([&](const std::string& text) { return parse(text, path); });
+  return read_file(path, kMaxBundleSize).and_then([&](const std::string& text) { return parse(text, path); });
 }
 
 Result<std::shared_ptr<const CaBundle>> CaBundle::load_system() {

@@ -3,24 +3,24 @@
 namespace twostep::tls {
 namespace {
 
-using metrics::Family;
 using metrics::Type;
 
 constexpr int64_t kSizeBounds[] = {64, 256, 1024, 1460, 4229, 8192, 16384};
 
-constexpr Family kConnections{"twostep_connections", "Open TLS connections.", Type::kGauge};
-constexpr Family kBytes{"twostep_plaintext_bytes_total", "Application data, before encryption."};
-constexpr Family kRecords{"twostep_records_total", "TLS records that carried application data."};
-constexpr Family kSizes{"twostep_record_size_bytes", "Application data in each record sent.",
-                        Type::kHistogram, 1, kSizeBounds};
-constexpr Family kSeconds{"twostep_crypto_seconds_total",
-                          "Time spent sealing and opening records, estimated from a sample.", Type::kCounter,
-                          1e-9};
-constexpr Family kSpentKeys{"twostep_spent_keys_total", "Sending keys that reached their limit of records."};
-constexpr Family kFailures{"twostep_record_failures_total",
-                           "Connections that a TLS error ended after the handshake."};
-constexpr Family kEngines{"twostep_engine_connections_total",
-                          "TLS connections by the record engine that carried them."};
+constexpr metrics::Family kConnections{"twostep_connections", "Open TLS connections.", Type::kGauge};
+constexpr metrics::Family kBytes{"twostep_plaintext_bytes_total", "Application data, before encryption."};
+constexpr metrics::Family kRecords{"twostep_records_total", "TLS records that carried application data."};
+constexpr metrics::Family kSizes{"twostep_record_size_bytes", "Application data in each record sent.",
+                                 Type::kHistogram, 1, kSizeBounds};
+constexpr metrics::Family kSeconds{"twostep_crypto_seconds_total",
+                                   "Time spent sealing and opening records, estimated from a sample.",
+                                   Type::kCounter, 1e-9};
+constexpr metrics::Family kSpentKeys{"twostep_spent_keys_total",
+                                     "Sending keys that reached their limit of records."};
+constexpr metrics::Family kRecordFailures{"twostep_record_failures_total",
+                                          "Connections that a TLS error ended after the handshake."};
+constexpr metrics::Family kEngines{"twostep_engine_connections_total",
+                                   "TLS connections by the record engine that carried them."};
 
 /// Reading the clock twice costs as much as sealing a small record, so only one record in this many is
 /// timed. A prime keeps the sample from falling into step with the sizes of writes.
@@ -36,7 +36,7 @@ CipherTraffic::Flow::Flow(metrics::Registry& registry, metrics::Labels labels)
 CipherTraffic::CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher)
     : connections(registry.value(kConnections, {{"listener", listener}, {"cipher", cipher}})),
       spent_keys(registry.value(kSpentKeys, {{"listener", listener}, {"cipher", cipher}})),
-      failures(registry.value(kFailures, {{"listener", listener}, {"cipher", cipher}})),
+      failures(registry.value(kRecordFailures, {{"listener", listener}, {"cipher", cipher}})),
       flows_{Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "in"}}),
              Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "out"}})},
       sent_sizes_(registry.histogram(kSizes, {{"listener", listener}, {"cipher", cipher}})) {}

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kMagic = "twostep-ticket-secret";
 constexpr std::string_view kVersion = "1";
-constexpr size_t kMaxFileSize = 64 << 10;
+constexpr size_t kMaxSecretFileSize = 64 << 10;
 
 /// The words outside comments. Lines mean nothing more, because YAML and secret stores fold them.
 std::vector<std::string> words_of(std::string_view contents) {
@@ -56,7 +56,7 @@ TicketSecret TicketSecret::random() {
 TicketSecret::~TicketSecret() { OPENSSL_cleanse(bytes.data(), bytes.size()); }
 
 Result<TicketSecrets> TicketSecrets::load(const std::string& path) {
-  return read_file(path, kMaxFileSize).and_then([&](const std::string& text) {
+  return read_file(path, kMaxSecretFileSize).and_then([&](const std::string& text) {
     return parse(text).map_error([&](const std::string& error) { return fmt::format("{} {}", path, error); });
   });
 }

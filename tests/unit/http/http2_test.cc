@@ -7,16 +7,16 @@
 namespace twostep::http {
 namespace {
 
-constexpr Limits kLimits{.header_bytes = 1024, .header_count = 8};
+constexpr Limits kBlockLimits{.header_bytes = 1024, .header_count = 8};
 constexpr size_t kRecord = 1369;
 
 Parsed<Request> get_with(std::initializer_list<Field> fields) {
   FieldBlock block;
   for (const Field field :
        {Field{":method", "GET"}, {":scheme", "https"}, {":authority", "a"}, {":path", "/"}}) {
-    block.add(field.name, field.value, kLimits);
+    block.add(field.name, field.value, kBlockLimits);
   }
-  for (const Field field : fields) block.add(field.name, field.value, kLimits);
+  for (const Field field : fields) block.add(field.name, field.value, kBlockLimits);
   return std::move(block).to_request(true);
 }
 
@@ -56,7 +56,7 @@ struct Reader final : Http2Stream::Listener {
 
 /// One end of a connection in memory, which cuts its output into records as TLS would.
 struct End final : Http2Session::Host {
-  explicit End(Http2Session::Role role) : session(role, *this, kLimits, 100) {}
+  explicit End(Http2Session::Role role) : session(role, *this, kBlockLimits, 100) {}
 
   void write(Bytes bytes) override {
     if (record_used + bytes.size() > kRecord) ++writes_across_records;
