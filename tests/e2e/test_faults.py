@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from harness import (
-    client_context,
     echo_http,
     named,
     payload,
+    quick_context,
     reply,
     request,
     response,
@@ -30,7 +30,7 @@ MIB = 1 << 20
 def client_hello():
     outgoing = ssl.MemoryBIO()
     with contextlib.suppress(ssl.SSLWantReadError):
-        client_context(None).wrap_bio(ssl.MemoryBIO(), outgoing).do_handshake()
+        quick_context().wrap_bio(ssl.MemoryBIO(), outgoing).do_handshake()
     return outgoing.read()
 
 
@@ -69,7 +69,7 @@ def test_descriptors_run_out(twostep, backend):
 def test_thousands_of_slow_clients_leave_room_for_a_normal_one(twostep, backend, stage):
     count = 2000
     proxy = twostep({"timeouts": {"handshake": "5m", "request_header": "5m"}}, to=backend(named("served")))
-    before, hello, context = proxy.memory(), client_hello(), client_context(None)
+    before, hello, context = proxy.memory(), client_hello(), quick_context()
 
     def dawdle(_):
         if stage == "half a head":

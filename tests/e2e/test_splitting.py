@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import client_context, free_port, request, wait_until
+from harness import free_port, quick_context, request, wait_until
 
 # Bodies are made of what would matter if a parser lost its place.
 PHRASES = [
@@ -85,7 +85,7 @@ class Witness:
     """twostep in front of Node."""
 
     def __init__(self, proxy, output):
-        self.proxy, self.output, self.context = proxy, output, client_context(None)
+        self.proxy, self.output, self.context = proxy, output, quick_context()
 
     def deliver(self, pieces):
         """The requests that were served. Fails unless they are all that Node saw."""

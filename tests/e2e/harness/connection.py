@@ -211,6 +211,13 @@ def client_context(ca, version=None, alpn=None, ciphers=None, identity=None):
     return context
 
 
+def quick_context():
+    """For making thousands of connections. Some systems' OpenSSL prefers P-384, at ten times the cost."""
+    context = client_context(None)
+    context.set_ecdh_curve("X25519")
+    return context
+
+
 def server_context(identity, alpn=None, client_ca=None):
     """An SSLContext for a Backend. With the file `client_ca`, it requires a client certificate."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
