@@ -214,7 +214,7 @@ def client_context(ca, version=None, alpn=None, ciphers=None, identity=None):
 def quick_context():
     """For making thousands of connections. Some systems' OpenSSL prefers P-384, at ten times the cost."""
     context = client_context(None)
-    context.set_ecdh_curve("X25519")
+    context.set_ecdh_curve("prime256v1")
     return context
 
 
