@@ -38,6 +38,7 @@ add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 add_subdirectory(crypto)
 add_subdirectory(src)
+include(deploy/install.cmake)
 
 if(TWOSTEP_TESTS)
   enable_testing()

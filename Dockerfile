@@ -1,28 +1,36 @@
 # docker build -t twostep .
-# docker run -p 443:8443 -v "$PWD/conf:/etc/twostep:ro" twostep
-#
-# For a current BoringSSL, put its prefix (include/, and static libraries in lib/) in ./boringssl
-# and add --build-arg BORINGSSL_ROOT=/src/boringssl.
+# docker run --rm -p 127.0.0.1:8443:8443 -p 127.0.0.1:9145:9145 twostep
+# docs/deployment.md says how to mount a configuration.
 
-FROM debian:12-slim AS base
-SHELL ["/bin/bash", "-ec"]
-COPY deploy/packages.sh /usr/local/share/twostep/
+ARG BASE=docker.io/library/debian:12-slim
 
-FROM base AS build
-ARG BORINGSSL_ROOT=
-RUN source /usr/local/share/twostep/packages.sh; install_packages "${BUILD_PACKAGES[@]}"
-COPY . /src
-RUN cmake -S /src -B /build -G Ninja; cmake --build /build --target twostep
+# Empty, for Debian's BoringSSL. `--build-context boringssl=PREFIX` puts a prebuilt one in its place.
+FROM scratch AS boringssl
+WORKDIR /
 
-FROM base
-ARG BORINGSSL_ROOT=
-RUN source /usr/local/share/twostep/packages.sh; install_packages "${RUNTIME_PACKAGES[@]}"; \
-    rm -rf /var/lib/apt/lists/*; \
-    useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin twostep
-COPY --from=build /build/twostep /usr/local/bin/twostep
+FROM $BASE AS build
+COPY deploy/packages.sh /src/deploy/
+RUN bash -ec 'source /src/deploy/packages.sh; install_packages "${BUILD_PACKAGES[@]}" "${DEB_PACKAGES[@]}"'
+COPY --from=boringssl / /opt/boringssl/
+COPY . /src/
+RUN cmake -S /src -B /build -G Ninja -DBORINGSSL_ROOT="$(find /opt/boringssl -maxdepth 0 ! -empty)" \
+ && cmake --build /build --target package --parallel "$(nproc)"
+
+# The package names the libraries that this binary needs, and no others are installed.
+FROM $BASE
+RUN --mount=from=build,source=/build,target=/build \
+    useradd --uid 10001 --user-group --home-dir /nonexistent --shell /usr/sbin/nologin twostep \
+ && apt-get update -qq \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends /build/twostep_*.deb \
+ && apt-get clean \
+ && rm -r /var/lib/apt/lists/* /etc/twostep/*
+COPY deploy/docker/ /usr/local/libexec/twostep/
 
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 10001:10001
+# The demo's key stays in memory, and the root file system can be read-only.
+ENV TMPDIR=/dev/shm TWOSTEP_CONFIG=/etc/twostep/twostep.yaml
 EXPOSE 8443 9145
-ENTRYPOINT ["twostep"]
-CMD ["run", "-c", "/etc/twostep/twostep.yaml"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["/usr/local/libexec/twostep/healthcheck.sh"]
+ENTRYPOINT ["/usr/local/libexec/twostep/entrypoint.sh"]
+CMD []

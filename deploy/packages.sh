@@ -17,31 +17,25 @@ BUILD_PACKAGES=(
   pkgconf
   zlib1g-dev
 )
+[[ ${BORINGSSL_ROOT:-} ]] || BUILD_PACKAGES+=(android-libboringssl-dev)
 
-# What a built binary needs, for images that leave the compiler behind.
-RUNTIME_PACKAGES=(
-  ca-certificates
-  libbrotli1
-  libevent-core-2.1-7
-  libevent-extra-2.1-7
-  libfmt9
-  libnghttp2-14
-  libyaml-cpp0.7
-  zlib1g
+# What `cpack` needs to work out the package's dependencies.
+DEB_PACKAGES=(
+  dpkg-dev
+  file
 )
 
-if [[ -z ${BORINGSSL_ROOT:-} ]]; then
-  BUILD_PACKAGES+=(android-libboringssl-dev)
-  RUNTIME_PACKAGES+=(android-libboringssl)
-fi
-
 TEST_PACKAGES=(
+  "${DEB_PACKAGES[@]}"
   ca-certificates
   chromium
   chromium-driver
   curl
   fonts-dejavu-core
   gnutls-bin
+  groff-base
+  haproxy
+  hitch
   libbenchmark-dev
   libgmock-dev
   libgtest-dev
@@ -60,6 +54,7 @@ TEST_PACKAGES=(
   python3-selenium
   python3-websockets
   python3-yaml
+  systemd
 )
 # Any Go from 1.19 and any Node from 18 will do, wherever they came from.
 command -v go >/dev/null || TEST_PACKAGES+=(golang-go)
