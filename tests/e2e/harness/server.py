@@ -76,7 +76,7 @@ class Twostep:
         draft.write_text(text)
         draft.replace(self.config_path)
 
-    def start(self, env=None, prefix=(), **popen_options):
+    def start(self, env=None, prefix=(), program=BINARY, **popen_options):
         """Starts it, behind the command `prefix` if given, and waits until it serves."""
         config = yaml.safe_load(self.config_path.read_text())
         addresses = [str(listener["address"]) for listener in config["listeners"]]
@@ -88,7 +88,7 @@ class Twostep:
         )
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                [*prefix, BINARY, "run", "-c", self.config_path],
+                [*prefix, program, "run", "-c", self.config_path],
                 env=os.environ | (env or {}),
                 **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | popen_options,
             )

@@ -1,0 +1,50 @@
+"""`cmake --install` and the Debian package, both made from the build under test."""
+
+import gzip
+import re
+import shutil
+
+import pytest
+
+from harness import BINARY, named, run
+
+BUILD = BINARY.parent
+pytestmark = pytest.mark.skipif(
+    not (BUILD / "CPackConfig.cmake").exists(), reason="the binary is not in a build folder"
+)
+
+
+def assert_works(prefix, twostep, backend):
+    program = prefix / "bin/twostep"
+    proxy = twostep(to=backend(named("app")), program=program, cwd="/", env={"LD_LIBRARY_PATH": ""})
+    assert proxy.fetch().body == b"app"
+
+    for search_path in re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", program).stdout):
+        assert all(folder.startswith("/") for folder in search_path.split(":")), search_path
+    version = run(program, "--version").stdout.splitlines()[0]
+    assert version in gzip.decompress((prefix / "share/man/man1/twostep.1.gz").read_bytes()).decode()
+    for name in ("lib/systemd/system/twostep.service", "share/doc/twostep/config/minimal.yaml"):
+        assert (prefix / name).is_file()
+
+
+def test_an_installed_binary_proxies_and_etc_is_left_alone(tmp_path, twostep, backend):
+    stage = tmp_path / "stage"
+    run("cmake", "--install", BUILD, "--prefix", "/opt", env={"DESTDIR": str(stage)})
+    assert [path.name for path in stage.iterdir()] == ["opt"]
+    assert_works(stage / "opt", twostep, backend)
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="this is no Debian system")
+def test_the_unpacked_package_proxies_and_names_its_libraries(tmp_path, twostep, backend):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("twostep_*.deb")
+    root = tmp_path / "root"
+    run("dpkg-deb", "--raw-extract", package, root)
+    assert_works(root / "usr", twostep, backend)
+
+    depends = run("dpkg-deb", "--field", package, "Depends").stdout
+    assert "libnghttp2-14 (>= " in depends
+    assert ("android-libboringssl" in depends) == ("/android/libssl" in run("ldd", BINARY).stdout)
+    (conffile,) = (root / "DEBIAN/conffiles").read_text().split()
+    for path in [conffile, *re.findall(r"/usr/share/\S+", (root / conffile[1:]).read_text())]:
+        assert (root / path[1:].rstrip(".")).is_file(), path
