@@ -37,7 +37,7 @@ class Pool {
 
   void give(uint8_t* block, size_t capacity) {
     auto& blocks = spare_[std::countr_zero(capacity)];
-    if (blocks.size() * capacity > kSpareBytesPerSize) {
+    if ((blocks.size() + 1) * capacity > kSpareBytesPerSize) {
       delete[] block;
       return;
     }

@@ -16,11 +16,12 @@ constexpr size_t kLargestFrame = 16384;
 // Only the streams' windows hold data back.
 constexpr int32_t kConnectionWindow = 64 << 20;
 
-// Caps on what a peer can make us do for free. The first two make room for a browser that abandons a page.
-constexpr uint64_t kResetBurst = 1000;
-constexpr uint64_t kResetsPerSecond = 100;
+// What a peer that does not read can make us queue.
 constexpr size_t kMostUnsentAcks = 1000;
 constexpr size_t kMostUnsentFrames = 10'000;
+
+constexpr Http2Session::Violation kResetFlood{"too many streams were reset", "http2_resets"};
+constexpr Http2Session::Violation kFrameFlood{"too many frames carried nothing", "http2_frames"};
 
 constexpr std::array<uint8_t, 8> kShutdownPing = {'s', 'h', 'u', 't', 'd', 'o', 'w', 'n'};
 
@@ -47,10 +48,12 @@ struct Http2Session::Callbacks {
 
   static int frame_sent(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
     Http2Session& session = self(user_data);
-    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR) {
-      session.violation_ = nghttp2_http2_strerror(frame->goaway.error_code);
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR &&
+        !session.violation_) {
+      session.violation_ = {nghttp2_http2_strerror(frame->goaway.error_code)};
     }
     if (frame->hd.type != NGHTTP2_DATA && frame->hd.type != NGHTTP2_HEADERS) return 0;
+    session.idle_frames_.earn(4);
     if (Http2Stream* stream = session.find_stream(frame->hd.stream_id)) {
       if (ends_stream(*frame)) stream->sent_end_ = true;
       stream->listener_.on_sent();
@@ -61,6 +64,11 @@ struct Http2Session::Callbacks {
   static int frame_not_sent(nghttp2_session*, const nghttp2_frame* frame, int error, void* user_data) {
     Http2Stream* stream = self(user_data).find_stream(frame->hd.stream_id);
     if (stream != nullptr && error == NGHTTP2_ERR_FRAME_SIZE_ERROR) stream->reset(Http2Error::kInternal);
+    return 0;
+  }
+
+  static int begin_frame(nghttp2_session*, const nghttp2_frame_hd* frame, void* user_data) {
+    self(user_data).note_frame(frame->type, frame->flags, frame->length);
     return 0;
   }
 
@@ -114,7 +122,12 @@ struct Http2Session::Callbacks {
   }
 
   static int stream_closed(nghttp2_session*, int32_t id, uint32_t error, void* user_data) {
-    if (Http2Stream* stream = self(user_data).find_stream(id)) stream->close(static_cast<Http2Error>(error));
+    Http2Session& session = self(user_data);
+    Http2Stream* stream = session.find_stream(id);
+    // Counted here, because a peer can provoke our reset as cheaply as it sends its own.
+    const bool wasted = stream == nullptr || (!stream->sent_end_ && !stream->reset_);
+    if (wasted && session.role_ == Role::kServer) session.resets_.spend();
+    if (stream != nullptr) stream->close(static_cast<Http2Error>(error));
     return 0;
   }
 
@@ -126,6 +139,7 @@ struct Http2Session::Callbacks {
       nghttp2_session_callbacks_set_send_data_callback(made, send_data);
       nghttp2_session_callbacks_set_on_frame_send_callback(made, frame_sent);
       nghttp2_session_callbacks_set_on_frame_not_send_callback(made, frame_not_sent);
+      nghttp2_session_callbacks_set_on_begin_frame_callback(made, begin_frame);
       nghttp2_session_callbacks_set_on_begin_headers_callback(made, begin_headers);
       nghttp2_session_callbacks_set_on_header_callback(made, header);
       nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(made, frame_invalid);
@@ -145,7 +159,7 @@ Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t m
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
   nghttp2_option_set_max_outbound_ack(options, kMostUnsentAcks);
-  nghttp2_option_set_stream_reset_rate_limit(options, kResetBurst, kResetsPerSecond);
+  nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);  // See `resets_`.
   nghttp2_option_set_max_continuations(options, 8 + limits.header_bytes / kLargestFrame);
   // The proxy adds to a head, and nghttp2 judges by a generous estimate.
   nghttp2_option_set_max_send_header_block_length(options, 4 * limits.header_bytes + (64 << 10));
@@ -175,14 +189,35 @@ Http2Stream* Http2Session::find_stream(int32_t id) const {
   return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session_, id));
 }
 
-Result<> Http2Session::receive(Bytes input) {
+void Http2Session::receive(Bytes input, Instant now) {
+  host_.schedule_send();
+  if (violation_) return;
+  resets_.refill(now);
+  idle_frames_.refill(now);
   busy_ = true;
   const ssize_t result = nghttp2_session_mem_recv(session_, input.data(), input.size());
   busy_ = false;
-  host_.schedule_send();
-  if (result >= 0 && nghttp2_session_get_outbound_queue_size(session_) <= kMostUnsentFrames) return {};
+  if (result >= 0) {
+    if (nghttp2_session_get_outbound_queue_size(session_) > kMostUnsentFrames) end_for_flood(kFrameFlood);
+    return;
+  }
   broken_ = true;
-  return fail("{}", nghttp2_strerror(result < 0 ? static_cast<int>(result) : NGHTTP2_ERR_FLOODED));
+  if (violation_) return;
+  const bool flooded = result == NGHTTP2_ERR_FLOODED || result == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS;
+  violation_ = flooded ? kFrameFlood : Violation{nghttp2_strerror(static_cast<int>(result))};
+}
+
+void Http2Session::note_frame(uint8_t type, uint8_t flags, size_t size) {
+  const bool is_data = type == NGHTTP2_DATA && (size != 0 || (flags & NGHTTP2_FLAG_END_STREAM) != 0);
+  is_data || type == NGHTTP2_HEADERS ? idle_frames_.earn(1) : idle_frames_.spend();
+  if (resets_.overdrawn()) end_for_flood(kResetFlood);
+  if (idle_frames_.overdrawn()) end_for_flood(kFrameFlood);
+}
+
+void Http2Session::end_for_flood(const Violation& violation) {
+  if (violation_) return;
+  violation_ = violation;
+  nghttp2_session_terminate_session(session_, NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
 void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
@@ -206,16 +241,18 @@ void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
 void Http2Session::send() {
   if (busy_ || broken_ || host_.congested()) return;
   busy_ = true;
-  broken_ = nghttp2_session_send(session_) != 0;
+  const int error = nghttp2_session_send(session_);
   busy_ = false;
+  broken_ = error != 0;
+  if (broken_) violation_ = {nghttp2_strerror(error)};
 }
 
 bool Http2Session::finished() const {
-  return broken_ || (nghttp2_session_want_read(session_) == 0 && nghttp2_session_want_write(session_) == 0);
+  return nghttp2_session_want_read(session_) == 0 && nghttp2_session_want_write(session_) == 0;
 }
 
 size_t Http2Session::stream_capacity() const {
-  if (broken_ || nghttp2_session_check_request_allowed(session_) == 0) return 0;
+  if (violation_ || nghttp2_session_check_request_allowed(session_) == 0) return 0;
   return nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }
 

@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "base/bytes.h"
-#include "base/result.h"
+#include "base/time.h"
+#include "http/allowance.h"
 #include "http/http2_fields.h"
 #include "http/message.h"
 
@@ -49,21 +50,26 @@ class Http2Session {
   Http2Session(const Http2Session&) = delete;
   Http2Session& operator=(const Http2Session&) = delete;
 
-  /// Handles all of `input`. After an error, nothing more can be sent or received.
-  Result<> receive(Bytes input);
+  /// Why the peer must be dropped.
+  struct Violation {
+    std::string_view why;
+    std::string_view limit = {};  // The cap that it exceeded, if it did.
+  };
+
+  /// Handles all of `input`, or as much as comes before a violation.
+  void receive(Bytes input, Instant now);
 
   /// Writes frames until none is ready or the host is congested.
   void send();
 
   /// Nothing is left to say or hear, and the connection should close.
   bool finished() const;
-  bool broken() const { return broken_; }
 
   /// A header block has begun and not ended.
   bool reading_head() const { return block_ != nullptr; }
 
-  /// Why nghttp2 ended the connection, if it did for a fault of the peer.
-  std::optional<std::string_view> violation() const { return violation_; }
+  /// Once there is one, call `send` a last time, for the GOAWAY, and close.
+  const std::optional<Violation>& violation() const { return violation_; }
 
   /// For a client: how many streams the server takes at once. Zero after its GOAWAY.
   size_t stream_capacity() const;
@@ -82,6 +88,8 @@ class Http2Session {
 
   Http2Stream* find_stream(int32_t id) const;
   void submit_settings();
+  void note_frame(uint8_t type, uint8_t flags, size_t size);
+  void end_for_flood(const Violation& violation);
   void finish_block(int32_t id, bool ends_stream, bool is_request);
 
   Role role_;
@@ -89,12 +97,16 @@ class Http2Session {
   Limits limits_;
   nghttp2_session* session_ = nullptr;
   std::unique_ptr<FieldBlock> block_;  // Header blocks never interleave, so one serves all streams.
-  std::optional<std::string_view> violation_;
+  std::optional<Violation> violation_;
+  // Streams that end by a reset before their response has. A browser that leaves a page makes a burst.
+  Allowance resets_{1000, 100};
+  // Frames that carry no message. Sending data earns more, since it draws window updates and pings.
+  Allowance idle_frames_{5000, 500};
   size_t max_streams_;
   size_t open_streams_ = 0;
   uint8_t wide_streams_ = 0;
-  bool busy_ = false;  // Inside nghttp2, which must not be entered twice.
-  bool broken_ = false;
+  bool busy_ = false;    // Inside nghttp2, which must not be entered twice.
+  bool broken_ = false;  // nghttp2 has given up, and must not be called again.
   bool shutting_down_ = false;
   bool gone_away_ = false;
 };

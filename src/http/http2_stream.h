@@ -21,7 +21,7 @@ class Http2Stream {
   /// Every stream may have this much unread. A few that are read briskly get the wide window, which fills a
   /// long path. That bounds a connection's memory without slowing a lone upload.
   static constexpr int32_t kWindow = 256 << 10;
-  static constexpr int32_t kWideWindow = 6 << 20;
+  static constexpr int32_t kWideWindow = 4 << 20;
   static constexpr uint8_t kMostWideStreams = 4;
 
   class Listener {

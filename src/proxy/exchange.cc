@@ -79,7 +79,7 @@ void Exchange::serve(const AcmeChallenge& challenge) {
   const bool queued = client_.worker().disk().submit(
       [path = challenge.path, mailbox = client_.worker().loop().mailbox(), handle = std::weak_ptr(handle_)] {
         const auto proof = read_file(path, kLargestChallenge);
-        mailbox->post([handle, reply = proof ? Reply{.body = *proof} : Reply::error(404)] {
+        mailbox->post([handle, reply = proof && !proof->empty() ? Reply{.body = *proof} : Reply::error(404)] {
           if (const auto exchange = handle.lock()) (*exchange)->send_reply(reply);
         });
       });

@@ -155,8 +155,10 @@ void Http2Backend::on_lost(const BackendError& error) {
 }
 
 void Http2Backend::on_input() {
-  if (auto received = receive(); !received) return lose({Fault::kMalformed, received.error()});
-  if (stream().input_ended()) lose({Fault::kClosed, "closed the connection"});
+  receive();
+  if (!stream().input_ended()) return;
+  send_frames();  // Finds a better cause, if there is one.
+  if (stream().is_open()) lose({Fault::kClosed, "closed the connection"});
 }
 
 void Http2Backend::on_drained() {
@@ -170,11 +172,11 @@ void Http2Backend::send_frames() {
     for (Call* call : calls_.list()) call->check_begun();
   }
   session().send();
-  if (!session().finished()) return;
+  const auto& violation = session().violation();
+  if (!violation && !session().finished()) return;
   stream().flush();
-  if (const auto violation = session().violation()) {
-    return lose({Fault::kMalformed, fmt::format("does not speak HTTP/2 properly: {}", *violation)});
-  }
+  if (violation)
+    return lose({Fault::kMalformed, fmt::format("does not speak HTTP/2 properly: {}", violation->why)});
   lose({Fault::kClosed, "ended the connection with GOAWAY"});
 }
 

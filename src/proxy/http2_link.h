@@ -15,10 +15,9 @@ class Http2Link : protected http::Http2Session::Host, net::Deferred {
   ~Http2Link() = default;
 
   /// Gives the stream's input to the session.
-  Result<> receive() {
-    auto received = session_.receive(wire_.input().bytes());
+  void receive() {
+    session_.receive(wire_.input().bytes(), wire_.loop().now());
     wire_.input().clear();
-    return received;
   }
 
   /// Writes what the session has ready, and closes if it has finished.

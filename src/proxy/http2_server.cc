@@ -89,10 +89,7 @@ Http2Server::Http2Server(Client& client)
 Http2Server::~Http2Server() = default;
 
 void Http2Server::on_input() {
-  if (auto received = receive(); !received) {
-    client_.log_violation(received.error());
-    return close();
-  }
+  receive();
   if (client_.stream().input_ended()) on_end_of_input();
 }
 
@@ -114,11 +111,12 @@ void Http2Server::send_frames() {
   if (closed_) return;
   if (client_.draining() && served_ && !warned_) on_drain();
   session().send();
-  if (const auto violation = session().violation()) {
-    client_.log_violation(fmt::format("HTTP/2 {}", *violation));
+  if (const auto& violation = session().violation()) {
+    if (!violation->limit.empty()) client_.worker().count_refusal(violation->limit);
+    client_.log_violation(fmt::format("HTTP/2: {}", violation->why));
     return close();
   }
-  session().finished() && (exchanges_ == 0 || session().broken()) ? close() : update_wait();
+  session().finished() && exchanges_ == 0 ? close() : update_wait();
 }
 
 void Http2Server::update_wait() {

@@ -20,8 +20,8 @@ std::mt19937_64 seeded_generator() {
 
 Worker::Worker(net::Loop& loop, metrics::Registry& registry)
     : loop_(loop), registry_(registry), disk_(1, kMostQueuedReads), random_(seeded_generator()) {
-  for (const char* limit :
-       {"connections", "handshakes", "header_bytes", "header_count", "max_body", "streams"}) {
+  for (const char* limit : {"connections", "handshakes", "header_bytes", "header_count", "http2_frames",
+                            "http2_resets", "max_body", "streams"}) {
     registry_.value(kLimitRefusals, {{"limit", limit}});
   }
 }

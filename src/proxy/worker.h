@@ -42,7 +42,7 @@ class Worker {
   /// 128 random bits in hexadecimal. Unique, but not secret.
   std::string next_request_id();
 
-  /// Counts a refusal for exceeding that key under `limits`, or `max_body`.
+  /// Counts a refusal for exceeding that limit.
   void count_refusal(std::string_view limit);
 
  private:

@@ -97,7 +97,8 @@ class Http2Pair : public testing::Test {
     from.session.send();
     from.end_record();
     const Buffer bytes = std::move(from.output);
-    EXPECT_TRUE(to.session.receive(bytes.bytes()));
+    to.session.receive(bytes.bytes(), Instant());
+    EXPECT_FALSE(to.session.violation());
     return !bytes.empty();
   }
 
