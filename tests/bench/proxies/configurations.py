@@ -1,0 +1,102 @@
+"""Each server's configuration file, and the flags that come before its path."""
+
+# Peers are tuned as a careful operator would: upstream keep-alive, large buffers, no access log.
+CONFIGS = {
+    "twostep": """
+workers: %(workers)d
+listeners: [{address: "127.0.0.1:%(port)d", mode: %(mode)s, upstream: app%(listener)s}]
+tls: {certificates: [{cert: %(dir)s/%(key)s.crt, key: %(dir)s/%(key)s.key}]%(tls)s}
+upstreams: {app: {servers: ["127.0.0.1:%(origin)d"]}}
+""",
+    "nginx": """
+user nobody nogroup; daemon off; master_process off; pid %(dir)s/%(port)d.pid; error_log stderr;
+events { worker_connections 16000; }
+http { access_log off; keepalive_requests 10000000;
+  client_body_temp_path %(dir)s/t; proxy_temp_path %(dir)s/t; fastcgi_temp_path %(dir)s/t;
+  uwsgi_temp_path %(dir)s/t; scgi_temp_path %(dir)s/t;
+  upstream app { server 127.0.0.1:%(origin)d; keepalive 256; keepalive_requests 10000000; }
+  server { listen 127.0.0.1:%(port)d ssl http2 backlog=4096; ssl_protocols TLSv1.2 TLSv1.3;
+    ssl_certificate %(dir)s/%(key)s.crt; ssl_certificate_key %(dir)s/%(key)s.key;
+    location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";
+      proxy_set_header X-Forwarded-For $remote_addr; proxy_buffering off; proxy_buffer_size 128k;
+      proxy_buffers 4 128k;
+      proxy_request_buffering off; client_body_buffer_size 128k; client_max_body_size 0; } } }
+""",
+    "haproxy": """
+global
+  nbthread 1
+  maxconn 8000
+  tune.bufsize 65536
+defaults
+  mode %(mode)s
+  timeout connect 5s
+  timeout client 75s
+  timeout server 75s
+listen app
+  bind 127.0.0.1:%(port)d ssl crt %(dir)s/%(key)s.pem %(haproxy_alpn)s
+  %(haproxy_http)s
+  server origin 127.0.0.1:%(origin)d
+""",
+    "h2o": """
+num-threads: 1
+max-connections: 16000
+http1-request-timeout: 75
+listen:
+  host: 127.0.0.1
+  port: %(port)d
+  ssl: {certificate-file: %(dir)s/%(key)s.crt, key-file: %(dir)s/%(key)s.key, ocsp-update-interval: 0}
+hosts:
+  default:
+    paths:
+      /:
+        proxy.reverse.url: http://127.0.0.1:%(origin)d/
+        proxy.timeout.keepalive: 60000
+""",
+    "caddy": """
+{
+  admin off
+  auto_https off
+  persist_config off
+  ocsp_stapling off
+  servers {
+    protocols h1 h2
+  }
+}
+https://:%(port)d {
+  bind 127.0.0.1
+  tls %(dir)s/%(key)s.crt %(dir)s/%(key)s.key
+  reverse_proxy 127.0.0.1:%(origin)d {
+    transport http {
+      keepalive_idle_conns_per_host 256
+    }
+  }
+}
+""",
+    "hitch": """
+frontend = "[127.0.0.1]:%(port)d"
+backend = "[127.0.0.1]:%(origin)d"
+pem-file = "%(dir)s/%(key)s.pem"
+workers = 1
+backlog = 4096
+ocsp-dir = ""
+%(hitch_user)s
+""",
+    "origin": """
+user nobody nogroup; daemon off; master_process off; pid %(dir)s/%(port)d.pid; error_log stderr;
+events { worker_connections 16000; }
+http { access_log off; sendfile on; keepalive_requests 10000000; open_file_cache max=16;
+  client_body_temp_path %(dir)s/t; proxy_temp_path %(dir)s/t; fastcgi_temp_path %(dir)s/t;
+  uwsgi_temp_path %(dir)s/t; scgi_temp_path %(dir)s/t;
+  server { listen 127.0.0.1:%(port)d backlog=4096; root %(dir)s;
+    client_max_body_size 0; client_body_buffer_size 128k; location /put { dav_methods PUT; } } }
+""",
+}
+FLAGS = {
+    "twostep": "run -c",
+    "nginx": "-e stderr -c",
+    "origin": "-e stderr -c",
+    "haproxy": "-db -f",
+    "h2o": "-c",
+    "caddy": "run --adapter caddyfile --config",
+    "hitch": "--config",
+}

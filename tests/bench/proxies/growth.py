@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Measures how twostep's costs grow with connections, routes and competing work. Prints Markdown.
+
+growth.py build/twostep
+"""
+
+import argparse
+import contextlib
+import itertools
+import resource
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+
+from loads import H2load, ask, client_context, visit
+from rig import Rig, Server, cpu_name, open_rig
+
+ROUNDS = 5
+SMALL = H2load("1k", 20000, "--h1 -c 64")
+STEADY = H2load("1k", 2000, "--h1 -c 5 -r 1 --rate-period 1ms --rps 200")
+
+
+def medians(*measures: Callable[[], float]) -> list[float]:
+    """Of interleaved rounds."""
+    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def report(title: str, figures: list[float], unit: str) -> None:
+    print(f"| {title} | {', '.join(f'{figure:.1f}' for figure in figures)} {unit} |", flush=True)
+
+
+def connections(rig: Rig, program: str) -> None:
+    most = min(18000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 500)
+    context = client_context()
+    with rig.serve("twostep", program) as few, rig.serve("twostep", program) as many:
+        SMALL.run(many)
+        before = many.memory_kib()
+        with contextlib.ExitStack() as held:
+
+            def taking_turns(server: Server, count: int) -> Callable[[], float]:
+                turns = itertools.cycle([held.enter_context(visit(server, context)) for _ in range(count)])
+
+                def cpu() -> float:
+                    start = server.cpu_us()
+                    for connection in itertools.islice(turns, 6000):
+                        ask(connection)
+                    return (server.cpu_us() - start) / 6000
+
+                return cpu
+
+            costs = medians(taking_turns(few, 100), taking_turns(many, most))
+            peak = many.memory_kib()
+        time.sleep(12)  # twostep gives freed memory back every ten seconds.
+        after = many.memory_kib()
+    report(f"A request on each of 100, and of {most:,}, connections in turn", costs, "µs")
+    report(f"Memory before, with and after those {most:,}", [k / 1024 for k in (before, peak, after)], "MiB")
+
+
+def routes(rig: Rig, program: str) -> None:
+    def serve(count: int) -> contextlib.AbstractContextManager[Server]:
+        hosts = [f"{{host: site{n}.example.test, upstream: app}}" for n in range(count // 2)]
+        paths = [f"{{path_prefix: /{n}k, upstream: app}}" for n in range(count // 2)]
+        return rig.serve("twostep", program, listener=f", routes: [{', '.join(hosts + paths)}]")
+
+    with serve(10) as few, serve(10000) as many:
+        costs = medians(lambda: SMALL.cpu(few), lambda: SMALL.cpu(many))
+    report("A request with 10, and with 10,000, routes", costs, "µs")
+
+
+@contextlib.contextmanager
+def running(load: H2load, server: Server) -> Iterator[None]:
+    with subprocess.Popen(load.command(server), stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+            if process.poll() is not None:
+                raise SystemExit("the competing load ended too soon")
+        finally:
+            process.kill()
+
+
+def fairness(rig: Rig, program: str) -> None:
+    # RSA, so that the proxy and not the load is what the bursts saturate.
+    rivals = {
+        "one bulk download": H2load("1m", 100000, "--h1 -c 1"),
+        "bursts of 200 RSA handshakes": H2load("1k", 4000, "--h1 -c 4000 -r 200 --rate-period 300ms"),
+    }
+    with rig.serve("twostep", program, key="rsa") as server:
+        for title, rival in rivals.items():
+
+            def beside(rival: H2load = rival) -> float:
+                with running(rival, server):
+                    return STEADY.p99(server)
+
+            alone, shared = medians(lambda: STEADY.p99(server), beside)
+            report(f"p99 of small requests alone, and beside {title}", [alone / 1e3, shared / 1e3], "ms")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (connections, routes, fairness)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("program")
+    parser.add_argument("--part", action="append", choices=parts)
+    args = parser.parse_args()
+    print(f"{cpu_name()}\n\n| Measure | Result |\n|---|--:|")
+    with open_rig() as rig:
+        for name in args.part or parts:
+            parts[name](rig, args.program)
+
+
+if __name__ == "__main__":
+    main()
