@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <random>
+#include <set>
 
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
@@ -219,6 +220,20 @@ TEST(Hellos, NeverGetASuiteOutsideThePolicyOrTheirOffer) {
         << suite->name << " from " << list.to_string();
   }
   EXPECT_GT(answered, 100);
+}
+
+TEST(Hellos, ThatAreDamagedGetThePolicysSuiteOrNone) {
+  ServerOptions options = options_with();
+  options.policy = {.min_version = kTls13, .ciphers_tls13 = ciphers("AES256", kTls13)};
+  const auto context = serve(options);
+  const std::string whole = Hello{.version = kTls13, .suites = {kAes128, kChaCha, kAes256}}.records();
+  std::set<uint16_t> answers;
+  for (size_t bit = 0; bit < 8 * whole.size(); ++bit) {
+    std::string damaged = whole;
+    damaged[bit / 8] = static_cast<char>(damaged[bit / 8] ^ (1 << (bit % 8)));
+    answers.insert(suite_on_the_wire(*context, damaged));
+  }
+  EXPECT_EQ(answers, (std::set<uint16_t>{0, kAes256}));
 }
 
 TEST(Hellos, OfRealClientsGetTheirExpectedSuite) {

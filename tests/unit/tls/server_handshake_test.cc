@@ -11,6 +11,7 @@
 #include "tls/cert/ca_bundle.h"
 #include "tls/record/takeover.h"
 #include "tls/server_fixture.h"
+#include "tls/steering_proof.h"
 
 namespace twostep::tls {
 namespace {
@@ -167,6 +168,15 @@ TEST(ServerHandshake, SteeringSurvivesARetryWithATicketAndAClientCertificate) {
   EXPECT_TRUE(SSL_used_hello_retry_request(second.ssl.get()));
   EXPECT_EQ(second.server.session().suite_name(), "TLS_AES_256_GCM_SHA384");
   EXPECT_EQ(second.count("twostep_cipher_choices_total", "reason=server_order"), 1);
+}
+
+TEST(ServerHandshake, TheStartUpProofNoticesAServerThatIgnoresItsList) {
+  const Result<> proof = prove_steering([](ServerOptions options) {
+    options.policy = {};
+    return ServerContext::create(std::move(options));
+  });
+  ASSERT_FALSE(proof);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "did not end on", proof.error());
 }
 
 TEST(ServerHandshake, SteersAfterWaitingForACertificate) {
