@@ -58,7 +58,7 @@ Result<std::string> dump_digits(std::string_view text) {
 
 Result<std::string> decode_hex(std::string_view text) {
   // No record begins with a zero, but every dump does.
-  const Result<std::string> digits = trim(text).starts_with("0000") ? dump_digits(text) : plain_digits(text);
+  Result<std::string> digits = trim(text).starts_with("0000") ? dump_digits(text) : plain_digits(text);
   if (!digits) return digits;
   if (digits->size() % 2 != 0) return fail("the hex has an odd number of digits; copy it again, whole");
   std::string bytes(digits->size() / 2, '\0');

@@ -1,7 +1,7 @@
 #include "tls/cipher_list.h"
 
 #include <algorithm>
-#include <functional>
+#include <iterator>
 #include <utility>
 
 #include "base/text.h"
@@ -88,10 +88,7 @@ class Parser {
     if (!set) return error(set.error());
     const auto in_set = [&](const Entry& entry) { return set->test(entry.suite->index()); };
     if (operation == '\0') return add(term, *set);
-    if (operation == '+') {
-      std::ranges::stable_partition(entries_, std::not_fn(in_set));
-      return;
-    }
+    if (operation == '+') return move_to_end(in_set);
     std::erase_if(entries_, in_set);
     removed_ |= *set;
     if (operation == '!') banned_ |= *set;
@@ -99,14 +96,20 @@ class Parser {
 
   void apply_command(std::string_view term) {
     if (equals_ignoring_case(term, "@STRENGTH")) {
-      std::ranges::stable_sort(entries_, std::greater(),
-                               [](const Entry& entry) { return key_bits(*entry.suite); });
+      move_to_end([](const Entry& entry) { return key_bits(*entry.suite) < 256; });
     } else if (term.size() == 11 && to_lower(term).starts_with("@seclevel=") && term[10] >= '0' &&
                term[10] <= '5') {
       warn(fmt::format("ignoring {}: BoringSSL has no security levels", term));
     } else {
       error(fmt::format("unknown command {}; the only one that has an effect is @STRENGTH", quote(term)));
     }
+  }
+
+  void move_to_end(const auto& matches) {
+    std::vector<Entry> moved;
+    std::ranges::copy_if(entries_, std::back_inserter(moved), matches);
+    std::erase_if(entries_, matches);
+    entries_.insert(entries_.end(), moved.begin(), moved.end());
   }
 
   void add(std::string_view term, const SuiteSet& set) {

@@ -216,7 +216,7 @@ Result<SuiteSet> expand_cipher_term(std::string_view term, Version version) {
   for (size_t start = 0; start <= term.size();) {
     const size_t end = std::min(term.find('+', start), term.size());
     if (end == start) return fail("a name is missing in {}; write it like ECDHE+AESGCM", quote(term));
-    const Result<SuiteSet> set = expand_word(term.substr(start, end - start), version);
+    Result<SuiteSet> set = expand_word(term.substr(start, end - start), version);
     if (!set) return set;
     common &= *set;
     start = end + 1;
