@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # One test program per folder of unit/, linked against that folder's library alone.
+add_custom_target(unit_tests)
 foreach(module base crypto metrics tls http net config proxy server)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${module}/*.cc)
   add_executable(${module}_test ${sources})
@@ -12,7 +13,9 @@ foreach(module base crypto metrics tls http net config proxy server)
   # Optimising the test bodies would triple their build time and test nothing more.
   target_compile_options(${module}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
   add_test(NAME ${module} COMMAND ${module}_test)
+  add_dependencies(unit_tests ${module}_test)
 endforeach()
 
 add_subdirectory(bench/kernels)
+add_subdirectory(fuzz)
 add_subdirectory(kernels)

@@ -22,12 +22,12 @@ def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None
     before = proxy.memory()
     with ThreadPoolExecutor() as pool:
         sending = pool.submit(send)
-        stalled_at, growth = wait_until_steady(lambda: len(sent)), proxy.memory() - before
+        stalled_at = wait_until_steady(lambda: len(sent))
+        proxy.assert_memory_below(before + allowance)
         read_head()
         assert all(receiver.read_exactly(MIB) == BLOCK for _ in range(BLOCKS))
         sending.result()
     assert stalled_at < BLOCKS * 3 // 4
-    assert growth < allowance
 
 
 def test_a_download(twostep, backend, protocol, engine):
@@ -69,4 +69,4 @@ def test_pipelined_requests_whose_answers_are_not_read(twostep, backend, upstrea
     with pytest.raises((TimeoutError, ConnectionError)):
         for _ in range(BLOCKS * MIB // len(batch)):
             client.send(batch)
-    assert proxy.memory() - before < 12 * MIB
+    proxy.assert_memory_below(before + 12 * MIB)

@@ -84,7 +84,7 @@ def test_thousands_of_slow_clients_leave_room_for_a_normal_one(twostep, backend,
     wait_until(lambda: proxy.descriptors() > count, "all to be accepted")
 
     assert [proxy.client(protocol).fetch().body for protocol in ("http/1.1", "h2")] == [b"served"] * 2
-    assert proxy.memory() - before < count * (48 << 10)
+    proxy.assert_memory_below(before + count * (48 << 10))
 
 
 def test_readers_that_stall_on_a_gigabyte_cost_little(twostep, nginx, protocol, engine):
@@ -99,7 +99,7 @@ def test_readers_that_stall_on_a_gigabyte_cost_little(twostep, nginx, protocol, 
         exchange.read_exactly(100_000)
 
     wait_until_steady(lambda: proxy.metrics()("twostep_plaintext_bytes_total", direction="out"))
-    assert proxy.memory() - before < count * MIB
+    proxy.assert_memory_below(before + count * MIB)
     assert_rests(proxy)
     assert proxy.fetch().status == 200
 
@@ -144,7 +144,7 @@ def test_endless_interim_responses_do_not_pile_up(twostep, backend, protocol):
     with contextlib.suppress(TimeoutError, ConnectionError):
         for _ in range(40):
             server.send(response(None, 103, {"Link": "a" * 1000}) * 1000)
-    assert proxy.memory() - before < 12 * MIB
+    proxy.assert_memory_below(before + 12 * MIB)
 
 
 @pytest.mark.parametrize("after", ["accept", "head", "part of the body"])
@@ -250,7 +250,7 @@ def test_a_pipe_that_nobody_reads_under_both_logs(twostep, nginx, reader):
             pipe.close()
         before = proxy.memory()
         load(proxy, 5000)
-        assert proxy.memory() - before < 24 * MIB
+        proxy.assert_memory_below(before + 24 * MIB)
         assert_rests(proxy)
         proxy.stop()
 

@@ -139,7 +139,7 @@ def test_stalled_clients_hold_up_no_other_on_a_shared_connection(twostep, nginx,
     client = proxy.client(protocol)
     assert client.fetch("/file", "PUT", body=body).status == 201
     assert client.fetch("/file").body == body
-    assert proxy.memory() - before < 48 << 20
+    proxy.assert_memory_below(before + (48 << 20))
 
 
 def test_a_backend_that_retires_its_connections_loses_no_request(twostep, nginx):

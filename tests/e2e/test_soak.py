@@ -152,4 +152,4 @@ def test_soak(twostep, nginx, pytestconfig):
         == 6
     )
     assert descriptors <= warm_descriptors
-    assert memory < warm_memory + (8 << 20)
+    soak.proxy.assert_memory_below(warm_memory + (8 << 20))

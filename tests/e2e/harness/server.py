@@ -19,6 +19,7 @@ from .http1 import Http1
 from .http2 import Http2
 from .support import BINARY, PATIENCE, free_port, run, wait_until
 
+SANITIZED = bool(os.environ.get("TWOSTEP_SANITIZED"))
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 
 
@@ -155,6 +156,10 @@ class Twostep:
     def memory(self):
         """Resident bytes."""
         return psutil.Process(self.pid).memory_info().rss
+
+    def assert_memory_below(self, limit):
+        """Not under a sanitizer, whose quarantine and shadow memory dwarf twostep's own."""
+        assert SANITIZED or self.memory() < limit
 
     def descriptors(self):
         return psutil.Process(self.pid).num_fds()

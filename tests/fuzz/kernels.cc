@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <vector>
+
+#include "crypto/aead.h"
+#include "emulated.h"
+#include "targets.h"
+
+namespace twostep::fuzz {
+
+/// Every kernel, the emulated wide ones included, seals as BoringSSL does and opens only what is untouched.
+void kernels(Bytes input) {
+  static const auto all = crypto::kernels_under_test();
+  FuzzedDataProvider source(input.data(), input.size());
+  const crypto::Kernel& kernel = *all[source.ConsumeIntegralInRange<size_t>(0, all.size() - 1)];
+  const auto take = [&](size_t size) {
+    auto bytes = source.ConsumeBytes<uint8_t>(size);
+    bytes.resize(size, 0xff);
+    return bytes;
+  };
+  const auto size = source.ConsumeIntegralInRange<size_t>(0, source.ConsumeBool() ? 2200 : 17000);
+  const auto flipped_bit = source.ConsumeIntegralInRange<size_t>(0, 8 * (size + crypto::kTagSize) - 1);
+  const auto aad = take(source.ConsumeIntegralInRange<size_t>(0, 40));
+  const auto key = take(crypto::key_size(kernel.cipher));
+  const auto nonce_bytes = take(crypto::kNonceSize);
+  const auto plaintext = take(size);
+  const crypto::Nonce nonce(nonce_bytes);
+
+  const crypto::AeadKey ours(kernel, key);
+  std::vector<uint8_t> expected(size + crypto::kTagSize);
+  crypto::AeadKey(*crypto::kernels(kernel.cipher).back(), key).seal(nonce, aad, plaintext, expected);
+  std::vector<uint8_t> sealed(expected.size());
+  ours.seal(nonce, aad, plaintext, sealed);
+  require(sealed == expected);
+  if (size != 0) {
+    std::ranges::fill(sealed, 0);
+    ours.seal(nonce, aad, Bytes(plaintext).first(size - 1), plaintext.back(), sealed);
+    require(sealed == expected);
+  }
+
+  std::vector<uint8_t> opened(size);
+  require(ours.open(nonce, aad, sealed, opened) && opened == plaintext);
+  sealed[flipped_bit / 8] ^= static_cast<uint8_t>(1U << (flipped_bit % 8));
+  require(!ours.open(nonce, aad, sealed, opened) && opened == std::vector<uint8_t>(size));
+}
+
+}  // namespace twostep::fuzz

@@ -1,0 +1,128 @@
+"""Writes the fuzzers' first inputs, and the certificates that they need, into the folder given."""
+
+import contextlib
+import datetime
+import ssl
+import sys
+from pathlib import Path
+
+import h2.connection
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509 import ocsp
+
+NOW, YEAR = datetime.datetime.now(datetime.UTC).replace(tzinfo=None), datetime.timedelta(days=365)
+SMALLEST = """listeners: [{address: "127.0.0.1:443", upstream: app}]
+tls: {certificates: [{cert: site.pem}]}
+upstreams: {app: {servers: ["127.0.0.1:80"]}}
+"""
+RICH = """timeouts: &slow {idle: 1m30s}
+listeners:
+  - address: "[::1]:443"
+    timeouts: {<<: *slow}
+    proxy_protocol: {from: [10.0.0.0/8]}
+    routes:
+      - {host: "*.a.test", path_prefix: /a, upstream: app, max_body: 1MiB, response_headers: {set: {A: b}}}
+      - {host: b.test, redirect: "https://a.test"}
+tls:
+  certificates: [{cert: site.pem}]
+  ciphers: [[ECDHE+AESGCM, ECDHE+CHACHA20]]
+  record_size: 4096
+  hosts: [{names: [c.test], min_version: "1.3"}]
+upstreams: {app: {servers: [{address: "a.test:80", weight: 2}], protocol: http2, health: {type: tcp}}}
+"""
+
+
+def issue(name, key, issuer, issuer_key):
+    def named(text):
+        return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
+
+    builder = x509.CertificateBuilder(named(issuer), named(name), key.public_key(), 1, NOW - YEAR, NOW + YEAR)
+    builder = builder.add_extension(x509.BasicConstraints(name == issuer, None), True)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+    return builder.sign(issuer_key, hashes.SHA256())
+
+
+def write_material(folder):
+    """Returns a good OCSP response for the site."""
+    ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    ca, leaf = issue("ca", ca_key, "ca", ca_key), issue("localhost", key, "ca", ca_key)
+    chain = leaf.public_bytes(Encoding.PEM) + ca.public_bytes(Encoding.PEM)
+    (folder / "site.pem").write_bytes(
+        chain + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
+    (folder / "twostep.yaml").write_text(SMALLEST)
+    response = (
+        ocsp.OCSPResponseBuilder()
+        .add_response(leaf, ca, hashes.SHA1(), ocsp.OCSPCertStatus.GOOD, NOW, NOW + YEAR / 100, None, None)
+        .responder_id(ocsp.OCSPResponderEncoding.HASH, ca)
+        .certificates([ca])
+        .sign(ca_key, hashes.SHA256())
+    )
+    (folder / "ocsp-signed-part").write_bytes(response.tbs_response_bytes)
+    return response.public_bytes(Encoding.DER)
+
+
+def hello(version):
+    context, out = ssl.create_default_context(), ssl.MemoryBIO()
+    context.maximum_version = version
+    context.set_alpn_protocols(["h2", "http/1.1"])
+    with contextlib.suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), out, server_hostname="localhost").do_handshake()
+    return out.read()
+
+
+def http2(method, *fields):
+    client = h2.connection.H2Connection()
+    client.initiate_connection()
+    client.send_headers(
+        1, [(":method", method), (":scheme", "https"), (":authority", "a"), (":path", "/"), *fields]
+    )
+    client.send_data(1, b"body", pad_length=3)
+    client.send_headers(1, [("sum", "1")], end_stream=True)
+    client.ping(bytes(8))
+    return client.data_to_send()
+
+
+def main():
+    folder = Path(sys.argv[1])
+    chunks = b'Transfer-Encoding: chunked\r\n\r\n2;a="b"\r\nhi\r\n0\r\nSum: 1\r\n\r\n'
+    seeds = {
+        "hello": [hello(ssl.TLSVersion.TLSv1_2), hello(ssl.TLSVersion.TLSv1_3)],
+        "records": [b"data\\ \x18\0\0\x01\x01\\ more" + bytes(range(16))],
+        "ocsp": [write_material(folder)],
+        "cipher_list": [
+            b"ECDHE+AESGCM:!aNULL, -SHA1 +RSA @STRENGTH",
+            b"[TLS_AES_128_GCM_SHA256|CHACHA20]:HIGH",
+        ],
+        "kernels": [bytes(range(256)) * 8],
+        "http1_request": [
+            b"POST /a/%2e./b;c%2f?d HTTP/1.1\r\nHost: a:1\r\nTE: trailers\r\n" + chunks,
+            b"PUT http://[::1]/a/b/../c HTTP/1.0\r\nContent-Length: 1\r\nConnection: keep-alive, x\r\n\r\nx",
+            b"GET / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+        ],
+        "http1_response": [
+            b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n" + chunks,
+            b"HTTP/1.0 404\nContent-Length: 1\nConnection: close\n\nx",
+        ],
+        "http2": [
+            http2("POST", ("content-length", "4"), ("cookie", "a=1"), ("cookie", "b=2"), ("te", "trailers")),
+            http2("CONNECT", (":protocol", "websocket")),
+        ],
+        "proxy_header": [
+            b"PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n",
+            b"PROXY TCP6 ::1 2001:db8::1 1 2\r\n",
+            b"\r\n\r\n\0\r\nQUIT\n\x21\x21\0\x24" + bytes(36),
+        ],
+        "configuration": [SMALLEST.encode(), RICH.encode()],
+    }
+    for target, inputs in seeds.items():
+        (folder / "corpus" / target).mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            (folder / "corpus" / target / f"seed-{number}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    main()
