@@ -209,6 +209,13 @@ def test_close_notify_does_not_complete_an_upload(twostep, backend):
         server.read_body(head)
 
 
+def test_heads_just_below_the_limit(twostep, backend, protocol):
+    fields = {f"name-{n}": payload(3000, n).hex() for n in range(10)}
+    app = backend(reply(response(headers=fields)))
+    answer = twostep(to=app).client(protocol).fetch(headers=fields)
+    assert all(answer[name] == app.requests[0][name] == value for name, value in fields.items())
+
+
 def test_large_bodies_of_unknown_length(twostep, backend, protocol):
     body = payload(4_000_001)
     pieces = [body[start : start + 70_001] for start in range(0, len(body), 70_001)]
@@ -236,6 +243,16 @@ def test_an_upgrade_becomes_a_tunnel_and_loses_no_early_byte(twostep, backend, e
     server.send(b", and late")
     server.close()
     assert client.read_to_end() == b"early from the server, and late"
+
+
+def test_a_reset_ends_an_upgraded_connection_without_close_notify(twostep, backend):
+    app = backend()
+    exchange, server = twostep(to=app).client("http/1.1").start(headers=UPGRADE), app.accept()
+    server.send(SWITCH)
+    assert exchange.read_head().status == 101
+    server.reset()
+    with pytest.raises(ConnectionError):
+        exchange.read_to_end()
 
 
 def test_a_declined_upgrade_opens_no_tunnel(twostep, backend):

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import itertools
 import signal
+import time
 
 import pytest
 from h2.errors import ErrorCodes
@@ -19,10 +20,11 @@ from harness import (
     pseudo_fields,
     reply,
     response,
+    wait_until,
     wait_until_steady,
 )
 
-DATA, HEADERS, RST_STREAM, SETTINGS, PING, CONTINUATION = 0, 1, 3, 4, 6, 9
+DATA, HEADERS, PRIORITY, RST_STREAM, SETTINGS, _, PING, _, WINDOW_UPDATE, CONTINUATION = range(10)
 END_STREAM, END_HEADERS = 1, 4
 
 
@@ -258,6 +260,30 @@ def test_data_frames_line_up_with_records(twostep, backend, engine, record_size)
     assert set(record_ends) - set(frame_ends) == set()
 
 
+def test_a_client_that_half_closes_gets_its_answer(twostep, backend):
+    app = backend()
+    client = twostep(to=app).client("h2")
+    client.sync()
+    stream, server = client.start(), app.accept()
+    client.connection.half_close()
+    client.flush = lambda: None
+    server.send(response(b"still here"))
+    assert stream.read_response().body == b"still here"
+
+
+def test_a_hundred_stalled_streams_cost_little(twostep, nginx):
+    site = nginx()
+    with (site.root / "huge").open("wb") as file:
+        file.truncate(1 << 30)
+    proxy = twostep(to=site)
+    before, client = proxy.memory(), proxy.client("h2")
+    for _ in range(100):
+        client.start("/huge")
+    wait_until(lambda: proxy.descriptors() > 100, "every stream to reach the backend")
+    wait_until_steady(lambda: proxy.memory() >> 20)
+    assert proxy.memory() - before < 100 * (256 << 10)
+
+
 def test_cancelling_a_stream_frees_its_backend_and_spares_the_others(twostep, backend):
     app = backend()
     client = twostep(to=app).client("h2")
@@ -299,6 +325,12 @@ FLOODS = {
         frame(HEADERS, END_STREAM | END_HEADERS, n, GET_BLOCK) + frame(RST_STREAM, 0, n, CANCEL)
         for n in itertools.count(1, 2)
     ),
+    "provoked resets": lambda: (
+        frame(HEADERS, END_STREAM | END_HEADERS, n, GET_BLOCK)
+        + frame(WINDOW_UPDATE, 0, n, b"\x7f\xff\xff\xff")
+        for n in itertools.count(1, 2)
+    ),
+    "priorities": lambda: itertools.repeat(frame(PRIORITY, 0, 1, bytes(5))),
     "continuations": lambda: itertools.chain(
         [frame(HEADERS, 0, 1, GET_BLOCK)], itertools.repeat(frame(CONTINUATION, 0, 1))
     ),
@@ -314,8 +346,11 @@ FLOODS = {
 def test_a_flood_of_frames_ends_its_connection_and_no_other(twostep, backend, kind):
     proxy = twostep(to=backend(echo_http))
     bystander, flooder = proxy.client("h2"), proxy.client("h2").connection
+    frames = FLOODS[kind]()
     with contextlib.suppress(ConnectionError):
-        flooder.send(b"".join(itertools.islice(FLOODS[kind](), 50_000)))
+        for _ in range(500):  # In batches below the stream limit, which would otherwise refuse most of them.
+            flooder.send(b"".join(itertools.islice(frames, 100)))
+            time.sleep(0.002)
     flooder.wait_closed()
     assert bystander.fetch().status == 200
     assert proxy.metrics()("twostep_limit_refusals_total") >= 1

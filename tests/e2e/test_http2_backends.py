@@ -123,6 +123,27 @@ def test_a_client_that_leaves_resets_its_stream(twostep, backend, protocol):
     assert not stream.ended
 
 
+def test_responses_without_a_body(twostep, nginx, protocol):
+    client = twostep(HTTP2, to=nginx(listen="http2")).client(protocol)
+    page, head = client.fetch(), client.fetch("/", "HEAD")
+    assert head["Content-Length"] == str(len(page.body))
+    assert client.fetch(headers={"If-None-Match": page["ETag"]}).status == 304
+    assert [client.fetch("/file", "PUT", body=b"").status for _ in range(2)] == [201, 204]
+    assert client.fetch().body == page.body
+
+
+def test_a_silent_stream_gives_504_and_spares_its_connection(twostep, backend):
+    app = backend()
+    client = twostep(HTTP2 | {"timeouts": {"upstream": "1s"}}, to=app).client("h2")
+    exchange = client.start()
+    server = Http2(app.accept(), server=True)
+    assert server.accept().wait_reset() == ErrorCodes.CANCEL
+    assert exchange.read_response().status == 504
+    exchange = client.start()
+    answer(server.accept(), b"next")
+    assert exchange.read_response().body == b"next"
+
+
 def test_a_backend_that_speaks_http1_gives_502(twostep, nginx):
     assert twostep(HTTP2, to=nginx()).fetch().status == 502
 

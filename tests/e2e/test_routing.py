@@ -232,3 +232,16 @@ def test_address_rules(one_route, protocol):
         for source in expected
     }
     assert statuses == expected
+
+
+def test_address_rules_judge_the_client_that_a_trusted_proxy_names(twostep, backend):
+    routes = [{"path_prefix": "/", "upstream": "app", "allow": ["192.0.2.1/32"]}]
+    config = {"listeners": [{"routes": routes}], "trusted_proxies": ["127.0.0.0/8"]}
+    client = twostep(config, to=backend(echo_http)).connect()
+    expected = {
+        "192.0.2.1": 200,
+        "192.0.2.1, 127.0.0.5": 200,
+        "192.0.2.1, 192.0.2.2": 403,
+        "192.0.2.1, junk": 403,
+    }
+    assert {chain: client.fetch(headers={"X-Forwarded-For": chain}).status for chain in expected} == expected

@@ -5,9 +5,11 @@ import time
 
 import pytest
 
-from harness import echo_http, free_port, request, response
+from harness import echo_http, free_port, reply, request, response
 
 SHORT = "300ms"
+IMPATIENT = {"timeouts": {"idle": "1s", "upstream": "1s"}}
+LARGE = 16 << 20
 
 
 def drip(count=25):
@@ -94,11 +96,21 @@ def test_a_backend_that_stalls_in_the_body_cuts_it_short(twostep, backend, proto
         exchange.read_to_end()
 
 
-def test_a_backend_that_never_accepts_gives_504(twostep):
+@pytest.fixture
+def black_hole():
+    """An address that ignores attempts to connect, because its queue is full."""
     address = ("127.0.0.1", free_port())
-    # With its queue full, the kernel ignores further attempts.
     with socket.create_server(address, backlog=0), socket.create_connection(address):
-        assert twostep({"timeouts": {"connect": SHORT}}, to=f"127.0.0.1:{address[1]}").fetch().status == 504
+        yield f"127.0.0.1:{address[1]}"
+
+
+def test_a_backend_that_never_accepts_gives_504(twostep, black_hole):
+    assert twostep({"timeouts": {"connect": SHORT}}, to=black_hole).fetch().status == 504
+
+
+def test_a_backend_that_never_accepts_is_passed_over(twostep, backend, black_hole):
+    client = twostep({"timeouts": {"connect": "1s"}}, to=[black_hole, backend(echo_http)]).connect()
+    assert [client.fetch("/", "POST", body=b"sent").body for _ in range(2)] == [b"sent"] * 2
 
 
 def test_steady_transfers_outlast_every_timeout(twostep, backend, protocol):
@@ -115,6 +127,39 @@ def test_steady_transfers_outlast_every_timeout(twostep, backend, protocol):
     for byte in drip():
         server.send(byte)
     assert exchange.read_response().body == b"x" * 25
+
+
+def shrink_buffer(sock):
+    """A large receive buffer would hide slow reading from TCP."""
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 200_000)
+
+
+def sip(reader, size):
+    """Reads at 2 MB a second for three seconds, too slowly to empty the sender's buffer, then the rest."""
+    for _ in range(30):
+        time.sleep(0.1)
+        size -= len(reader.read_exactly(200_000))
+    reader.read_exactly(size)
+
+
+def test_a_client_that_reads_slowly_is_making_progress(twostep, backend, protocol):
+    client = twostep(IMPATIENT, to=backend(reply(response(bytes(LARGE))))).client(protocol)
+    shrink_buffer(client.connection.socket)
+    exchange = client.start()
+    exchange.read_head()
+    sip(exchange, LARGE)
+    assert exchange.read_to_end() == b""
+
+
+def test_a_backend_that_reads_slowly_is_making_progress(twostep, backend, protocol):
+    def script(server):
+        server.read_head()
+        sip(server, LARGE)
+        server.send(response(b"read"))
+
+    app = backend(script)
+    shrink_buffer(app.listener)
+    assert twostep(IMPATIENT, to=app).client(protocol).fetch("/", "PUT", body=bytes(LARGE)).body == b"read"
 
 
 def test_waiting_for_the_backend_is_not_idleness(twostep, backend, protocol):

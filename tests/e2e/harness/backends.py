@@ -22,11 +22,11 @@ class Backend:
     def __init__(self, script=None, port=None, path=None, tls=None, host="127.0.0.1"):
         if path:
             self.address = f"unix:{path}"
-            self._listener = socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)
+            self.listener = socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)
         else:
             self.port = port or free_port()
             self.address = f"{host}:{self.port}"
-            self._listener = socket.create_server((host, self.port), backlog=1024)
+            self.listener = socket.create_server((host, self.port), backlog=1024)
         self.connections = []  # All that were accepted.
         self.requests = []  # All that `reply` or `echo_http` read.
         self.errors = []  # What the script raised, other than for a lost connection.
@@ -35,22 +35,22 @@ class Backend:
         if script:
             self._thread.start()
         else:
-            self._listener.settimeout(PATIENCE)
+            self.listener.settimeout(PATIENCE)
 
     def accept(self):
-        return self._wrap(self._listener.accept()[0])
+        return self._wrap(self.listener.accept()[0])
 
     def is_untouched(self):
         """Whether no connection has been made, accepted or not."""
-        return not self.connections and not select.select([self._listener], [], [], 0)[0]
+        return not self.connections and not select.select([self.listener], [], [], 0)[0]
 
     def stop(self):
         """Refuses new connections and ends the open ones."""
         with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
+            self.listener.shutdown(socket.SHUT_RDWR)
         if self._thread:
             self._thread.join()
-        self._listener.close()
+        self.listener.close()
         for connection in self.connections:
             with contextlib.suppress(OSError):
                 connection.socket.shutdown(socket.SHUT_RDWR)
@@ -65,7 +65,7 @@ class Backend:
     def _serve(self, script):
         with contextlib.suppress(OSError):
             while True:
-                sock, _ = self._listener.accept()
+                sock, _ = self.listener.accept()
                 threading.Thread(target=self._play, args=(script, sock), daemon=True).start()
 
     def _play(self, script, sock):
