@@ -94,6 +94,7 @@ class Rig:
 
 @contextlib.contextmanager
 def open_rig() -> Iterator[Rig]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     os.sched_setaffinity(0, {LOAD_CPU})
