@@ -92,8 +92,9 @@ void WorkerPool::serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketLi
 }
 
 void WorkerPool::drain(Queued queued, Duration patience, std::function<void()> on_empty) {
-  const auto count_down = [busy = std::make_shared<size_t>(workers_.size()), on_empty = std::move(on_empty)] {
-    if (--*busy == 0) on_empty();
+  draining_ = workers_.size();
+  const auto count_down = [this, on_empty = std::move(on_empty)] {
+    if (--draining_ == 0) on_empty();
   };
   workers_.front()->run([this, workers = everyone(), queued, patience, count_down] {
     if (queued == Queued::kServe) dealer_->empty_queues_except({});

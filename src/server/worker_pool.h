@@ -42,6 +42,7 @@ class WorkerPool {
 
   std::shared_ptr<net::Mailbox> control_;
   std::vector<std::unique_ptr<Worker>> workers_;
+  size_t draining_ = 0;
   std::unique_ptr<Dealer> dealer_;  // Used on the first worker's thread.
 };
 
