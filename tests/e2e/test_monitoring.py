@@ -228,7 +228,7 @@ def test_the_dashboard_shows_mixed_traffic(proxy, browser):
     assert text("reasons") == "Client lists AES first 3 · 75% Client lists ChaCha20 first 1 · 25%"
     kernel = proxy.metrics().select("twostep_kernel_info", cipher="chacha20-poly1305")[0].labels["kernel"]
     assert re.search(
-        rf"ChaCha20-Poly1305 {kernel} [\d.]+ Serving ChaCha20 took .* same 100 kB", text("costs")
+        rf"ChaCha20-Poly1305 {kernel} ~[\d.]+ Serving ChaCha20 took .* same 100 kB", text("costs")
     )
     assert sum(map(float, re.findall(r"([\d.]+)%", text("sizes")))) == pytest.approx(100, abs=1)
     assert text("resumption") == "TLS 1.2 25% of 4"

@@ -17,6 +17,7 @@ const REASONS = {
 const POLL_MS = 2000;
 const COLUMNS = 60;
 const MAX_ROWS = 6;
+const RECORDS_FOR_A_FIRM_COST = 3000; // The server times about one in thirty.
 const DAY = 86400;
 
 // Numbers as text.
@@ -30,12 +31,15 @@ function percent(part, whole) {
 }
 
 /** `value` in the largest of `units`, pairs of size and name, that it fills. */
-function scaled(value, units) {
+function scaled(value, units, round = (n) => +n.toPrecision(3)) {
   const [size, name] = units.find(([each]) => value >= each) ?? units.at(-1);
-  return `${+(value / size).toPrecision(3)} ${name}`;
+  return `${round(value / size)}\u00a0${name}`;
 }
-const bytes = (n) => scaled(n, [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]);
-const duration = (s) => scaled(s, [[DAY, "d"], [3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]]);
+const BYTE_UNITS = [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]];
+const TIME_UNITS = [[DAY, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+const bytes = (count) => scaled(count, BYTE_UNITS);
+const duration = (seconds) => scaled(seconds, [...TIME_UNITS, [1e-3, "ms"], [1e-6, "µs"]]);
+const roughly = (seconds) => scaled(seconds, TIME_UNITS, Math.round);
 
 // Elements. Text only ever enters the page as text.
 
@@ -148,7 +152,7 @@ function chart(stats, field, format, asShares) {
   return [
     div("muted", !whole ? "Nothing in this period" : asShares ? "100%" : `${format(peak)}/s`),
     div("plot", ...columns),
-    div("muted", ends(covered ? `${duration(Math.round(covered))} ago` : "", "now")),
+    div("muted", ends(covered ? `${roughly(covered)} ago` : "", "now")),
     div("legend", ...legend),
   ];
 }
@@ -167,21 +171,32 @@ function reasons(stats) {
 function costs(stats) {
   const seconds = stats.byCipher("twostep_crypto_seconds_total");
   const carried = stats.byCipher("twostep_plaintext_bytes_total");
+  const records = stats.byCipher("twostep_records_total");
+  const isRough = (cipher) => records[cipher] > 0 && records[cipher] < RECORDS_FOR_A_FIRM_COST;
   const rows = Object.keys(CIPHERS).flatMap((cipher) => {
     const kernels = stats.series("twostep_kernel_info", { cipher }).map((each) => each.labels.kernel);
     if (!kernels.length && !carried[cipher]) return [];
     const cost = carried[cipher] ? ((1e9 * seconds[cipher]) / carried[cipher]).toFixed(2) : "–";
-    return [row("td", [cipherName(cipher), kernels.join(", ") || "boringssl", cost])];
+    const shown = isRough(cipher) ? `~${cost}` : cost;
+    return [row("td", [cipherName(cipher), kernels.join(", ") || "boringssl", shown])];
   });
-  const table = element("table", {}, row("th", ["Cipher", "Kernel", "ns/byte"]), ...rows);
+  return [
+    element("table", {}, row("th", ["Cipher", "Kernel", "ns/byte"]), ...rows),
+    priceOfChaCha(seconds, carried, stats.total("process_cpu_seconds_total")),
+    ...(Object.keys(CIPHERS).some(isRough) ? [note("~ Rough, until more records have been timed.")] : []),
+  ];
+}
 
-  const aes = ["aes-128-gcm", "aes-256-gcm"].find((cipher) => seconds[cipher] > 0 && carried[cipher] > 0);
-  if (!aes || !carried[CHACHA]) return [table, note("The price of ChaCha20 shows once both have carried data.")];
+function priceOfChaCha(seconds, carried, allSeconds) {
+  const aes = carried["aes-256-gcm"] > carried["aes-128-gcm"] ? "aes-256-gcm" : "aes-128-gcm";
+  if (!carried[aes] || !carried[CHACHA]) {
+    return note("The price of ChaCha20 shows once it and AES-GCM have carried data.");
+  }
   const extra = seconds[CHACHA] - (carried[CHACHA] * seconds[aes]) / carried[aes];
   const amount = element("b", {}, `${duration(Math.abs(extra))} ${extra < 0 ? "less" : "more"} CPU`);
-  const share = percent(Math.abs(extra), stats.total("process_cpu_seconds_total"));
-  const rest = ` than ${CIPHERS[aes]} would have for the same ${bytes(carried[CHACHA])}: ${share} of all CPU used.`;
-  return [table, element("p", {}, "Serving ChaCha20 took ", amount, rest)];
+  const baseline = ` than ${CIPHERS[aes]} would have for the same ${bytes(carried[CHACHA])}`;
+  const share = `: ${percent(Math.abs(extra), allSeconds)} of all CPU used.`;
+  return element("p", {}, "Serving ChaCha20 took ", amount, baseline, share);
 }
 
 function sizes(stats) {
@@ -224,14 +239,18 @@ function backends(stats) {
 }
 
 function certificates(stats) {
-  const expiries = stats.series("twostep_certificate_expiry_timestamp_seconds").sort((a, b) => a.value - b.value);
+  const expiries = [
+    ...stats.series("twostep_certificate_expiry_timestamp_seconds"),
+    ...stats.series("twostep_certificate_directory_expiry_timestamp_seconds"),
+  ].sort((a, b) => a.value - b.value);
   if (!expiries.length) return [note("None loaded.")];
   const rows = expiries.slice(0, MAX_ROWS).map(({ labels, value }) => {
     const left = value - stats.time;
     const tone = left < 7 * DAY ? "bad" : left < 21 * DAY ? "warn" : "good";
-    const text = left < 0 ? "expired" : left < 2 * DAY ? duration(left) : `${Math.floor(left / DAY)} days`;
+    const text = left < 0 ? "expired" : left < 2 * DAY ? roughly(left) : `${Math.floor(left / DAY)} days`;
     const when = element("span", { className: tone, title: new Date(1000 * value).toUTCString() }, text);
-    return row("td", [span("", labels.name, " ", span("muted", labels.key_type)), when]);
+    const detail = labels.key_type ?? "earliest in use";
+    return row("td", [span("", labels.name ?? labels.directory, " ", span("muted", detail)), when]);
   });
   return [element("table", {}, ...rows), ...more(expiries)];
 }
@@ -239,7 +258,7 @@ function certificates(stats) {
 function build(stats) {
   const { version, boringssl } = stats.series("twostep_build_info")[0].labels;
   const workers = stats.total("twostep_workers");
-  const uptime = duration(Math.max(1, Math.floor(stats.time - stats.total("process_start_time_seconds"))));
+  const uptime = roughly(stats.time - stats.total("process_start_time_seconds"));
   return [`${version} · BoringSSL ${boringssl} · ${workers} worker${workers === 1 ? "" : "s"} · up ${uptime}`];
 }
 
