@@ -130,6 +130,17 @@ std::vector<std::string> words_of(const CLI::App& app) {
   return words;
 }
 
+/// What to do instead, for words that other servers take as their first argument.
+std::string_view advice_for_habit(std::string_view word) {
+  if (word == "-c" || word == "--config") return "put a command first, as in `twostep run -c FILE`";
+  if (word == "-t" || word == "validate") return "did you mean check?";
+  if (word == "start" || word == "serve") return "did you mean run?";
+  if (word == "reload") return "send the server SIGHUP, as `systemctl reload twostep` does";
+  if (word == "stop") return "send the server SIGTERM, as `systemctl stop twostep` does";
+  if (word == "-v" || word == "-V") return "did you mean --version?";
+  return {};
+}
+
 std::string complain_of(const std::string& argument, const CLI::App& app) {
   const std::vector<std::string> words = words_of(app);
   const std::vector<std::string_view> candidates(words.begin(), words.end());
@@ -141,6 +152,8 @@ std::string complain_of(const std::string& argument, const CLI::App& app) {
                                             : is_command ? "unknown command"
                                                          : "unexpected argument",
                                             quote(word));
+  if (const auto advice = advice_for_habit(word); !advice.empty() && app.get_parent() == nullptr)
+    return fmt::format("{}; {}", complaint, advice);
   if (const auto meant = nearest(word, candidates))
     return fmt::format("{}; did you mean {}?", complaint, *meant);
   if (const CLI::Option* config = app.get_option_no_throw("--config");

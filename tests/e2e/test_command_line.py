@@ -36,6 +36,9 @@ def test_each_command_is_listed_and_has_an_example(command):
     [
         ("", "Usage: twostep"),
         ("chekc -c x.yaml", 'unknown command "chekc"; did you mean check?'),
+        ("-c x.yaml", "put a command first"),
+        ("reload", "send the server SIGHUP"),
+        ("-t", "did you mean check?"),
         ("--verison", "did you mean --version?"),
         ("run --confg=x.yaml", "did you mean --config?"),
         ("run x.yaml", "did you mean -c x.yaml?"),
