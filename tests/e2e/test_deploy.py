@@ -3,6 +3,7 @@
 import grp
 import os
 import re
+import shlex
 import shutil
 import signal
 import stat
@@ -10,7 +11,7 @@ import stat
 import pytest
 import yaml
 
-from harness import BINARY, ROOT, client_context, named, run, wait_until
+from harness import BINARY, PATIENCE, ROOT, client_context, named, request, response, run, wait_until
 from harness.examples import Site, running
 
 DEPLOY = ROOT / "deploy"
@@ -55,6 +56,26 @@ def test_systemd_has_no_complaint_about_the_unit(unit):
 
 def test_the_unit_is_hardened(unit):
     run("systemd-analyze", "security", "--offline=yes", "--threshold=20", unit)  # 2.0 on a scale to 10.
+
+
+def test_the_units_stop_command_lasts_as_long_as_the_drain(twostep, backend, tmp_path):
+    app = backend()
+    proxy = twostep(to=app)
+    command = shlex.split(re.search(r"^ExecStop=(.*)", UNIT.read_text(), re.MULTILINE)[1])
+    run(*command, env={"MAINPID": ""})  # As after a crash.
+
+    client = proxy.connect()
+    client.send(request("/"))
+    server = app.accept()
+    server.read_request()
+    with running(*command, log=tmp_path / "log", env={"MAINPID": str(proxy.pid)}) as stop:
+        proxy.wait_for_log("stopping")
+        server.send(response(b"late"))
+        assert client.read_response().body == b"late"
+        assert stop.poll() is None
+        client.close()
+        assert proxy.wait() == 0
+        assert stop.wait(PATIENCE) == 0
 
 
 def deploy_certificate(identity, domains, certs, check=True):
