@@ -24,7 +24,9 @@ TWOSTEP_INLINE V reverse_bytes(V v) {
 /// In each lane, the sum of the two halves of `a` and then that of `b`: Karatsuba's middle factors.
 template <class V>
 TWOSTEP_INLINE V middles(V a, V b) {
-  return pick<0, 1, 6, 7>(a, b) ^ pick<2, 3, 4, 5>(a, b);
+  // At 256 bits one of the two shuffles can be a blend, which more units can execute.
+  if constexpr (kLanes<V> == 2) return pick<0, 1, 6, 7>(a, b) ^ pick<2, 3, 4, 5>(a, b);
+  return low_halves(a, b) ^ high_halves(a, b);
 }
 
 /// An unreduced sum of products. Karatsuba's three multiplications instead of four break even on Intel, and
@@ -42,13 +44,10 @@ class Products {
 
   /// Adds a·ha + b·hb, given `middles(ha, hb)`.
   TWOSTEP_INLINE void add(V a, V ha, V b, V hb, V h_middles) {
-    accumulate(low_, Isa::clmul_low(a, ha));
-    accumulate(high_, Isa::clmul_high(a, ha));
-    accumulate(low_, Isa::clmul_low(b, hb));
-    accumulate(high_, Isa::clmul_high(b, hb));
+    accumulate(low_, Isa::clmul_low(a, ha) ^ Isa::clmul_low(b, hb));
+    accumulate(high_, Isa::clmul_high(a, ha) ^ Isa::clmul_high(b, hb));
     const V m = middles(a, b);
-    accumulate(middle_, Isa::clmul_low(m, h_middles));
-    accumulate(middle_, Isa::clmul_high(m, h_middles));
+    accumulate(middle_, Isa::clmul_low(m, h_middles) ^ Isa::clmul_high(m, h_middles));
   }
 
   /// Adds a·ha + b·hb for single blocks, which share a vector if it has room.

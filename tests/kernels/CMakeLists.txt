@@ -15,3 +15,6 @@ if(VALGRIND_INCLUDE_DIR)
   add_executable(constant_time EXCLUDE_FROM_ALL constant_time.cc)
   target_link_libraries(constant_time PRIVATE twostep_emulated)
 endif()
+
+add_test(NAME kernels_share_no_code
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/no_shared_code.sh $<TARGET_OBJECTS:twostep_crypto> COMMAND_EXPAND_LISTS)

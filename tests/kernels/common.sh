@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# What the checks in this folder share. Source this file.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+build=$(realpath -m "${BUILD_DIR:-$root/build}")
+
+# shellcheck source=deploy/packages.sh
+source "$root/deploy/packages.sh"
+
+# build_alone FOLDER CMAKE_OPTION...: builds crypto/ and its tests, without the proxy.
+build_alone() {
+  install_packages cmake ninja-build nlohmann-json3-dev
+  cmake -S "$root/tests/kernels/standalone" -B "$1" -G Ninja -DCMAKE_BUILD_TYPE=Release "${@:2}"
+  cmake --build "$1" --parallel "$(nproc)"
+}
+
+# build_target TARGET: builds part of the whole project, so with the flags that users get.
+build_target() {
+  install_packages "${BUILD_PACKAGES[@]}" libbenchmark-dev libgmock-dev libgtest-dev
+  cmake -S "$root" -B "$build" -G Ninja -DTWOSTEP_TESTS=ON
+  cmake --build "$build" --parallel "$(nproc)" --target "$1"
+}
+
+# check_constant_time FOLDER. The planted leaks fill valgrind's log, so it is shown only on failure.
+check_constant_time() {
+  valgrind --quiet --error-limit=no --log-file="$1/valgrind.log" "$1/constant_time" || {
+    cat "$1/valgrind.log"
+    return 1
+  }
+}
