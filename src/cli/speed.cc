@@ -145,9 +145,8 @@ class Report {
     }
     const size_t bytes = std::ranges::max(sizes_);
     const double share = chacha_share(Cipher::kAes128Gcm, bytes);
-    fmt::print("\nThis server runs {} faster: {:.1f} times as fast as {} on records of {} bytes.\n",
-               share > 1 ? "ChaCha20-Poly1305" : "AES-GCM", std::max(share, 1 / share),
-               share > 1 ? "AES-GCM" : "ChaCha20-Poly1305", bytes);
+    fmt::print("\nThis server runs {} faster: {:.1f} times, at {} bytes.\n",
+               share > 1 ? "ChaCha20-Poly1305" : "AES-GCM", std::max(share, 1 / share), bytes);
   }
 
   const Timings& timings_;
