@@ -29,6 +29,7 @@ TEST_PACKAGES=(
   "${DEB_PACKAGES[@]}"
   ca-certificates
   chromium
+  chromium-sandbox
   chromium-driver
   curl
   fonts-dejavu-core

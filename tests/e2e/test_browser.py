@@ -1,6 +1,7 @@
 """Headless Chromium loads a page with subresources and a WebSocket, all over HTTP/2."""
 
 import base64
+import contextlib
 import hashlib
 import json
 import os
@@ -81,9 +82,11 @@ def test_a_page_with_subresources_and_a_websocket(twostep, backend, nginx, ca, t
         [*chromium_command(ca.default, tmp_path / "profile"), proxy.url], process_group=0
     )
     try:
-        wait_until(lambda: reports.requests, "the page's report", timeout=6 * PATIENCE)
+        wait_until(lambda: reports.requests or browser.poll() is not None, "the page's report", 6 * PATIENCE)
+        assert reports.requests, "Chromium exited; see its standard error"
     finally:
-        os.killpg(browser.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(browser.pid, signal.SIGKILL)
         browser.wait()
 
     expected = {"message": "HELLO", "color": "rgb(1, 2, 3)", "images": IMAGES, "protocols": ["h2"]}

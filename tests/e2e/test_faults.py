@@ -295,3 +295,16 @@ def test_a_transfer_that_outlasts_the_drain_is_cut_visibly(twostep, backend, pro
     with pytest.raises(ConnectionError):
         exchange.read_to_end()
     assert proxy.wait() == 0
+
+
+@pytest.mark.parametrize("manner", ["close", "reset"])
+@pytest.mark.parametrize("mode", ["http", "tcp"])
+def test_clients_that_leave_as_their_backend_refuses_leave_nothing_behind(twostep, mode, manner):
+    proxy = twostep({"listeners": [{"mode": mode, "upstream": "app"}]})
+    at_rest, context = proxy.descriptors(), quick_context()
+    for turn in range(200):
+        client = proxy.connect(context=context)
+        with contextlib.suppress(ConnectionError):
+            client.send(request() * (turn % 2))
+        getattr(client, manner)()
+    wait_until(lambda: proxy.descriptors() <= at_rest, "every connection to be closed")

@@ -159,7 +159,13 @@ def test_a_backend_that_reads_slowly_is_making_progress(twostep, backend, protoc
 
     app = backend(script)
     shrink_buffer(app.listener)
-    assert twostep(IMPATIENT, to=app).client(protocol).fetch("/", "PUT", body=bytes(LARGE)).body == b"read"
+    exchange = (
+        twostep(IMPATIENT, to=app).client(protocol).start("/", "PUT", {"Content-Length": LARGE}, upload=True)
+    )
+    for _ in range(LARGE >> 16):
+        exchange.send(bytes(1 << 16))
+    exchange.end()
+    assert exchange.read_response().body == b"read"
 
 
 def test_waiting_for_the_backend_is_not_idleness(twostep, backend, protocol):
