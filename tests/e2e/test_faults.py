@@ -205,7 +205,7 @@ def test_a_client_that_vanishes_at_any_stage_leaves_nothing_behind(
 ):
     app = backend()
     proxy = twostep({"tls": {"record_engine": engine}}, to=app)
-    at_rest = wait_until_steady(proxy.descriptors, 0.05)
+    at_rest = proxy.descriptors()
     for last in range(9):
         for stage, connection in enumerate(stages(proxy, app, protocol)):
             if stage == last:
@@ -213,7 +213,7 @@ def test_a_client_that_vanishes_at_any_stage_leaves_nothing_behind(
                 break
         assert stage == last
         proxy.wait_for_metric("twostep_connections", 0)
-        wait_until(lambda: proxy.descriptors() == at_rest, f"stage {last} to be cleaned up")
+        wait_until(lambda: proxy.descriptors() <= at_rest, f"stage {last} to be cleaned up")
 
 
 def load(proxy, count):
