@@ -204,7 +204,9 @@ def test_a_client_that_vanishes_at_any_stage_leaves_nothing_behind(
     twostep, backend, protocol, engine, manner
 ):
     app = backend()
-    proxy = twostep({"tls": {"record_engine": engine}}, to=app)
+    # After a whole HTTP/1.1 request, a close may be a half-close, and only the timeout can settle that.
+    timeouts = {"upstream": "3s"} if (protocol, manner) == ("http/1.1", "close") else None
+    proxy = twostep({"tls": {"record_engine": engine}, "timeouts": timeouts}, to=app)
     at_rest = proxy.descriptors()
     for last in range(9):
         for stage, connection in enumerate(stages(proxy, app, protocol)):
