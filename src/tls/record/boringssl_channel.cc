@@ -15,7 +15,7 @@ ReadStatus BoringSslChannel::open_records(Buffer& wire, Buffer& plaintext, Buffe
     const RecordTimer timer(traffic(), Direction::kIn);
     const int size = SSL_read(ssl_.get(), room.data(), kMaxRecordPlaintext);
     if (size > 0) {
-      timer.count(size);
+      timer.count(room.first(size));
       plaintext.commit(size);
       if (wire.empty() && !SSL_has_pending(ssl_.get())) return ReadStatus::kOpen;
       continue;
@@ -29,11 +29,15 @@ ReadStatus BoringSslChannel::open_records(Buffer& wire, Buffer& plaintext, Buffe
   }
 }
 
-bool BoringSslChannel::seal_record(Bytes data, Buffer& out) {
+bool BoringSslChannel::seal_records(std::span<const Bytes> run, Buffer& out) {
   use_output(ssl_.get(), out);
-  if (SSL_write(ssl_.get(), data.data(), static_cast<int>(data.size())) > 0) return true;
-  fail_from_queue();
-  return false;
+  for (const Bytes data : run) {
+    if (SSL_write(ssl_.get(), data.data(), static_cast<int>(data.size())) <= 0) {
+      fail_from_queue();
+      return false;
+    }
+  }
+  return true;
 }
 
 // BoringSSL answers a peer's KeyUpdate but never starts one.

@@ -1,6 +1,8 @@
 #include "tls/record/channel.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "tls/record/traffic_metrics.h"
 
@@ -9,7 +11,7 @@ namespace twostep::tls {
 Channel::Channel(const Setup& setup)
     : sizer_(setup.sizing, setup.record_overhead),
       traffic_(setup.traffic),
-      records_per_key_(setup.records_per_key) {
+      records_per_key_(std::max<uint64_t>(setup.records_per_key, 2)) {
   if (traffic_ != nullptr) traffic_->connections.add(1);
 }
 
@@ -32,28 +34,31 @@ bool Channel::write(Bytes plaintext, const Outlet& outlet) {
   size_t room = record_room(outlet, plaintext.size());
   if (failed()) return false;
 
-  if (plaintext.size() >= room) {
-    const size_t total = held_.size() + plaintext.size();
-    outlet.wire.reserve(total + (total / (held_.size() + room) + 1) * sizer_.overhead());
+  if (plaintext.size() < room) {
+    held_.append(plaintext);
+    return true;
   }
-  while (plaintext.size() >= room) {
-    // Only a record that an earlier write began is copied; the others are sealed where they lie.
-    if (held_.empty()) {
-      if (!send_record(plaintext.first(room), outlet)) return false;
-    } else {
-      held_.append(plaintext.first(room));
-      if (!flush(outlet)) return false;
-    }
+  const size_t total = held_.size() + plaintext.size();
+  outlet.wire.reserve(total + (total / (held_.size() + room) + 1) * sizer_.overhead());
+
+  // Only a record that an earlier write began is copied; the others are sealed where they lie.
+  if (!held_.empty()) {
+    held_.append(plaintext.first(room));
     plaintext = plaintext.subspan(room);
-    room = sizer_.limit(plaintext.size(), outlet);
+    if (!flush(outlet)) return false;
   }
+  if (!send_full_records(plaintext, outlet)) return false;
   held_.append(plaintext);
   return true;
 }
 
 bool Channel::flush(const Outlet& outlet) {
-  if (!held_.empty() && send_record(held_.bytes(), outlet)) held_.clear();
-  return !failed();
+  if (held_.empty()) return !failed();
+  const Bytes record[] = {held_.bytes()};
+  sizer_.sent(held_.size());
+  const bool sent = send_records(record, outlet.wire);
+  held_.clear();
+  return sent;
 }
 
 void Channel::close(const Outlet& outlet) {
@@ -78,13 +83,29 @@ ReadStatus Channel::fail(const char* why) {
   return ReadStatus::kFailed;
 }
 
-bool Channel::send_record(Bytes data, const Outlet& outlet) {
-  // A key's last record is kept for the KeyUpdate or alert that retires it.
-  if (write_sequence() + 1 >= records_per_key_ && !retire_key(outlet.wire)) return false;
-  const RecordTimer timer(traffic_, Direction::kOut);
-  if (!seal_record(data, outlet.wire)) return false;
-  timer.count(data.size());
-  sizer_.sent(data.size());
+bool Channel::send_full_records(Bytes& plaintext, const Outlet& outlet) {
+  std::array<Bytes, kMaxRecordRun> run;
+  size_t count = 0;
+  for (size_t size = 0; (size = sizer_.limit(plaintext.size(), outlet)) <= plaintext.size();) {
+    run[count++] = plaintext.first(size);
+    plaintext = plaintext.subspan(size);
+    sizer_.sent(size);
+    if (count == run.size() && !send_records({run.data(), std::exchange(count, 0)}, outlet.wire))
+      return false;
+  }
+  return send_records({run.data(), count}, outlet.wire);
+}
+
+bool Channel::send_records(std::span<const Bytes> run, Buffer& out) {
+  while (!run.empty()) {
+    // A key's last record is kept for the KeyUpdate or alert that retires it.
+    if (write_sequence() + 1 >= records_per_key_ && !retire_key(out)) return false;
+    const auto part = run.first(std::min<uint64_t>(run.size(), records_per_key_ - 1 - write_sequence()));
+    const RecordTimer timer(traffic_, Direction::kOut, part.size());
+    if (!seal_records(part, out)) return false;
+    timer.count(part);
+    run = run.subspan(part.size());
+  }
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "base/buffer.h"
@@ -11,6 +12,9 @@
 namespace twostep::tls {
 
 class CipherTraffic;
+
+/// The most records that are sealed in one call.
+inline constexpr size_t kMaxRecordRun = 16;
 
 enum class ReadStatus : uint8_t {
   kOpen,
@@ -73,8 +77,9 @@ class Channel {
   /// The work of `read` on a channel that is still open. Any alert goes to `out`.
   virtual ReadStatus open_records(Buffer& wire, Buffer& plaintext, Buffer& out) = 0;
 
-  /// Appends one record of application data to `out`, after any KeyUpdate that the peer asked for.
-  virtual bool seal_record(Bytes data, Buffer& out) = 0;
+  /// Appends a record of application data to `out` for each of `run`, after any KeyUpdate that the peer
+  /// asked for.
+  virtual bool seal_records(std::span<const Bytes> run, Buffer& out) = 0;
 
   /// The number of records sent under the current key.
   virtual uint64_t write_sequence() const = 0;
@@ -86,7 +91,9 @@ class Channel {
   virtual void send_close_notify(Buffer& out) = 0;
 
   bool failed() const { return failure_ != nullptr; }
-  bool send_record(Bytes data, const Outlet& outlet);
+  /// Leaves in `plaintext` the end that does not fill a record.
+  bool send_full_records(Bytes& plaintext, const Outlet& outlet);
+  bool send_records(std::span<const Bytes> run, Buffer& out);
   bool retire_key(Buffer& out);
 
   RecordSizer sizer_;

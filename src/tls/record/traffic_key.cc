@@ -75,19 +75,45 @@ TrafficKey::~TrafficKey() {
 
 void TrafficKey::seal(ContentType type, Bytes content, Buffer& out) {
   const size_t size = content.size() + overhead();
-  const MutableBytes record = out.reserve(size).first(size);
-  const MutableBytes sealed = record.subspan(kRecordHeaderSize + explicit_nonce_size());
-  const NonceBytes record_nonce = nonce();
-  if (is_tls13()) {
-    write_header(ContentType::kApplicationData, size - kRecordHeaderSize, record);
-    key_->seal(record_nonce, record.first(kRecordHeaderSize), content, static_cast<uint8_t>(type), sealed);
-  } else {
-    write_header(type, size - kRecordHeaderSize, record);
-    std::ranges::copy(Bytes(record_nonce).last(explicit_nonce_size()), &record[kRecordHeaderSize]);
-    key_->seal(record_nonce, tls12_additional_data(sequence_, type, content.size()), content, sealed);
-  }
-  ++sequence_;
+  Framing framing;
+  const crypto::SealRequest request = frame(type, content, out.reserve(size).first(size), framing);
+  key_->seal({&request, 1});
   out.commit(size);
+}
+
+void TrafficKey::seal(ContentType type, std::span<const Bytes> run, Buffer& out) {
+  // Most responses are one record, and are spared setting up the arrays below.
+  if (run.size() == 1) return seal(type, run.front(), out);
+
+  size_t size = run.size() * overhead();
+  for (const Bytes content : run) size += content.size();
+  MutableBytes room = out.reserve(size);
+
+  std::array<Framing, kMaxRecordRun> framings;
+  std::array<crypto::SealRequest, kMaxRecordRun> requests;
+  for (size_t i = 0; i < run.size(); ++i) {
+    const MutableBytes record = room.first(run[i].size() + overhead());
+    requests[i] = frame(type, run[i], record, framings[i]);
+    room = room.subspan(record.size());
+  }
+  key_->seal({requests.data(), run.size()});
+  out.commit(size);
+}
+
+crypto::SealRequest TrafficKey::frame(ContentType type, Bytes content, MutableBytes record,
+                                      Framing& framing) {
+  const MutableBytes sealed = record.subspan(kRecordHeaderSize + explicit_nonce_size());
+  framing.nonce = nonce();
+  const uint64_t sequence = sequence_++;
+  if (is_tls13()) {
+    write_header(ContentType::kApplicationData, record.size() - kRecordHeaderSize, record);
+    return {framing.nonce.data(), record.first(kRecordHeaderSize), content, static_cast<uint8_t>(type),
+            sealed};
+  }
+  write_header(type, record.size() - kRecordHeaderSize, record);
+  std::ranges::copy(Bytes(framing.nonce).last(explicit_nonce_size()), &record[kRecordHeaderSize]);
+  framing.additional_data = tls12_additional_data(sequence, type, content.size());
+  return {framing.nonce.data(), framing.additional_data, content, std::nullopt, sealed};
 }
 
 std::optional<TrafficKey::Opened> TrafficKey::open(Bytes record, MutableBytes room) {

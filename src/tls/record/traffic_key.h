@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "crypto/aead.h"
+#include "tls/record/channel.h"
 
 namespace twostep::tls {
 
@@ -49,6 +50,10 @@ class TrafficKey {
   /// Appends the record for `content` to `out`.
   void seal(ContentType type, Bytes content, Buffer& out);
 
+  /// Appends a record for each of `run`, `kMaxRecordRun` at most. Some kernels seal small records faster
+  /// together.
+  void seal(ContentType type, std::span<const Bytes> run, Buffer& out);
+
   /// Decrypts one whole record, header included, to the start of `room`, which is at least as large.
   /// Nothing if it is not authentic, and then `room` holds no plaintext.
   std::optional<Opened> open(Bytes record, MutableBytes room);
@@ -58,6 +63,15 @@ class TrafficKey {
 
  private:
   using NonceBytes = std::array<uint8_t, crypto::kNonceSize>;
+
+  /// What a record's `SealRequest` points to, other than the record and its content.
+  struct Framing {
+    NonceBytes nonce;
+    std::array<uint8_t, 13> additional_data;
+  };
+
+  /// Spends a sequence number on `record`, and writes all of it but ciphertext and tag.
+  crypto::SealRequest frame(ContentType type, Bytes content, MutableBytes record, Framing& framing);
 
   /// RFC 5288 §3: in TLS 1.2, GCM records carry the end of their nonce.
   size_t explicit_nonce_size() const {

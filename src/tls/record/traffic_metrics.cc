@@ -41,24 +41,27 @@ CipherTraffic::CipherTraffic(metrics::Registry& registry, std::string_view liste
              Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "out"}})},
       sent_sizes_(registry.histogram(kSizes, {{"listener", listener}, {"cipher", cipher}})) {}
 
-RecordTimer::RecordTimer(CipherTraffic* traffic, Direction direction)
+RecordTimer::RecordTimer(CipherTraffic* traffic, Direction direction, size_t records)
     : traffic_(traffic), direction_(direction) {
   if (traffic == nullptr) return;
-  if (traffic->flows_[static_cast<size_t>(direction)].records.get() % kSamplePeriod == 0)
-    start_ = Clock::now();
+  const int64_t before = traffic->flows_[static_cast<size_t>(direction)].records.get();
+  const int64_t until_sample = (kSamplePeriod - before % kSamplePeriod) % kSamplePeriod;
+  if (until_sample < static_cast<int64_t>(records)) start_ = Clock::now();
 }
 
-void RecordTimer::count(size_t size) const {
+void RecordTimer::count(std::span<const Bytes> run) const {
   if (traffic_ == nullptr) return;
   CipherTraffic::Flow& flow = traffic_->flows_[static_cast<size_t>(direction_)];
   if (start_) {
-    // A sample stands for itself and for the records since the last one.
-    const int64_t weight = flow.records.get() == 0 ? 1 : kSamplePeriod;
-    flow.nanoseconds.add(std::chrono::nanoseconds(Clock::now() - *start_).count() * weight);
+    // The very first sample stands for itself, and each later one for a whole period.
+    const int64_t elapsed = std::chrono::nanoseconds(Clock::now() - *start_).count();
+    flow.nanoseconds.add(flow.records.get() == 0 ? elapsed : elapsed * kSamplePeriod / std::ssize(run));
   }
-  flow.records.add();
-  flow.bytes.add(static_cast<int64_t>(size));
-  if (direction_ == Direction::kOut) traffic_->sent_sizes_.observe(static_cast<int64_t>(size));
+  flow.records.add(std::ssize(run));
+  for (const Bytes content : run) {
+    flow.bytes.add(std::ssize(content));
+    if (direction_ == Direction::kOut) traffic_->sent_sizes_.observe(std::ssize(content));
+  }
 }
 
 TrafficMetrics::TrafficMetrics(metrics::Registry& registry, std::string_view listener)

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/time.h"
 #include "crypto/aead.h"
 #include "metrics/registry.h"
@@ -38,14 +39,15 @@ class CipherTraffic {
   metrics::Histogram& sent_sizes_;
 };
 
-/// Counts one record of application data, and for a sample of records the time from construction to `count`.
+/// Counts records of application data, and for a sample of them the time from construction to `count`.
 class RecordTimer {
  public:
-  /// Does nothing if `traffic` is null.
-  RecordTimer(CipherTraffic* traffic, Direction direction);
+  /// For `records` that are sealed or opened together. Does nothing if `traffic` is null.
+  RecordTimer(CipherTraffic* traffic, Direction direction, size_t records = 1);
 
-  /// Call it once the record is sealed or opened.
-  void count(size_t size) const;
+  /// Call it with their contents once the work is done.
+  void count(std::span<const Bytes> run) const;
+  void count(Bytes content) const { count({&content, 1}); }
 
  private:
   CipherTraffic* traffic_;
