@@ -93,3 +93,10 @@ def nginx(tmp_path):
             return server
 
         yield create
+
+
+@pytest.fixture
+def socket_folder():
+    """A folder for Unix sockets, whose paths must be shorter than those under `tmp_path` may be."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)

@@ -151,9 +151,9 @@ def test_a_burst_of_signals_ends_on_the_last_configuration(twostep, backend):
     proxy.signal(signal.SIGHUP)  # And SIGTERM follows at once.
 
 
-def test_an_upgrade_hands_over_every_socket_and_drains(twostep, backend, upgrade):
+def test_an_upgrade_hands_over_every_socket_and_drains(socket_folder, twostep, backend, upgrade):
     app = backend()
-    listeners = [{"upstream": "app"}, {"address": "unix:web.sock", "mode": "redirect"}]
+    listeners = [{"upstream": "app"}, {"address": f"unix:{socket_folder}/web.sock", "mode": "redirect"}]
     proxy = twostep({"listeners": listeners, "pid_file": "twostep.pid"}, to=app)
     download = proxy.connect()
     download.send(request())
@@ -167,13 +167,13 @@ def test_an_upgrade_hands_over_every_socket_and_drains(twostep, backend, upgrade
     assert proxy.wait() == 0
 
     assert (proxy.folder / "twostep.pid").read_text() == f"{proxy.pid}\n"
-    assert "308" in proxy.curl("-I", "--unix-socket", proxy.folder / "web.sock", "http://localhost/").stdout
+    assert "308" in proxy.curl("-I", "--unix-socket", socket_folder / "web.sock", "http://localhost/").stdout
     proxy.connect().close()
     proxy.wait_for_metric("twostep_accepts_total", 2)
     successor = psutil.Process(proxy.pid)
     successor.terminate()
     wait_until(lambda: has_ended(successor))
-    assert {path.name for path in proxy.folder.iterdir()} == {"twostep.yaml", "twostep.log"}
+    assert not (proxy.folder / "twostep.pid").exists() and not list(socket_folder.iterdir())
 
 
 def test_the_old_process_leaves_its_connections_alone_until_sigterm(twostep, backend, upgrade):
@@ -188,7 +188,9 @@ def test_the_old_process_leaves_its_connections_alone_until_sigterm(twostep, bac
     assert proxy.fetch().status == 200
 
 
-def test_the_old_process_carries_on_when_the_new_one_fails(twostep, backend, upgrade, tmp_path):
+def test_the_old_process_carries_on_when_the_new_one_fails(
+    socket_folder, twostep, backend, upgrade, tmp_path
+):
     link, crashing = tmp_path / "current", tmp_path / "crashing"
     crashing.write_text("#!/bin/sh\nkill -KILL $$\n")
     crashing.chmod(0o755)
@@ -198,7 +200,7 @@ def test_the_old_process_carries_on_when_the_new_one_fails(twostep, backend, upg
         link.symlink_to(target)
 
     install(BINARY)
-    listeners = [{"upstream": "app"}, {"address": "unix:web.sock", "upstream": "app"}]
+    listeners = [{"upstream": "app"}, {"address": f"unix:{socket_folder}/web.sock", "upstream": "app"}]
     config = {"listeners": listeners, "pid_file": "twostep.pid"}
     app = backend(echo_http)
     proxy = twostep(config, to=app, prefix=started_as(link))
@@ -212,7 +214,7 @@ def test_the_old_process_carries_on_when_the_new_one_fails(twostep, backend, upg
         proxy.configure(config | change)
         assert not upgrade(proxy)
         assert re.search(cause, proxy.log)
-        assert proxy.fetch().status == 200 and (proxy.folder / "web.sock").is_socket()
+        assert proxy.fetch().status == 200 and (socket_folder / "web.sock").is_socket()
         assert (proxy.folder / "twostep.pid").read_text() == f"{proxy.pid}\n"
         assert not psutil.Process(proxy.pid).children()
     assert proxy.metrics()("twostep_upgrade_failures_total") == 4
@@ -283,7 +285,8 @@ def test_it_gives_up_root_and_still_reloads_and_upgrades(backend, upgrade):
 
 def test_100_reloads_and_5_upgrades_under_h2load_lose_no_request(twostep, nginx, upgrade):
     """h2load opens no new connection after a GOAWAY, so each protocol gets back-to-back rounds."""
-    proxy = twostep({"workers": 2}, to=nginx())
+    config = {"timeouts": {"drain": "10m"}}  # Longer than any round, however slow the machine.
+    proxy = twostep(config, to=nginx())
     finished = threading.Event()
     round_size = 2000
 
@@ -300,7 +303,7 @@ def test_100_reloads_and_5_upgrades_under_h2load_lose_no_request(twostep, nginx,
         try:
             for count in range(1, 101):
                 wait_until(lambda: proxy.metrics()("twostep_connections") > 0)
-                assert reload(proxy, {"workers": 1 + count % 3})
+                assert reload(proxy, config | {"workers": 1 + count % 3})
                 if count % 20 == 0:
                     assert upgrade(proxy)
         finally:

@@ -47,25 +47,25 @@ def test_it_listens_on_ipv6_and_on_both_families(twostep, backend):
     assert [each["X-Forwarded-For"] for each in app.requests] == ["::1", "::1", "127.0.0.1"]
 
 
-def test_unix_sockets_survive_a_crash_and_are_removed_at_exit(twostep, backend):
-    config = {"listeners": [{"address": "unix:web.sock", "upstream": "app"}]}
+def test_unix_sockets_survive_a_crash_and_are_removed_at_exit(socket_folder, twostep, backend):
+    config = {"listeners": [{"address": f"unix:{socket_folder}/web.sock", "upstream": "app"}]}
     proxy = twostep(config, to=backend(echo_http))
     proxy.signal(signal.SIGKILL)
     proxy.wait()
-    path = proxy.folder / "web.sock"
+    path = socket_folder / "web.sock"
     assert path.is_socket()
     proxy.start()
     assert proxy.curl("--unix-socket", path, "https://localhost/", "-d", "hello").stdout == "hello"
 
-    proxy.configure(config | {"metrics": {"address": "unix:metrics.sock"}})
+    proxy.configure(config | {"metrics": {"address": f"unix:{socket_folder}/metrics.sock"}})
     proxy.signal(signal.SIGHUP)
     proxy.wait_for_log("reloaded")
     assert (
-        proxy.curl("--unix-socket", proxy.folder / "metrics.sock", "http://localhost/healthz").stdout
+        proxy.curl("--unix-socket", socket_folder / "metrics.sock", "http://localhost/healthz").stdout
         == "ok\n"
     )
     proxy.stop()
-    assert not list(proxy.folder.glob("*.sock"))
+    assert not list(socket_folder.iterdir())
 
 
 def test_a_second_copy_fails_and_leaves_the_first_alone(twostep):
