@@ -8,7 +8,8 @@ set_target_properties(twostep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WI
 
 set(man_page ${PROJECT_BINARY_DIR}/twostep.1)
 configure_file(${here}/twostep.1.in ${man_page} @ONLY)
-file(ARCHIVE_CREATE OUTPUT ${man_page}.gz PATHS ${man_page} FORMAT raw COMPRESSION GZip)
+file(ARCHIVE_CREATE OUTPUT ${man_page}.new PATHS ${man_page} FORMAT raw COMPRESSION GZip)
+file(RENAME ${man_page}.new ${man_page}.gz)  # One test reconfigures while another installs.
 
 install(TARGETS twostep)
 install(FILES ${man_page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
