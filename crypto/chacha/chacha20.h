@@ -23,8 +23,8 @@ class ChaCha20 {
   TWOSTEP_INLINE ChaCha20(const uint8_t* key, const uint8_t* nonce) : key_(key), nonce_(nonce) {}
 
   /// Writes the next `size` bytes of keystream, at most a batch, rounded up to whole sets.
-  /// `other.step(0)` to `other.step(3)` run within each double round, on the units that it leaves idle, and
-  /// `other.finish()` after the last.
+  /// `other.step(0)`, `step(1)` and so on, at least four, run within each double round on the units that it
+  /// leaves idle, and `other.finish()` after the last.
   template <class Work>
   TWOSTEP_INLINE void generate(size_t size, uint8_t* out, Work& other) {
     if (size <= kSetSize) return by_rows<1>(out, other);

@@ -75,6 +75,7 @@ struct Poly1305 {
         : "cc");
   }
 
+  /// Volatile keeps the products in the order written, which saves a cycle on a single multiplier.
   TWOSTEP_INLINE static Words product(uint64_t a, uint64_t b) {
     Words result{};
     asm volatile("mulx %3, %0, %1" : "=r"(result.low), "=r"(result.high) : "d"(a), "r"(b));

@@ -60,8 +60,8 @@ bool check(const Kernel& kernel, bool leaks) {
   }
   const unsigned reports = VALGRIND_COUNT_ERRORS - before;
   const bool passed = works && (reports > 0) == leaks;
-  std::printf("%-4s %-18s %-20s %u reports\n", passed ? "ok" : "FAIL", name(kernel.cipher).data(),
-              kernel.name, reports);
+  std::printf("%-4s %-18s %-20s %u reports\n", passed ? "ok" : "FAIL",
+              std::string(name(kernel.cipher)).c_str(), kernel.name, reports);
   return passed;
 }
 
