@@ -163,7 +163,7 @@ Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t m
   nghttp2_option_set_max_continuations(options, 8 + limits.header_bytes / kLargestFrame);
   // The proxy adds to a head, and nghttp2 judges by a generous estimate.
   nghttp2_option_set_max_send_header_block_length(options, 4 * limits.header_bytes + (64 << 10));
-  nghttp2_option_set_peer_max_concurrent_streams(options, 100);
+  nghttp2_option_set_peer_max_concurrent_streams(options, static_cast<uint32_t>(max_streams));
   const auto create = role == Role::kServer ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
   const int error = create(&session_, Callbacks::table(), this, options);
   nghttp2_option_del(options);
@@ -234,6 +234,7 @@ void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
   } else if (auto trailers = std::move(*block).to_trailers()) {
     stream->receive_end(*trailers);
   } else {
+    if (role_ == Role::kServer) resets_.spend();  // It abandons a request as surely as a reset does.
     stream->listener_.on_refusal(trailers.error());
   }
 }

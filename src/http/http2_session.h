@@ -45,6 +45,7 @@ class Http2Session {
     ~Host() = default;
   };
 
+  /// A server takes `max_streams` at once. A client assumes as much until the server has spoken.
   Http2Session(Role role, Host& host, const Limits& limits, size_t max_streams);
   ~Http2Session();
   Http2Session(const Http2Session&) = delete;

@@ -75,6 +75,7 @@ bool Http2Stream::send_request(const Request& request, std::string_view scheme) 
   fields.add(request.headers);
 
   answers_head_ = request.is_head();
+  length_left_ = request.content_length.value_or(UINT64_MAX);
   awaiting_response_ = true;
   const Source source(*this);
   id_ = std::max(0, nghttp2_submit_request(session_.session_, nullptr, fields.data(), fields.size(),
@@ -98,6 +99,7 @@ void Http2Stream::send_response(const Response& response) {
                            nullptr);
   } else {
     has_body_ = response.has_body || switches;
+    length_left_ = response.content_length.value_or(UINT64_MAX);
     const Source source(*this);
     nghttp2_submit_response(session_.session_, id_, fields.data(), fields.size(),
                             has_body_ ? &source : nullptr);
@@ -108,13 +110,17 @@ void Http2Stream::send_response(const Response& response) {
 void Http2Stream::send_body(Bytes data) {
   if (closed_ || reset_ || !has_body_) return;
   wake();
+  length_left_ -= data.size();
   if (data.size() < kWorthSendingAtOnce) return queued_.append(data);
   if (!queued_.empty()) session_.send();
   if (!queued_.empty()) return queued_.append(data);
-  lent_ = data;
+  // The last byte waits for END_STREAM, which nghttp2 would not send by itself into a full window.
+  const Bytes held = data.last(length_left_ == 0 ? 1 : 0);
+  lent_ = data.first(data.size() - held.size());
   wake();
   session_.send();
   queued_.append(std::exchange(lent_, {}));
+  queued_.append(held);
 }
 
 void Http2Stream::send_end(const Headers& trailers) {

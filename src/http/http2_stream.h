@@ -86,6 +86,7 @@ class Http2Stream {
   Buffer queued_;
   Bytes lent_;  // The caller's bytes, during `send_body`.
   Headers trailers_;
+  uint64_t length_left_ = UINT64_MAX;  // Of the body being sent.
   size_t withheld_ = 0;
   size_t released_ = 0;
   bool answers_head_ = false;

@@ -45,8 +45,7 @@ void Closer::check() {
     return finish();
 
   if (stream_.congested() || unacknowledged_bytes(stream_.socket()) != 0) {
-    const Duration stalled =
-        std::min(time_since_delivery(stream_.socket()).value_or(patience_), now - began_);
+    const Duration stalled = std::min(stream_.time_since_delivery(), now - began_);
     if (stalled < patience_) return timer_.start(std::clamp(stalled, kPollInterval, kLingerPause));
     ending_ = Ending::kCut;
   }

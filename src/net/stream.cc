@@ -89,8 +89,9 @@ void Stream::on_readable() {
 }
 
 void Stream::on_end_of_file() {
-  // The kernel reports a reset only once. If a write got it, reading sees what looks like a clean end.
-  if (write_error_ == ECONNRESET) return fail({.text = error_text(ECONNRESET)});
+  // The kernel reports an error only once. If a write got it, reading sees what looks like a clean end.
+  // EPIPE alone means that the peer did end first.
+  if (write_error_ > 0 && write_error_ != EPIPE) return fail({.text = error_text(write_error_)});
   if (handshake_ != nullptr) return fail({.text = "closed during the TLS handshake"});
   if (!sealed_input_.empty()) return fail({.text = "closed in the middle of a TLS record"});
   input_ended_ = true;
@@ -140,7 +141,7 @@ void Stream::deliver_input() {
 }
 
 void Stream::write(Bytes plaintext) {
-  if (!is_open() || output_ended_ || write_failed()) return;
+  if (!is_writable()) return;
   if (!channel_) {
     output_.append(plaintext);
   } else if (!channel_->write(plaintext, outlet())) {
@@ -155,8 +156,7 @@ size_t Stream::record_room(size_t wanted) {
 }
 
 void Stream::end_record() {
-  if (channel_ && !output_ended_ && !write_failed() && !channel_->flush(outlet()))
-    fail_writes(kChannelFailed);
+  if (channel_ && is_writable() && !channel_->flush(outlet())) fail_writes(kChannelFailed);
 }
 
 void Stream::flush() {
@@ -166,8 +166,13 @@ void Stream::flush() {
 }
 
 void Stream::end_output() {
-  if (!is_open() || output_ended_ || write_failed()) return;
-  if (channel_) channel_->close(outlet());
+  if (is_writable() && channel_) channel_->close(outlet());
+  end_output_unproven();
+}
+
+void Stream::end_output_unproven() {
+  if (!is_writable()) return;
+  end_record();
   output_ended_ = shutdown_due_ = true;
   flush();
 }
@@ -178,12 +183,17 @@ void Stream::send_queued() {
     const ssize_t count = send(socket(), output_.bytes().data(), output_.size(), MSG_NOSIGNAL);
     if (count < 0 && !would_block(errno)) return fail_writes(errno);
     output_.consume(std::max<ssize_t>(count, 0));
+    if (count > 0) last_send_ = loop_.now();
   }
   writer_.enable(!output_.empty());
   if (output_.empty() && shutdown_due_) {
     shutdown_due_ = false;
     shutdown(socket(), SHUT_WR);
   }
+}
+
+Duration Stream::time_since_delivery() const {
+  return net::time_since_delivery(socket()).value_or(loop_.now() - last_send_);
 }
 
 void Stream::on_writable() {

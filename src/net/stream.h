@@ -94,11 +94,17 @@ class Stream final : Deferred, tls::PathProbe {
   /// The socket takes no more for now. Writes are still queued; whoever feeds the stream should pause.
   bool congested() const { return writer_.enabled(); }
 
+  /// How long ago the peer last took some of our output, which a slow reader does without waking us.
+  Duration time_since_delivery() const;
+
   /// Whether a write has failed, so that later ones are dropped.
   bool write_failed() const { return write_error_ != 0; }
 
   /// Sends what is queued, then close_notify and the end of the stream. Reading goes on.
   void end_output();
+
+  /// The same without close_notify, to pass on an end that was itself unproven.
+  void end_output_unproven();
   bool output_ended() const { return output_ended_; }
 
   /// Closes at once and drops what is queued. The handler hears no more.
@@ -112,6 +118,7 @@ class Stream final : Deferred, tls::PathProbe {
   Loop& loop() const { return loop_; }
 
  private:
+  bool is_writable() const { return is_open() && !output_ended_ && !write_failed(); }
   void watch(Descriptor socket);
   void on_readable();
   void on_writable();
@@ -137,6 +144,7 @@ class Stream final : Deferred, tls::PathProbe {
   Buffer input_;
   Buffer sealed_input_;
   Buffer output_;
+  Instant last_send_;
   Descriptor socket_;
   int write_error_ = 0;
   Watcher reader_;

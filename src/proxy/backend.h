@@ -45,6 +45,10 @@ class Backend {
   uint32_t load = 0;
   int64_t credit = 0;
 
+  /// The streams that a new HTTP/2 connection may open before it has heard the server's limit.
+  static constexpr size_t kUsualStreamLimit = 100;
+  size_t stream_limit = kUsualStreamLimit;
+
  private:
   friend class BackendConnection;
 

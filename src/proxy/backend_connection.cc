@@ -53,6 +53,11 @@ void BackendConnection::set_idle(bool idle) {
   idle ? timer_.start(owner_ != 0 ? kOwnedIdleLifetime : kIdleLifetime) : timer_.stop();
 }
 
+void BackendConnection::remember_stream_limit(size_t limit) {
+  // RFC 9113 §6.5.2: a server that names no limit has none, but a later one may not be so generous.
+  if (backend_ != nullptr && limit != 0) backend_->stream_limit = std::min(limit, Backend::kUsualStreamLimit);
+}
+
 void BackendConnection::leave() {
   if (ready_) stream_.end_output();
   close();

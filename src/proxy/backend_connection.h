@@ -36,6 +36,9 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
   /// Starts or stops the wait after which an unused connection leaves.
   void set_idle(bool idle);
 
+  /// Tells later connections how many streams the server takes, unless it is zero.
+  void remember_stream_limit(size_t limit);
+
   /// Closes and retires the connection. It must not touch its backend afterwards.
   void close();
   void lose(const BackendError& error);

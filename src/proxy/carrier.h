@@ -17,6 +17,7 @@ enum class Fault : uint8_t {
   kStale,           // A pooled connection was closed before any answer. The request may have been acted on.
   kClosed,          // The connection ended before the response did.
   kReset,           // The backend ended this one HTTP/2 stream.
+  kUpgrade,         // The answer does not fit the upgrade that was asked for.
   kMalformed,
   kTimeout,
 };
@@ -69,7 +70,7 @@ class Carrier {
 
   virtual void resume() = 0;
 
-  /// See `net::time_since_delivery`. Nothing if it would speak of other requests.
+  /// See `net::Stream::time_since_delivery`. Nothing if it would speak of other requests.
   virtual std::optional<Duration> time_since_delivery() const = 0;
 
   /// Gives the carrier up. If the request is not whole, the backend sees it fail.

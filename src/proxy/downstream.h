@@ -26,7 +26,7 @@ class Downstream {
   /// There may be room for more of the request.
   virtual void resume() = 0;
 
-  /// See `net::time_since_delivery`. Nothing if it would speak of other requests.
+  /// See `net::Stream::time_since_delivery`. Nothing if it would speak of other requests.
   virtual std::optional<Duration> time_since_delivery() const = 0;
 
   enum class Outcome : uint8_t {

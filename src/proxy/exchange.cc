@@ -11,6 +11,9 @@ namespace {
 constexpr uint16_t kClientLeft = 499;  // Only in logs and metrics, as nginx has it.
 constexpr size_t kLargestChallenge = 64 << 10;
 
+// Heads have no flow control, so further ones are dropped rather than queued without bound.
+constexpr size_t kMostInterimResponses = 16;
+
 // A backend that has answered and takes no more of the request is not waited for long.
 constexpr Duration kPatienceAfterAnswer = std::chrono::seconds(2);
 
@@ -146,12 +149,16 @@ std::optional<std::string_view> Exchange::check_switch(http::Response& response)
 
 void Exchange::on_response(http::Response& response) {
   if (response.is_interim()) {
-    if (response.status == 100) awaiting_continue_ = false;
-    if (request_.version != http::Version::kHttp10) downstream_.send_head(response);  // RFC 9110 §15.2
+    const bool awaited = response.status == 100 && std::exchange(awaiting_continue_, false);
+    // RFC 9110 §15.2
+    if ((awaited || ++interim_responses_ <= kMostInterimResponses) &&
+        request_.version != http::Version::kHttp10) {
+      downstream_.send_head(response);
+    }
     return on_progress();
   }
   if (const auto problem = check_switch(response)) {
-    fetch_.blame({Fault::kMalformed, std::string(*problem)});
+    fetch_.blame({Fault::kUpgrade, std::string(*problem)});
     return on_fetch_failed(502);
   }
   switched_ = response.status == http::kSwitchingProtocols;

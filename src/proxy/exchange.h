@@ -81,6 +81,7 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   AccessRecord record_;
   net::Timer timer_;
   std::shared_ptr<Exchange*> handle_;  // For work on another thread to find its way back.
+  size_t interim_responses_ = 0;
   bool awaiting_continue_ = false;
   bool request_ended_ = false;  // A switch of protocols opens the request again,
   bool client_ended_ = false;   // unless the client has itself said that no more will come.

@@ -79,12 +79,14 @@ std::optional<Duration> Fetch::time_since_delivery() const {
 void Fetch::on_response(http::Response& response) {
   repeatable_ = false;
   if (request_.has_body) kept_.clear();
-  if (!response.is_interim()) selection_.note_success();
+  // A head proves that a suspect is back, but not that a server has stopped dying in its bodies.
+  if (!selection_.backend()->server().health->healthy()) selection_.note_success();
   listener_.on_response(response);
 }
 
 void Fetch::on_response_end(const http::Headers& trailers) {
   response_ended_ = true;
+  selection_.note_success();
   listener_.on_response_end(trailers);
 }
 
@@ -109,10 +111,8 @@ void Fetch::on_backend_error(const BackendError& error) {
   }
   selection_.note_failure(worker_, error, request_id_, true);
   stop();
-  if (!never_connected(error.fault)) {
-    ++resends_;
-    caller_.fresh = true;
-  }
+  if (!never_connected(error.fault)) ++resends_;
+  if (error.fault == Fault::kStale) caller_.fresh = true;
   try_next_server();
 }
 

@@ -1,6 +1,5 @@
 #include "proxy/http1_backend.h"
 
-#include "net/socket.h"
 #include "proxy/http1_output.h"
 
 namespace twostep::proxy {
@@ -31,9 +30,7 @@ void Http1Backend::send_end(const http::Headers& trailers) {
 
 size_t Http1Backend::room() const { return output_room(stream()); }
 
-std::optional<Duration> Http1Backend::time_since_delivery() const {
-  return net::time_since_delivery(stream().socket());
-}
+std::optional<Duration> Http1Backend::time_since_delivery() const { return stream().time_since_delivery(); }
 
 void Http1Backend::release() {
   listener_ = nullptr;
@@ -69,8 +66,9 @@ void Http1Backend::on_drained() {
 
 void Http1Backend::on_input() {
   if (listener_ == nullptr || turn_.response_done) {
+    const bool has_news = !stream().input().empty() || stream().input_ended();
     const bool tunnel_half_closed = turn_.switched && listener_ != nullptr;
-    if (!tunnel_half_closed) lose({Fault::kClosed, "closed after its response"});
+    if (has_news && !tunnel_half_closed) lose({Fault::kClosed, "closed after its response"});
     return;
   }
   turn_.heard |= !stream().input().empty();

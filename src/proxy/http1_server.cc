@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "net/socket.h"
 #include "proxy/exchange.h"
 #include "proxy/http1_output.h"
 
@@ -130,7 +129,7 @@ void Http1Server::send_end(const http::Headers& trailers) {
 size_t Http1Server::room() const { return output_room(client_.stream()); }
 
 std::optional<Duration> Http1Server::time_since_delivery() const {
-  return net::time_since_delivery(client_.stream().socket());
+  return client_.stream().time_since_delivery();
 }
 
 void Http1Server::on_exchange_done(Outcome outcome) {

@@ -39,6 +39,7 @@ class Http2Backend::Call final : public net::Retirable,
 
   void send_head(const http::Request& request) override {
     reused_ = connection_.answered_;
+    reads_at_start_ = connection_.reads_;
     request_done_ = !request.has_body;
     turned_away_ = !stream_.send_request(request, connection_.upstream().tls ? "https" : "http");
     connection_.turned_away_ |= turned_away_;
@@ -66,6 +67,8 @@ class Http2Backend::Call final : public net::Retirable,
     listener_ = nullptr;
     if (over_) return;
     if (!stream_.has_begun()) return finish();
+    // Total silence may mean a dead connection, which steady traffic would keep in use for ever.
+    if (connection_.reads_ == reads_at_start_) connection_.stop_lending();
     if (!stream_.sent_end() || !stream_.received_end()) stream_.reset(Http2Error::kCancel);
   }
 
@@ -91,6 +94,7 @@ class Http2Backend::Call final : public net::Retirable,
   void on_closed(Http2Error error) override {
     finish();
     const bool unprocessed = error == Http2Error::kRefused && !heard_;
+    connection_.remember_stream_limit(connection_.session().stream_capacity());
     report({unprocessed ? Fault::kUnprocessed : Fault::kReset,
             listener_ != nullptr ? fmt::format("the stream was reset with {}", name(error)) : ""});
   }
@@ -107,6 +111,7 @@ class Http2Backend::Call final : public net::Retirable,
   Http2Backend& connection_;
   Carrier::Listener* listener_;
   http::Http2Stream stream_;
+  uint64_t reads_at_start_ = 0;
   bool reused_ = false;
   bool heard_ = false;
   bool request_done_ = false;
@@ -116,7 +121,7 @@ class Http2Backend::Call final : public net::Retirable,
 
 Http2Backend::Http2Backend(Backend& backend, const Caller& caller)
     : BackendConnection(backend, caller),
-      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), 0) {
+      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), backend.stream_limit) {
   set_available(true);
 }
 
@@ -134,6 +139,11 @@ Carrier& Http2Backend::lend(Carrier::Listener& listener) {
 void Http2Backend::remove(Call& call) {
   stream().loop().retire(calls_.remove(call));
   if (calls_.empty()) set_idle(true);
+}
+
+void Http2Backend::stop_lending() {
+  set_available(false);
+  lending_ = false;
 }
 
 void Http2Backend::leave() {
@@ -155,6 +165,7 @@ void Http2Backend::on_lost(const BackendError& error) {
 }
 
 void Http2Backend::on_input() {
+  ++reads_;
   receive();
   if (!stream().input_ended()) return;
   send_frames();  // Finds a better cause, if there is one.
@@ -173,7 +184,10 @@ void Http2Backend::send_frames() {
   }
   session().send();
   const auto& violation = session().violation();
-  if (!violation && !session().finished()) return;
+  if (!violation && !session().finished()) {
+    if (!lending_ && calls_.empty()) leave();
+    return;
+  }
   stream().flush();
   if (violation)
     return lose({Fault::kMalformed, fmt::format("does not speak HTTP/2 properly: {}", violation->why)});

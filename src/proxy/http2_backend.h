@@ -26,8 +26,11 @@ class Http2Backend final : public BackendConnection, Http2Link {
   void send_frames() override;
 
   void remove(Call& call);
+  void stop_lending();
 
   OwnedSet<Call> calls_;
+  uint64_t reads_ = 0;
+  bool lending_ = true;
   bool answered_ = false;     // Some response has come, so the connection did once work.
   bool turned_away_ = false;  // Some call could not begin, and has yet to be told.
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "http/http2_session.h"
-#include "net/socket.h"
 #include "net/stream.h"
 
 namespace twostep::proxy {
@@ -30,7 +29,7 @@ class Http2Link : protected http::Http2Session::Host, net::Deferred {
 
   /// The socket's progress stands for a stream's only while the socket is what holds it up.
   std::optional<Duration> time_since_congested_delivery() const {
-    return congested() ? net::time_since_delivery(wire_.socket()) : std::nullopt;
+    return congested() ? std::optional(wire_.time_since_delivery()) : std::nullopt;
   }
 
  private:

@@ -16,6 +16,7 @@ std::string_view reason_label(Fault fault) {
     case Fault::kStale: return "stale_connection";
     case Fault::kClosed: return "closed";
     case Fault::kReset: return "reset_stream";
+    case Fault::kUpgrade: return "upgrade";
     case Fault::kMalformed: return "malformed";
     case Fault::kTimeout: return "timeout";
   }
@@ -59,8 +60,9 @@ void Selection::note_failure(Worker& worker, const BackendError& error, std::str
 
   const Instant now = worker.loop().now();
   tried_.push_back(server.health.get());
-  if (!routine && error.fault != Fault::kReset)
-    server.health->note_failure(now, never_connected(error.fault));
+  // A client can bring these about at will.
+  const bool provokable = error.fault == Fault::kReset || error.fault == Fault::kUpgrade;
+  if (!routine && !provokable) server.health->note_failure(now, never_connected(error.fault));
   worker.backend_log().write(now, log::Level::kWarning, "backend failed",
                              {{"upstream", upstream},
                               {"backend", to_string(server.address)},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "net/socket.h"
 #include "proxy/admission.h"
 #include "proxy/http1_output.h"
 
@@ -112,7 +111,7 @@ size_t Tunnel::relay(net::Stream& from, net::Stream& to) {
   const size_t size = from.input().size();
   to.write(from.input().bytes());
   from.input().clear();
-  if (from.input_ended()) to.end_output();
+  if (from.input_ended()) from.input_end_unproven() ? to.end_output_unproven() : to.end_output();
   return size;
 }
 
@@ -164,8 +163,8 @@ void Tunnel::on_backend_error(const BackendError& error) {
 void Tunnel::on_timeout() {
   if (!record_.connected) return on_backend_error({Fault::kConnectTimeout, "timed out while connecting"});
   const Duration limit = route_.timeouts.tunnel;
-  const Duration quiet = std::min(net::time_since_delivery(client_.stream().socket()).value_or(limit),
-                                  net::time_since_delivery(backend_->stream().socket()).value_or(limit));
+  const Duration quiet =
+      std::min(client_.stream().time_since_delivery(), backend_->stream().time_since_delivery());
   if (quiet < limit) return client_.timer().start(limit - quiet);
   record("timeout");
   if (client_.stream().congested() || backend_->stream().congested()) {

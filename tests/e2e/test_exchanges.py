@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import chunk, echo_http, payload, reply, request, response
+from harness import Http2, chunk, echo_http, payload, reply, request, response
 
 CHUNKED = response(None, headers={"Transfer-Encoding": "chunked"})
 UPGRADE = {"Connection": "keep-alive, Upgrade", "Upgrade": "echo"}
@@ -276,3 +276,32 @@ def test_an_upgraded_connection_has_the_tunnel_timeout(twostep, backend):
     client = twostep({"timeouts": {"tunnel": "500ms"}}, to=app).connect()
     assert client.fetch(headers=UPGRADE).status == 101
     assert client.wait_closed() == b""
+
+
+@pytest.mark.parametrize("size", [1000, 20_000, 300_000])
+def test_a_backend_connection_is_reused_after_a_response_of_any_size(twostep, backend, protocol, size):
+    app = backend()
+    client = twostep(to=app).client(protocol)
+    server = None
+    for _ in range(3):
+        exchange = client.start()
+        server = server or app.accept()
+        server.read_request()
+        server.send(response(bytes(size)))
+        assert len(exchange.read_response().body) == size
+
+
+def test_interim_responses_do_not_pile_up(twostep, backend, protocol):
+    app = backend()
+    exchange = twostep(to=app).client(protocol).start()
+    app.accept().send(b"HTTP/1.1 103 Early Hints\r\n\r\n" * 100 + response())
+    assert [exchange.read_response().status for _ in range(17)] == [103] * 16 + [200]
+
+
+def test_a_body_that_exactly_fills_the_window_ends(twostep, backend):
+    app = backend()
+    client = Http2(twostep(to=app).connect(alpn=["h2"]), window=20_000)
+    stream = client.start()
+    app.accept().send(response(bytes(20_000)))
+    client.wait(lambda: stream.ended or stream.reset_code is not None)
+    assert stream.ended

@@ -1,5 +1,6 @@
 """`protocol: http2` towards backends, and gRPC through it."""
 
+import contextlib
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -275,3 +276,43 @@ def test_grpc_cancellation_reaches_the_server(channel, service):
     call.cancel()
     assert service.cancelled.wait(PATIENCE)
     outbox.put(None)
+
+
+def test_a_connection_that_has_gone_silent_is_not_used_again(twostep, backend):
+    app = backend()
+    client = twostep(HTTP2, to=app).client("h2")
+    exchange = client.start()
+    silent = Http2(app.accept(), server=True)
+    answer(silent.accept(), b"first")
+    exchange.read_response()
+    silent.sync()
+
+    exchange = client.start()
+    silent.accept()
+    exchange.cancel()
+    exchange = client.start()
+    answer(Http2(app.accept(), server=True).accept(), b"second")
+    assert exchange.read_response().body == b"second"
+
+
+def test_a_burst_is_spread_over_connections_once_a_low_stream_limit_is_known(twostep, backend):
+    settings, headers, rst_stream = 4, 1, 3
+    taken = queue.Queue()
+
+    def take_two_streams(connection):
+        connection.send(frame(settings, data=b"\0\3" + (2).to_bytes(4)))
+        connection.read_exactly(24)
+        with contextlib.suppress(ConnectionError):
+            while True:
+                head = connection.read_exactly(9)
+                connection.read_exactly(int.from_bytes(head[:3]))
+                if head[3] == headers and (stream := int.from_bytes(head[5:])) <= 3:
+                    taken.put((connection, stream))
+                elif head[3] == headers:
+                    connection.send(frame(rst_stream, 0, stream, int(ErrorCodes.REFUSED_STREAM).to_bytes(4)))
+
+    client = twostep(HTTP2, to=backend(take_two_streams)).client("h2")
+    exchanges = [client.start() for _ in range(30)]
+    for connection, stream in [taken.get(timeout=PATIENCE) for _ in exchanges]:
+        connection.send(frame(headers, 5, stream, b"\x88"))  # In HPACK, status 200.
+    assert [exchange.read_response().status for exchange in exchanges] == [200] * 30

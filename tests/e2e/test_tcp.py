@@ -1,8 +1,10 @@
 """`mode: tcp` carries any protocol, and passes on how each direction ended."""
 
+import socket
+
 import pytest
 
-from harness import echo_bytes, payload
+from harness import Truncated, echo_bytes, payload, server_context
 
 BODY = payload(1_000_003)
 
@@ -110,3 +112,18 @@ def test_address_rules_keep_a_client_from_the_backend(twostep, backend):
     allowed = proxy.connect(source="127.0.0.2")
     allowed.send(b"hello")
     assert allowed.read_exactly(5) == b"hello"
+
+
+def test_an_end_without_close_notify_is_passed_on_without_one(twostep, backend, ca):
+    app = backend(tls=server_context(ca.default))
+    config = {
+        "listeners": [{"mode": "tcp", "upstream": "app"}],
+        "upstreams": {"app": {"tls": {"verify": False}}},
+    }
+    client = twostep(config, to=app).connect()
+    server = app.accept()
+    server.send(b"half")
+    server.socket.shutdown(socket.SHUT_WR)
+    assert client.read_exactly(4) == b"half"
+    with pytest.raises(Truncated):
+        client.read_to_end()

@@ -199,3 +199,18 @@ def test_the_most_specific_timeout_wins(twostep, backend):
     assert proxy.fetch("/other").status == 504
     server.send(response(b"late"))
     assert patient.read_response().body == b"late"
+
+
+def test_a_unix_backend_that_reads_slowly_but_steadily_is_waited_for(twostep, backend, tmp_path_factory):
+    size = 4 << 20
+
+    def read_slowly(connection):
+        connection.read_head()
+        for _ in range(size >> 16):
+            connection.read_exactly(1 << 16)
+            time.sleep(0.06)
+        connection.send(response())
+
+    app = backend(read_slowly, path=tmp_path_factory.mktemp("unix") / "s")
+    client = twostep({"timeouts": {"upstream": "2s"}}, to=app).client("h2")
+    assert client.fetch("/", "POST", body=bytes(size)).status == 200

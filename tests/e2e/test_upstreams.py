@@ -294,3 +294,16 @@ def test_a_silent_name_server_holds_up_no_request(resolving):
     before = names.queries
     assert tally(client, 5) == {"2": 5}
     assert names.queries - before <= 1  # The lookup, for A and AAAA, has not yet timed out and begun again.
+
+
+def test_a_server_that_keeps_dying_in_its_bodies_is_taken_out(twostep, backend):
+    app = backend()
+    proxy = twostep(to=app)
+    for _ in range(3):
+        exchange = proxy.client("http/1.1").start()
+        with app.accept() as server:
+            server.read_request()
+            server.send(response(b"0123456789")[:-5])
+        with pytest.raises(ConnectionError):
+            exchange.read_response()
+    assert proxy.metrics()("twostep_backend_up") == 0
