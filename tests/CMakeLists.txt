@@ -1,3 +1,7 @@
+# clang-tidy looks for its settings above each unity file.
+configure_file(../.clang-tidy ${PROJECT_BINARY_DIR}/.clang-tidy COPYONLY)
+configure_file(.clang-tidy .clang-tidy COPYONLY)
+
 find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 

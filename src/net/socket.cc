@@ -48,6 +48,9 @@ void reset_on_close(int socket) {
 }
 
 size_t unacknowledged_bytes(int socket) {
+  // A reset connection has dropped its queue, but still reports the size.
+  constexpr uint8_t kTcpClosed = 7;
+  if (const auto info = read_tcp_info(socket); info && info->tcpi_state == kTcpClosed) return 0;
   int bytes = 0;
   return ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<size_t>(bytes) : 0;
 }

@@ -107,6 +107,11 @@ class Stream final : Deferred, tls::PathProbe {
   void end_output_unproven();
   bool output_ended() const { return output_ended_; }
 
+  /// Frees what a quiet stream can do without.
+  void rest() {
+    if (channel_) channel_->rest();
+  }
+
   /// Closes at once and drops what is queued. The handler hears no more.
   void close();
 

@@ -68,6 +68,14 @@ Decision decide(const config::Listener& listener, const Router& router, const tl
   return {Forward{}, route};
 }
 
+std::string_view certificate_for(const config::Listener& listener, const tls::Session& session,
+                                 std::string_view authority) {
+  if (session.client_certificate().empty()) return {};
+  const bool asked =
+      listener.tls->policy_for(canonical_host(http::host_of(authority))).client_auth.has_value();
+  return asked ? session.client_certificate() : std::string_view();
+}
+
 Decision decide_redirect(const config::Listener& listener, const http::Request& request) {
   const std::string_view target = request.target == "*" ? std::string_view("/") : request.target;
   if (!listener.acme_webroot.empty() && target.starts_with(kAcmePath)) {

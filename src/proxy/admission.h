@@ -36,6 +36,10 @@ bool admits(const config::Route& route, const std::optional<IpAddress>& client);
 Decision decide(const config::Listener& listener, const Router& router, const tls::Session& session,
                 const std::optional<IpAddress>& client, http::Request& request);
 
+/// The client's certificate, unless it was shown for another name than `authority`, which asks for none.
+std::string_view certificate_for(const config::Listener& listener, const tls::Session& session,
+                                 std::string_view authority);
+
 /// For a listener in redirect mode.
 Decision decide_redirect(const config::Listener& listener, const http::Request& request);
 

@@ -40,7 +40,7 @@ void Exchange::start(http::Parsed<http::Request> request, http::Version version)
 
 void Exchange::admit() {
   const Origin& origin = client_.origin();
-  const Requester requester = identify(origin, request_.headers, site_->config().trusted_proxies);
+  Requester requester = identify(origin, request_.headers, site_->config().trusted_proxies);
   const auto inherited_id = inherited_request_id(requester, request_.headers);
   record_.id = inherited_id ? std::string(*inherited_id) : client_.worker().next_request_id();
   record_.client = requester.ip;
@@ -58,6 +58,7 @@ void Exchange::admit() {
   } else if (const auto* challenge = std::get_if<AcmeChallenge>(&decision.action)) {
     serve(*challenge);
   } else {
+    requester.certificate = certificate_for(site_->listener(), *origin.session, request_.authority);
     forward(requester);
   }
 }

@@ -71,12 +71,12 @@ void add_forwarding(http::Request& request, const Origin& origin, bool trusted) 
                                                                  : "1.0 twostep");
 }
 
-void add_tls(http::Headers& headers, const tls::Session& session) {
+void add_tls(http::Headers& headers, const tls::Session& session, std::string_view certificate) {
   headers.add("X-TLS-Version", session.version_name());
   headers.add("X-TLS-Cipher", session.suite_name());
   headers.add("X-TLS-Leaning", session.leaning_name());
   headers.add("X-TLS-Reason", session.reason_name());
-  if (const std::string_view certificate = session.client_certificate(); !certificate.empty()) {
+  if (!certificate.empty()) {
     headers.add("Client-Cert", ":" + base64(as_bytes(certificate)) + ":");  // RFC 9440 §2.2
   }
 }
@@ -142,7 +142,7 @@ void prepare_request(http::Request& request, const Origin& origin, const Request
   if (!request.upgrade.empty()) prepare_upgrade(request);
   add_forwarding(request, origin, trusted);
   request.headers.add("X-Request-Id", request_id);
-  add_tls(request.headers, *origin.session);
+  add_tls(request.headers, *origin.session, requester.certificate);
 
   if (rules.set.empty() && rules.remove.empty()) return;
   apply(rules, request.headers);

@@ -14,6 +14,7 @@ namespace twostep::proxy {
 struct Requester {
   std::optional<IpAddress> ip;
   bool via_trusted_proxy = false;
+  std::string_view certificate;  // DER, if the request's host asks for client certificates.
 };
 
 /// Follows X-Forwarded-For back from the peer for as long as each hop is a trusted proxy.

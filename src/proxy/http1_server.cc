@@ -11,6 +11,9 @@ namespace {
 // Enough for a head and the start of a body, and the most that is read ahead of a response.
 constexpr size_t kHeadRead = 32 << 10;
 
+// A connection that has been quiet for this long will probably stay so for a while.
+constexpr Duration kRestAfter = std::chrono::milliseconds(250);
+
 }  // namespace
 
 /// The state of one request and its response.
@@ -32,7 +35,9 @@ Http1Server::Http1Server(Client& client) : client_(client) {
 Http1Server::~Http1Server() = default;
 
 void Http1Server::await_request(Duration patience) {
-  client_.timer().start(client_.draining() ? std::min(patience, kDrainGrace) : patience);
+  if (client_.draining()) patience = std::min(patience, kDrainGrace);
+  patience_after_rest_ = patience - std::min(patience, kRestAfter);
+  client_.timer().start(patience - patience_after_rest_);
 }
 
 void Http1Server::on_drain() {
@@ -158,6 +163,10 @@ void Http1Server::on_failure(const net::Stream::Failure& failure) {
 
 void Http1Server::on_timeout() {
   if (in_head_) return begin(http::refuse("the head took too long", 408));
+  if (patience_after_rest_ != Duration{}) {
+    client_.stream().rest();
+    return client_.timer().start(std::exchange(patience_after_rest_, {}));
+  }
   client_.close(client_.stream().input().empty() ? net::Ending::kQuiet : net::Ending::kClean);
 }
 

@@ -42,6 +42,7 @@ class Http1Server final : public Driver, Downstream {
 
   Client& client_;
   std::unique_ptr<Turn> turn_;  // Null between requests, which keeps an idle connection small.
+  Duration patience_after_rest_{};
   http::HeadScanner scanner_;
   bool in_head_ = false;
 };

@@ -4,6 +4,7 @@
 
 #include "proxy/admission.h"
 #include "proxy/http1_output.h"
+#include "tls/server_context.h"
 
 namespace twostep::proxy {
 
@@ -51,7 +52,10 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
 void Tunnel::open(Client& client) {
   const Origin& origin = client.origin();
   const config::Route* route = client.site()->router().route(origin.session->server_name);
-  if (route == nullptr || !admits(*route, origin.ip())) {
+  // The handshake may have begun before a reload, under a laxer policy than this route's.
+  const bool covered =
+      client.site()->listener().tls->policy_covers(*origin.session, origin.session->server_name);
+  if (route == nullptr || !covered || !admits(*route, origin.ip())) {
     const Instant now = client.worker().loop().now();
     log_access(*client.site(), origin,
                {.client = origin.ip(), .began = now, .outcome = route == nullptr ? "no_route" : "denied"},

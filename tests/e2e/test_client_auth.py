@@ -6,7 +6,7 @@ import ssl
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from harness import Authority, client_context, echo_http
+from harness import Authority, TlsConnection, client_context, echo_http, wait_until
 
 VERSIONS = pytest.mark.parametrize("version", ["1.2", "1.3"])
 FAILURES = "twostep_handshake_failures_total"
@@ -165,3 +165,24 @@ def test_curl_presents_one_over_http2(twostep, backend, staff, alice):
     )
     assert result.stdout.endswith("2")
     assert app.requests[0]["Client-Cert"] == field_for(alice)
+
+
+def test_a_host_that_asks_for_no_certificate_is_not_told_of_one(twostep, backend, staff, alice):
+    app = backend(echo_http)
+    proxy = twostep({"tls": {"hosts": [{"names": [RPC], "client_auth": {"ca": staff.cert}}]}}, to=app)
+    connection = proxy.connect(sni=RPC, identity=alice)
+    connection.fetch(host=RPC)
+    connection.fetch(host="localhost")
+    assert [request.values("Client-Cert") for request in app.requests] == [[field_for(alice)], []]
+
+
+def test_a_handshake_begun_before_a_stricter_reload_opens_no_tunnel(twostep, backend, ca, staff):
+    app, tcp = backend(), {"listeners": [{"mode": "tcp", "upstream": "app"}]}
+    proxy = twostep(tcp, to=app)
+    accepted = proxy.metrics()("twostep_accepts_total")
+    early = proxy.connect_plain()
+    wait_until(lambda: proxy.metrics()("twostep_accepts_total") > accepted, "the connection to be accepted")
+    proxy.reload(tcp | trusting(staff))
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        TlsConnection(early.socket, client_context(ca.cert), "localhost").read_exactly(1)
+    assert app.is_untouched()

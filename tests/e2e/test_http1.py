@@ -1,5 +1,7 @@
 """HTTP/1.x framing and connection reuse, on both sides (RFC 9112)."""
 
+import time
+
 import pytest
 
 from harness import chunk, echo_http, free_port, named, payload, reply, request, response
@@ -259,3 +261,11 @@ def test_ipv6_on_both_sides(twostep):
     ]
     proxy = twostep({"listeners": listeners}, to=f"[::1]:{inner}")
     assert proxy.curl("-w", "%{http_code}", "-o", "/dev/null", f"https://[::1]:{port}/").stdout == "308"
+
+
+@pytest.mark.parametrize("version", ["1.2", "1.3"])
+def test_a_connection_works_again_after_it_has_rested(twostep, backend, version):
+    connection = twostep(to=backend(echo_http)).connect(version=version)
+    assert connection.fetch("/", "POST", body=b"before").body == b"before"
+    time.sleep(0.5)  # Long enough for its key schedules to be freed.
+    assert connection.fetch("/", "POST", body=b"after").body == b"after"

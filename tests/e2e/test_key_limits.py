@@ -1,10 +1,10 @@
 """Long transfers with `limits.records_per_key` lowered."""
 
 import pytest
-from test_real_clients import BODY, curl, gnutls, go, openssl, suite_name
 
 from harness import payload
 from harness.raw_tls import FATAL, INTERNAL_ERROR, SUITES, RawTls
+from test_real_clients import BODY, curl, gnutls, go, openssl, suite_name
 
 LIMIT = 8
 

@@ -61,6 +61,9 @@ class Channel {
   /// The bytes that wait for `flush`.
   size_t held_bytes() const { return held_.size(); }
 
+  /// Frees what the next record can cheaply rebuild, for a connection that has gone quiet.
+  virtual void rest() {}
+
   /// Why the channel failed, in a few words.
   std::string_view failure() const { return failed() ? failure_ : ""; }
 

@@ -13,6 +13,11 @@ class NativeChannel final : public Channel {
   NativeChannel(const Setup& setup, const KeyMaterial& read, const KeyMaterial& write)
       : Channel(setup), read_key_(read), write_key_(write) {}
 
+  void rest() override {
+    read_key_.rest();
+    write_key_.rest();
+  }
+
  private:
   ReadStatus open_records(Buffer& wire, Buffer& plaintext, Buffer& out) override;
   bool seal_records(std::span<const Bytes> run, Buffer& out) override;

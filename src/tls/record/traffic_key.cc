@@ -63,13 +63,14 @@ TrafficKey::TrafficKey(const KeyMaterial& material)
     std::ranges::copy(material.secret, secret().begin());
     derive_key();
   } else {
-    key_.emplace(kernel_, material.key);
+    std::ranges::copy(material.key.first(key().size()), key_.begin());
     std::ranges::copy(material.iv, MutableBytes(iv_).first(material.iv.size()).begin());
   }
 }
 
 TrafficKey::~TrafficKey() {
   OPENSSL_cleanse(secret_.data(), secret_.size());
+  OPENSSL_cleanse(key_.data(), key_.size());
   OPENSSL_cleanse(iv_.data(), iv_.size());
 }
 
@@ -77,7 +78,7 @@ void TrafficKey::seal(ContentType type, Bytes content, Buffer& out) {
   const size_t size = content.size() + overhead();
   Framing framing;
   const crypto::SealRequest request = frame(type, content, out.reserve(size).first(size), framing);
-  key_->seal({&request, 1});
+  expanded().seal({&request, 1});
   out.commit(size);
 }
 
@@ -96,7 +97,7 @@ void TrafficKey::seal(ContentType type, std::span<const Bytes> run, Buffer& out)
     requests[i] = frame(type, run[i], record, framings[i]);
     room = room.subspan(record.size());
   }
-  key_->seal({requests.data(), run.size()});
+  expanded().seal({requests.data(), run.size()});
   out.commit(size);
 }
 
@@ -122,7 +123,7 @@ std::optional<TrafficKey::Opened> TrafficKey::open(Bytes record, MutableBytes ro
   const MutableBytes content = room.first(sealed.size() - kTagSize);
   NonceBytes record_nonce = nonce();
   if (is_tls13()) {
-    if (!key_->open(record_nonce, record.first(kRecordHeaderSize), sealed, content)) return std::nullopt;
+    if (!expanded().open(record_nonce, record.first(kRecordHeaderSize), sealed, content)) return std::nullopt;
     ++sequence_;
     return strip_padding(content);
   }
@@ -130,7 +131,7 @@ std::optional<TrafficKey::Opened> TrafficKey::open(Bytes record, MutableBytes ro
   std::ranges::copy_backward(record.subspan(kRecordHeaderSize, explicit_nonce_size()), record_nonce.end());
   const auto type = static_cast<ContentType>(record[0]);
   const auto additional_data = tls12_additional_data(sequence_, type, content.size());
-  if (!key_->open(record_nonce, additional_data, sealed, content)) return std::nullopt;
+  if (!expanded().open(record_nonce, additional_data, sealed, content)) return std::nullopt;
   ++sequence_;
   return Opened{type, content};
 }
@@ -157,12 +158,14 @@ TrafficKey::NonceBytes TrafficKey::nonce() const {
 
 // RFC 8446 §7.3.
 void TrafficKey::derive_key() {
-  std::array<uint8_t, 32> storage;
-  const MutableBytes key = MutableBytes(storage).first(crypto::key_size(cipher_));
-  expand_label(secret(), "tls13 key", key);
+  expand_label(secret(), "tls13 key", key());
   expand_label(secret(), "tls13 iv", iv_);
-  key_.emplace(kernel_, key);
-  OPENSSL_cleanse(storage.data(), storage.size());
+  expanded_.reset();
+}
+
+const crypto::AeadKey& TrafficKey::expanded() {
+  if (!expanded_) expanded_ = std::make_unique<crypto::AeadKey>(kernel_, key());
+  return *expanded_;
 }
 
 }  // namespace twostep::tls

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "base/buffer.h"
@@ -61,6 +62,9 @@ class TrafficKey {
   /// RFC 8446 §7.2: moves to the next traffic secret, and forgets this one.
   void update();
 
+  /// Frees the key schedule, which is most of an idle connection's memory. The next record rebuilds it.
+  void rest() { expanded_.reset(); }
+
  private:
   using NonceBytes = std::array<uint8_t, crypto::kNonceSize>;
 
@@ -80,9 +84,12 @@ class TrafficKey {
 
   MutableBytes secret() { return MutableBytes(secret_).first(secret_size_); }
   NonceBytes nonce() const;
+  MutableBytes key() { return MutableBytes(key_).first(crypto::key_size(cipher_)); }
+  const crypto::AeadKey& expanded();
   void derive_key();
 
-  std::optional<crypto::AeadKey> key_;  // Empty only while it is being replaced.
+  std::unique_ptr<crypto::AeadKey> expanded_;  // Null while at rest.
+  std::array<uint8_t, 32> key_{};
   const crypto::Kernel& kernel_;
   uint64_t sequence_;
   std::array<uint8_t, 48> secret_{};
