@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import client_context, echo_http, run_twostep, wait_until
+from harness import client_context, echo_http, run_twostep
 
 
 class Client:
@@ -67,13 +67,16 @@ def test_a_ticket_resumes_wherever_the_secret_is(member, secret, tmp_path, clien
 
 
 def test_a_ticket_outlives_a_rotation(member, secret, ca):
-    period = 4
+    period = 3
     one, other, client = member(secret, rotate=f"{period}s"), member(secret, rotate=f"{period}s"), Client(ca)
-    ticket = client.ticket_from(one)
-    issued = time.time() // period
-    assert ticket.ticket_lifetime_hint == 2 * period
-    wait_until(lambda: time.time() // period > issued)
-    assert client.resumes(other, ticket)
+    for _ in range(5):  # A stalled machine may let the ticket expire, which proves nothing.
+        began = time.time()
+        ticket = client.ticket_from(one)
+        time.sleep(period - time.time() % period)
+        resumed = client.resumes(other, ticket)
+        if time.time() - began < 2 * period - 1:
+            break
+    assert resumed and ticket.ticket_lifetime_hint == 2 * period
 
 
 def test_replacing_the_secret_one_server_at_a_time_loses_no_ticket(member, secret, tmp_path, ca):
