@@ -4,7 +4,7 @@
     TWOSTEP=build/twostep tests/bench/million_sites.py [--key rsa] [--sites N]
 
 The files are hard links, which costs twostep the same as distinct files but spares the disk. They are made
-in a temporary folder and removed afterwards. Handshakes are full TLS 1.3 ones on X25519, and their cost is
+in a temporary folder and removed afterwards. Handshakes are full TLS 1.3 ones on P-256, and their cost is
 the CPU time of the whole twostep process, compared round by round.
 """
 
@@ -128,6 +128,7 @@ def main():
         site = Authority(folder, "issuer", parent=root).issue("*.sites.test", key_type=options.key)
         fill(folder / "sites", site.key.read_bytes() + site.cert.read_bytes(), options.sites)
         context = client_context(None, "1.3")  # Verifying would only slow the client.
+        context.set_ecdh_curve("prime256v1")  # Some systems offer P-384 first, whose cost hides all else.
 
         single = stack.enter_context(running(folder / "single", root, {"certificates": [site.config]}))
         directory = {"certificates": None, "certificate_directory": folder / "sites"}
