@@ -46,8 +46,11 @@ std::string_view atomic_prefix(std::string_view lines) {
 
 Result<std::shared_ptr<LineWriter>> LineWriter::start(const std::string& destination) {
   auto writer = std::make_shared<LineWriter>();
-  if (destination == "stdout" || destination == "stderr") {
-    writer->fd_ = destination == "stdout" ? STDOUT_FILENO : STDERR_FILENO;
+  // Opening /dev/stdout would fail for a socket, or for a pipe that belongs to another user.
+  if (destination == "stdout" || destination == "/dev/stdout") {
+    writer->fd_ = STDOUT_FILENO;
+  } else if (destination == "stderr" || destination == "/dev/stderr") {
+    writer->fd_ = STDERR_FILENO;
   } else {
     auto file = open_for_append(destination);
     if (!file) return tl::unexpected(file.error());

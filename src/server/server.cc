@@ -48,14 +48,13 @@ Result<> write_own_pid(const std::unique_ptr<PidFile>& file) {
   return file ? file->write_own_pid() : Result<>();
 }
 
-Result<> drop_privileges(const Generation& generation) {
-  const config::Config& config = *generation.config;
-  if (config.user.empty()) return {};
-  return become_user(config.user).map([&] {
-    if (!config.log.access.starts_with('/')) return;
-    if (access(config.log.access.c_str(), W_OK) == 0) return;
-    log::warning("the user may not open the access log, as SIGUSR1 and SIGUSR2 need; change the file's owner",
-                 {{"user", config.user}, {"path", config.log.access}});
+/// The access log is opened only as the user, who could otherwise have root follow a link to any file.
+Result<Generation> prepare_as_user(const std::shared_ptr<const config::Config>& config) {
+  if (config->user.empty()) return Generation::prepare(config, {});
+  return become_user(config->user).and_then([&] {
+    return Generation::prepare(config, {}).map_error([&](const std::string& error) {
+      return fmt::format("{}; the user {} must be able to write it", error, config->user);
+    });
   });
 }
 
@@ -78,7 +77,7 @@ Server::Server(net::Loop& loop, std::string config_path)
   }
 }
 
-Result<> Server::start(std::shared_ptr<const config::Config> config, Inheritance inheritance) {
+Result<> Server::start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance) {
   raise_descriptor_limit();
   terminate_signal_.enable();
   interrupt_signal_.enable();
@@ -87,11 +86,10 @@ Result<> Server::start(std::shared_ptr<const config::Config> config, Inheritance
   // Binding comes first, so that a second copy fails before it touches the first one's files.
   auto sockets = Sockets::open(*config, std::move(inheritance.sockets));
   if (!sockets) return tl::unexpected(sockets.error());
-  auto generation = Generation::prepare(std::move(config), {});
-  if (!generation) return tl::unexpected(generation.error());
-  auto pid_file = open_pid_file(*generation->config, std::move(inheritance.pid_file));
+  auto pid_file = open_pid_file(*config, std::move(inheritance.pid_file));
   if (!pid_file) return tl::unexpected(pid_file.error());
-  if (auto dropped = drop_privileges(*generation); !dropped) return dropped;
+  auto generation = prepare_as_user(config);
+  if (!generation) return tl::unexpected(generation.error());
   if (auto written = write_own_pid(*pid_file); !written) return written;
 
   pid_file_ = std::move(*pid_file);

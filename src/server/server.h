@@ -26,7 +26,7 @@ class Server {
   Server(net::Loop& loop, std::string config_path);
 
   /// Binds, gives up root and starts the workers. Then run the loop, which stops when the server has.
-  Result<> start(std::shared_ptr<const config::Config> config, Inheritance inheritance);
+  Result<> start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance);
 
   const Sockets& sockets() const { return service_.sockets(); }
 

@@ -283,6 +283,28 @@ def test_it_gives_up_root_and_still_reloads_and_upgrades(backend, upgrade):
         assert proxy.fetch().status == 200
 
 
+@as_root
+@pytest.mark.parametrize("link, target, log", [("access", "secret", "access"), ("logs", ".", "logs/secret")])
+def test_root_follows_no_link_to_the_access_log(twostep, link, target, log):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "secret").touch(0o600)
+        (folder / link).symlink_to(target)
+        proxy = twostep({"user": "nobody", "log": {"access": folder / log}}, start=False)
+        result = run(BINARY, "run", "-c", proxy.config_path, check=False)
+        assert result.returncode == 1
+        assert re.search("cannot open the log .*denied; the user nobody", result.stderr)
+
+
+@as_root
+@pytest.mark.parametrize("destination", ["stdout", "/dev/stdout", "/dev/stderr"])
+def test_the_user_logs_to_a_stream_that_belongs_to_root(twostep, backend, destination):
+    proxy = twostep({"user": "nobody", "log": {"access": destination}}, to=backend(echo_http))
+    proxy.fetch("/logged")
+    proxy.wait_for_log("/logged")
+
+
 def test_100_reloads_and_5_upgrades_under_h2load_lose_no_request(twostep, nginx, upgrade):
     """h2load opens no new connection after a GOAWAY, so each protocol gets back-to-back rounds."""
     config = {"timeouts": {"drain": "10m"}}  # Longer than any round, however slow the machine.
