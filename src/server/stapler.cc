@@ -1,6 +1,7 @@
 #include "server/stapler.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "tls/cert/ocsp.h"
 
@@ -66,6 +67,13 @@ void Stapler::on_fetched(Subject& subject, const Result<std::string>& body) {
   const tls::OcspVerdict verdict = body ? tls::check_ocsp_response(*subject.first, as_bytes(*body), now)
                                         : tls::OcspVerdict{.problem = body.error()};
   if (verdict.is_decisive()) {
+    // Responses come over plain HTTP and without a nonce, so old ones can be replayed. A revocation wins a
+    // tie.
+    if (std::tie(verdict.this_update, verdict.revoked) < std::tie(subject.decided, subject.revoked)) {
+      return back_off(subject, "it is superseded by a response that came earlier", log::Level::kWarning);
+    }
+    subject.decided = verdict.this_update;
+    subject.revoked = verdict.revoked;
     subject.staple = verdict.staple;
     for (const tls::CredentialPtr& holder : subject.holders) holder->set_staple(subject.staple);
   }

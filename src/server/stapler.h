@@ -41,6 +41,8 @@ class Stapler {
     tls::CredentialPtr first;  // Owns the bytes of the map's key.
     std::vector<tls::CredentialPtr> holders;
     std::shared_ptr<const tls::Staple> staple;
+    tls::Date decided = tls::Date::min();  // The newest thisUpdate of a "good" or "revoked" response.
+    bool revoked = false;
     Instant due{};
     unsigned failures = 0;
     std::string complaint;

@@ -66,6 +66,11 @@ Result<CertificatePath> require_path(const Material& material, std::string_view 
 /// A site is better served without a staple than not at all, so a bad response is only a warning.
 void staple_from_file(const Credential& credential, WallTime now, std::vector<std::string>& warnings) {
   const std::string& path = credential.files().ocsp_file;
+  if (credential.issuer().empty()) {
+    warnings.push_back(fmt::format(
+        "the signature of the OCSP response in {} cannot be checked; append the issuer's certificate to {}",
+        path, credential.files().cert));
+  }
   const Result<std::string> der = read_file(path, kMaxOcspResponse);
   const OcspVerdict verdict =
       der ? check_ocsp_response(credential, as_bytes(*der), now) : OcspVerdict{.problem = der.error()};

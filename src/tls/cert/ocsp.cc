@@ -215,11 +215,15 @@ OcspVerdict judge(const Subject& subject, Bytes der, Date now) {
   if (answer->next_update <= now) {
     return {.problem = fmt::format("it went stale on {}", format_date(answer->next_update))};
   }
-  if (answer->status == kRevoked)
-    return {.problem = "the certificate is revoked; replace it", .revoked = true};
+  if (answer->status == kRevoked) {
+    return {.problem = "the certificate is revoked; replace it",
+            .revoked = true,
+            .this_update = answer->this_update};
+  }
   if (answer->status != kGood) return {.problem = "the responder does not know the certificate"};
   return {.staple = std::make_shared<const Staple>(Staple{std::string(as_text(der)), answer->this_update,
-                                                          std::min(answer->next_update, *trusted)})};
+                                                          std::min(answer->next_update, *trusted)}),
+          .this_update = answer->this_update};
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ struct OcspVerdict {
   std::shared_ptr<const Staple> staple;  // Null unless the response may be stapled.
   std::string problem;                   // Then why not.
   bool revoked = false;                  // The authority says so.
+  Date this_update;                      // When it said so, if the verdict is decisive.
 };
 
 /// Accepts a current response that calls the leaf good, signed by its issuer or by the issuer's delegate.
