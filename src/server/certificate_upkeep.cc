@@ -5,6 +5,7 @@
 #include "server/stapler.h"
 #include "tls/cert/directory.h"
 #include "tls/cert/store.h"
+#include "tls/client_context.h"
 #include "tls/ticket/keys.h"
 
 namespace twostep::server {
@@ -71,6 +72,14 @@ CertificateUpkeep::~CertificateUpkeep() = default;
 void CertificateUpkeep::adopt(const config::Config& config) {
   stores_ = config.certificate_stores;
   ticket_keys_ = config.ticket_keys;
+  directories_.clear();
+  for (const auto& store : stores_) {
+    if (store->directory() != nullptr) directories_.insert(store->directory());
+  }
+  clients_.clear();
+  for (const config::Upstream& upstream : config.upstreams) {
+    if (upstream.tls != nullptr) clients_.push_back(upstream.tls);
+  }
   track_staples();
   if (!tick_.running()) tick_.start(kTick);
 }
@@ -79,19 +88,18 @@ void CertificateUpkeep::on_tick() {
   tick_.start(kTick);
   track_staples();
   // If the disk is still busy with earlier ticks, this one is not needed.
-  std::ignore = disk_.submit([stores = stores_, ticket_keys = ticket_keys_] {
+  std::ignore = disk_.submit([stores = stores_, ticket_keys = ticket_keys_, clients = clients_] {
     for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
     for (const auto& store : stores) store->refresh(WallClock::now());
+    for (const auto& client : clients) client->refresh(WallClock::now());
   });
 }
 
 void CertificateUpkeep::track_staples() {
   std::vector<tls::CredentialPtr> credentials;
-  for (const auto& store : stores_) {
-    std::ranges::move(store->configured(), std::back_inserter(credentials));
-    if (store->directory() != nullptr)
-      std::ranges::move(store->directory()->cached(), std::back_inserter(credentials));
-  }
+  for (const auto& store : stores_) std::ranges::move(store->configured(), std::back_inserter(credentials));
+  for (const auto* directory : directories_)
+    std::ranges::move(directory->cached(), std::back_inserter(credentials));
   stapler_->track(credentials);
 }
 
@@ -100,8 +108,8 @@ void CertificateUpkeep::report(metrics::Registry& scrape) const {
   for (const auto& store : stores_) {
     for (const tls::CredentialPtr& credential : store->configured())
       report_credential(*credential, now, scrape);
-    if (store->directory() != nullptr) report_directory(*store->directory(), scrape);
   }
+  for (const auto* directory : directories_) report_directory(*directory, scrape);
   const Stapler::Counts counts = stapler_->counts();
   scrape.value(kFetches, {{"result", "ok"}}).set(counts.succeeded);
   scrape.value(kFetches, {{"result", "failed"}}).set(counts.failed);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "base/background.h"
@@ -8,6 +9,10 @@
 #include "metrics/registry.h"
 #include "net/loop.h"
 #include "net/timer.h"
+
+namespace twostep::tls {
+class CertificateDirectory;
+}  // namespace twostep::tls
 
 namespace twostep::server {
 
@@ -32,7 +37,9 @@ class CertificateUpkeep {
   void track_staples();
 
   std::vector<std::shared_ptr<tls::CertificateStore>> stores_;
+  std::set<const tls::CertificateDirectory*> directories_;  // Those of `stores_`, which may share one.
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys_;
+  std::vector<std::shared_ptr<const tls::ClientContext>> clients_;
   std::unique_ptr<Stapler> stapler_;
   net::Timer tick_;
   Background disk_;

@@ -11,6 +11,7 @@
 #include "base/host_map.h"
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/credential.h"
+#include "tls/cert/renewal.h"
 #include "tls/record/takeover.h"
 
 namespace twostep::tls {
@@ -26,6 +27,11 @@ struct TicketSink {
   std::shared_ptr<SessionCache> cache;
   std::string scope;
 };
+
+uint64_t next_identity_id() {
+  static std::atomic<uint64_t> next = 0;
+  return next++;
+}
 
 int sink_index() {
   static const int kIndex = SSL_get_ex_new_index(
@@ -97,8 +103,8 @@ class ClientContext::ClientHandshake final : public Handshake {
     SSL_set_connect_state(ssl_.get());
     SSL_set_shed_handshake_config(ssl_.get(), 1);
     X509_VERIFY_PARAM_set_time(SSL_get0_param(ssl_.get()), WallClock::to_time_t(now));
-    const auto& credential = context_.options_.credential;
-    return name_server() && use_sessions() && (!credential || credential->install(ssl_.get(), now));
+    const auto [credential, id] = context_.identity();
+    return name_server() && use_sessions(id) && (!credential || credential->install(ssl_.get(), now));
   }
 
   bool name_server() {
@@ -110,10 +116,9 @@ class ClientContext::ClientHandshake final : public Handshake {
            SSL_set_tlsext_host_name(ssl_.get(), name_.c_str());
   }
 
-  bool use_sessions() {
+  bool use_sessions(uint64_t identity_id) {
     if (!sessions_) return true;
-    auto sink =
-        std::make_unique<TicketSink>(TicketSink{sessions_, fmt::format("{} {}", context_.id_, name_)});
+    auto sink = std::make_unique<TicketSink>(TicketSink{sessions_, fmt::format("{} {}", identity_id, name_)});
     if (!SSL_set_ex_data(ssl_.get(), sink_index(), sink.get())) return false;
     return SSL_set_session(ssl_.get(), sessions_->take(sink.release()->scope).get());
   }
@@ -176,12 +181,29 @@ Result<std::shared_ptr<const ClientContext>> ClientContext::create(ClientOptions
 }
 
 ClientContext::ClientContext(ClientOptions options, bssl::UniquePtr<SSL_CTX> context)
-    : options_(std::move(options)), context_(std::move(context)) {
-  static std::atomic<uint64_t> next_id = 0;
-  id_ = next_id++;
-}
+    : options_(std::move(options)),
+      context_(std::move(context)),
+      identity_{options_.credential, next_identity_id()} {}
 
 ClientContext::~ClientContext() = default;
+
+ClientContext::Identity ClientContext::identity() const {
+  const std::scoped_lock lock(mutex_);
+  return identity_;
+}
+
+void ClientContext::refresh(WallTime now) const {
+  const CredentialPtr current = identity().credential;
+  if (current == nullptr) return;
+  const CredentialPtr fresh = renew_and_log(*current, now, complaint_);
+  if (fresh == nullptr) return;
+  {
+    // With a new id, because a resumed session would still speak for the old certificate.
+    const std::scoped_lock lock(mutex_);
+    identity_ = {fresh, next_identity_id()};
+  }
+  log_renewal(*fresh);
+}
 
 std::unique_ptr<Handshake> ClientContext::connect(std::string_view host,
                                                   std::shared_ptr<SessionCache> sessions) const {

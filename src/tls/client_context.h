@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +24,7 @@ struct ClientOptions {
   /// The name or IP address to send and verify; empty means the server's host as configured.
   std::string server_name;
   bool verify = true;
-  /// The client certificate, if there is one.
+  /// The client certificate to begin with, if there is one.
   std::shared_ptr<const Credential> credential;
   /// The one protocol to offer, such as "h2" or "http/1.1"; empty offers none.
   std::string alpn;
@@ -44,7 +45,7 @@ class SessionCache {
   std::vector<bssl::UniquePtr<SSL_SESSION>> sessions_;  // Oldest first.
 };
 
-/// TLS towards one upstream. Immutable, and used by all workers.
+/// TLS towards one upstream. Thread-safe: only the client certificate changes.
 class ClientContext {
  public:
   /// Blocks if it has to read the system's roots.
@@ -56,16 +57,28 @@ class ClientContext {
   /// If the options ask for "h2", a server that does not agree fails the handshake. `sessions` may be null.
   std::unique_ptr<Handshake> connect(std::string_view host, std::shared_ptr<SessionCache> sessions) const;
 
+  /// Takes up a renewed client certificate for later handshakes. Blocks; for one thread at a time.
+  void refresh(WallTime now) const;
+
   const ClientOptions& options() const { return options_; }
 
  private:
   class ClientHandshake;
 
+  struct Identity {
+    std::shared_ptr<const Credential> credential;
+    uint64_t id;  // Scopes sessions. Unlike an address, never that of an earlier identity or context.
+  };
+
   ClientContext(ClientOptions options, bssl::UniquePtr<SSL_CTX> context);
+
+  Identity identity() const;
 
   ClientOptions options_;
   bssl::UniquePtr<SSL_CTX> context_;
-  uint64_t id_;  // Unlike an address, never that of an earlier context.
+  mutable std::mutex mutex_;
+  mutable Identity identity_;
+  mutable std::string complaint_;  // The last reason that the certificate did not renew.
   // Backends are near and read whole requests, so small records would gain nothing.
   RecordOptions records_{.engine = Engine::kBoringSsl, .sizing = {.mode = SizingMode::kFixed}};
 };

@@ -81,6 +81,23 @@ def test_a_client_certificate(twostep, backend, ca, trusting):
     assert app.connections[-1].tls.getpeercert()["subjectAltName"] == (("DNS", "proxy"),)
 
 
+def test_a_renewed_client_certificate_is_taken_up_and_ends_resumption(twostep, backend, ca, trusting):
+    def script(server):
+        server.read_request()
+        name = server.tls.getpeercert()["subjectAltName"][0][1]
+        server.send(response(f"{name} {server.tls.session_reused}".encode(), headers={"Connection": "close"}))
+        server.half_close()
+
+    old, new = (ca.issue(name, client=True) for name in ("old", "new"))
+    app = backend(script, tls=server_context(ca.issue(NAME), client_ca=ca.cert))
+    proxy = twostep(with_tls(trusting | old.config), to=app)
+    assert [proxy.fetch().body for _ in range(2)] == [b"old False", b"old True"]
+    new.key.replace(old.key)
+    new.cert.replace(old.cert)
+    proxy.wait_for_log("certificate reloaded")
+    assert [proxy.fetch().body for _ in range(2)] == [b"new False", b"new True"]
+
+
 def test_a_body_that_ends_without_close_notify_is_cut_short(twostep, backend, ca, trusting):
     """RFC 9112 §9.8"""
     app = backend(tls=server_context(ca.issue(NAME)))

@@ -137,6 +137,31 @@ def test_directory_files_come_change_and_go(twostep, ca, sites):
     wait_to_serve(proxy, ca.default, "a.test")
 
 
+def test_a_reload_keeps_the_directory_but_sees_its_changes_at_once(twostep, ca, sites):
+    names = "kept.test", "changed.test", "removed.test", "added.test"
+    kept, *_ = [save(ca.issue(name), sites / f"{name}.pem") for name in names[:3]]
+    config = {"tls": {"certificate_directory": sites}}
+    proxy = twostep(config)
+    for name in names:
+        served(proxy, name)
+
+    changed, added = (save(ca.issue(name), sites / f"{name}.pem") for name in ("changed.test", "added.test"))
+    (sites / "removed.test.pem").unlink()
+    proxy.reload(config)
+    expected = [identity.certificate for identity in (kept, changed, ca.default, added)]
+    assert [served(proxy, name) for name in names] == expected
+    assert proxy.metrics()(LOADS, result="loaded") == 4  # No site was loaded twice.
+
+
+def test_listeners_that_name_one_directory_share_it(twostep, ca, sites):
+    site = save(ca.issue("a.test"), sites / "a.test.pem")
+    listeners = [{"upstream": "app", "tls": {"certificate_directory": sites}} for _ in range(2)]
+    proxy = twostep({"listeners": listeners})
+    assert served(proxy, "a.test") == site.certificate
+    proxy.connect(proxy.ports[1], sni="a.test")
+    assert proxy.metrics()(LOADS, result="loaded") == 1
+
+
 def test_more_sites_than_the_cache_holds(twostep, ca, sites):
     identities = {f"s{n}.test": save(ca.issue(f"s{n}.test"), sites / f"s{n}.test.pem") for n in range(40)}
     proxy = twostep({"workers": 2, "tls": {"certificate_directory": sites, "certificate_cache": 8}})

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from cryptography.x509 import ocsp
 from cryptography.x509.oid import AuthorityInformationAccessOID
 
-from harness import Authority, free_port, reply, response, run, wait_until
+from harness import Authority, free_port, reply, response, run, run_twostep, wait_until
 
 FETCHES = "twostep_ocsp_fetches_total"
 
@@ -135,13 +135,16 @@ def test_a_staple_is_fetched_and_kept_over_a_reload(twostep, backend, responder)
     assert_curl_accepts_the_staple(proxy)
 
 
-def test_a_site_in_the_directory_is_stapled(twostep, backend, responder, tmp_path):
-    backend(reply(response(responder.answer("-ndays", "1"))), port=responder.port)
+def test_a_site_in_the_directory_is_stapled_even_after_a_reload(twostep, backend, responder, tmp_path):
+    server = backend(reply(response(responder.answer("-ndays", "1"))), port=responder.port)
     (tmp_path / "localhost.pem").write_bytes(
         responder.site.cert.read_bytes() + responder.site.key.read_bytes()
     )
-    proxy = twostep({"tls": {"certificates": None, "certificate_directory": tmp_path}})
+    config = {"tls": {"certificates": None, "certificate_directory": tmp_path}}
+    proxy = twostep(config)
     wait_until(lambda: staple(proxy), "a staple")
+    server.stop()
+    proxy.reload(config)
     assert_curl_accepts_the_staple(proxy)
 
 
@@ -158,6 +161,17 @@ def test_a_staple_is_refreshed_until_the_certificate_is_revoked(twostep, backend
     revocation.append(responder.answer("-ndays", "1", status="R"))
     proxy.wait_for_log("revoked")
     assert staple(proxy) is None
+
+
+def test_an_older_response_does_not_undo_a_revocation(twostep, backend, responder):
+    older, answers = responder.answer_between(-600, 3600), [responder.answer("-ndays", "1", status="R")]
+    backend(reply(lambda _: response(answers.pop() if answers else older)), port=responder.port)
+    proxy = twostep(responder.config())
+    proxy.wait_for_log("(?s)revoked.*superseded")
+    assert staple(proxy) is None
+
+    answers.append(responder.answer_between(1, 3600))  # As when a hold is lifted.
+    wait_until(lambda: staple(proxy), "the newer staple")
 
 
 def test_a_staple_is_withdrawn_when_it_goes_stale(twostep, backend, responder):
@@ -216,6 +230,15 @@ GOOD = {
 def test_ocsp_file(twostep, responder, kind):
     proxy = serve_file(twostep, responder, GOOD[kind](responder))
     assert staple(proxy)[0] == staple(proxy, "-tls1_2")[0] == "good"
+
+
+def test_check_warns_if_an_ocsp_file_cannot_be_verified(twostep, responder):
+    (responder.folder / "staple").write_bytes(responder.answer("-ndays", "1"))
+    path = twostep(responder.config(ocsp_file=responder.folder / "staple"), start=False).config_path
+    warning = f"cannot be checked; append the issuer's certificate to {responder.site.cert}"
+    assert warning not in run_twostep("check", "-c", path, check=True).stderr
+    responder.site.cert.write_bytes(responder.site.certificate.public_bytes(Encoding.PEM))
+    assert warning in run_twostep("check", "-c", path, check=True).stderr
 
 
 BAD = {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <map>
 
 namespace twostep::tls {
 namespace {
@@ -35,6 +36,24 @@ Result<CredentialPtr> load_if_present(const std::string& path, WallTime now,
 
 }  // namespace
 
+std::shared_ptr<CertificateDirectory> CertificateDirectory::open(const std::string& path, size_t cache_size) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::string, size_t>, std::weak_ptr<CertificateDirectory>> in_use;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<CertificateDirectory>& known = in_use[{path, cache_size}];
+  std::shared_ptr<CertificateDirectory> directory = known.lock();
+  if (directory == nullptr) known = directory = std::make_shared<CertificateDirectory>(path, cache_size);
+  directory->begin_epoch();
+  return directory;
+}
+
+void CertificateDirectory::begin_epoch() {
+  const std::scoped_lock lock(mutex_);
+  ++epoch_;
+  misses_.clear();
+}
+
 CertificateDirectory::CertificateDirectory(std::string path, size_t cache_size)
     : path_(path.ends_with('/') ? std::move(path) : path + '/'),
       sites_(std::max<size_t>(cache_size, 1)),
@@ -62,6 +81,7 @@ CredentialPtr CertificateDirectory::find_blocking(std::string_view name, WallTim
 bool CertificateDirectory::recall(std::string_view name, WallTime now, CredentialPtr& credential) {
   if (!is_file_name(name)) return true;
   if (const Site* site = sites_.use(name)) {
+    if (site->epoch != epoch_) return false;
     credential = site->credential;
     return true;
   }
@@ -87,6 +107,19 @@ bool CertificateDirectory::start_loading(std::string_view name, WallTime now,
 }
 
 CredentialPtr CertificateDirectory::load(const std::string& name, WallTime asked, Instant began) {
+  std::unique_lock lock(mutex_);
+  const uint64_t epoch = epoch_;
+  lock.unlock();
+
+  // A site from an earlier epoch stays, with its staple, unless its file has changed.
+  recheck(name, asked);
+  lock.lock();
+  if (Site* site = sites_.peek(name)) {
+    site->epoch = epoch;
+    return site->credential;
+  }
+  lock.unlock();
+
   std::vector<std::string> problems;
   const Result<CredentialPtr> loaded =
       load_if_present(fmt::format("{}{}{}", path_, name, kSuffix), asked, problems);
@@ -94,10 +127,10 @@ CredentialPtr CertificateDirectory::load(const std::string& name, WallTime asked
   warn(problems);
 
   CredentialPtr credential = loaded.value_or(nullptr);
-  const std::scoped_lock lock(mutex_);
+  lock.lock();
   if (credential != nullptr) {
     ++counts_.loaded;
-    sites_.put(name, {credential});
+    sites_.put(name, {credential, epoch});
     misses_.erase(name);
   } else {
     ++(loaded ? counts_.missing : counts_.failed);
@@ -144,7 +177,7 @@ void CertificateDirectory::recheck(const std::string& name, WallTime now) {
   if (removed) {
     sites_.erase(name);
   } else if (renewed) {
-    *site = {*renewed};
+    *site = {*renewed, site->epoch};
   } else if (site->complaint != renewed.error()) {
     site->complaint = renewed.error();
     problems.push_back(renewed.error());

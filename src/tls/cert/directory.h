@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -39,6 +40,11 @@ class CertificateDirectory {
     uint64_t failed = 0;
   };
 
+  /// Shares the one in use with this path and size, so that a reload keeps its sites, staples and threads.
+  /// That one then looks at each name's file again before it next answers for the name.
+  static std::shared_ptr<CertificateDirectory> open(const std::string& path, size_t cache_size);
+
+  /// Prefer `open`.
   CertificateDirectory(std::string path, size_t cache_size);
 
   /// Answers from memory. `name` is a canonical host, with "_" for a wildcard's label, and may be anything
@@ -59,6 +65,7 @@ class CertificateDirectory {
  private:
   struct Site {
     CredentialPtr credential;
+    uint64_t epoch = 0;     // In which its file was last looked at for a client.
     std::string complaint;  // Why its changed file did not load.
   };
 
@@ -66,6 +73,7 @@ class CertificateDirectory {
   bool recall(std::string_view name, WallTime now, CredentialPtr& credential);
   bool start_loading(std::string_view name, WallTime now, const std::function<void()>& wake);
 
+  void begin_epoch();
   CredentialPtr load(const std::string& name, WallTime asked, Instant began);
   void wake_waiters(const std::string& name);
   void recheck(const std::string& name, WallTime now);
@@ -78,6 +86,7 @@ class CertificateDirectory {
   LruCache<WallTime> misses_;  // Kept apart, so that made-up names cannot push out real ones.
   StringMap<std::vector<std::function<void()>>> waiters_;
   size_t waiter_count_ = 0;
+  uint64_t epoch_ = 0;  // Counts reloads.
   Counts counts_;
 
   std::mutex log_mutex_;

@@ -44,6 +44,11 @@ class LruCache {
     if (const auto node = index_.extract(key)) entries_.erase(node.mapped());
   }
 
+  void clear() {
+    index_.clear();
+    entries_.clear();
+  }
+
   const Entries& entries() const { return entries_; }
 
  private:

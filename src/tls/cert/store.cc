@@ -6,8 +6,9 @@
 #include <cerrno>
 
 #include "base/host_map.h"
-#include "base/log.h"
+#include "base/text.h"
 #include "tls/cert/directory.h"
+#include "tls/cert/renewal.h"
 
 namespace twostep::tls {
 namespace {
@@ -88,7 +89,7 @@ CertificateStore::CertificateStore(StoreOptions options)
     : index_(std::make_shared<const Index>(std::move(options.credentials))),
       complaints_(index_->credentials.size()) {
   if (!options.directory.empty()) {
-    directory_ = std::make_unique<CertificateDirectory>(std::move(options.directory), options.cache_size);
+    directory_ = CertificateDirectory::open(options.directory, options.cache_size);
   }
 }
 
@@ -136,26 +137,15 @@ void CertificateStore::refresh(WallTime now) {
   std::vector<CredentialPtr> credentials = configured();
   std::vector<CredentialPtr> fresh;
   for (size_t i = 0; i < credentials.size(); ++i) {
-    std::vector<std::string> warnings;
-    const Result<CredentialPtr> renewed = credentials[i]->renewed(now, warnings);
-    const std::string complaint = renewed ? "" : renewed.error();
-    if (std::exchange(complaints_[i], complaint) != complaint && !renewed) {
-      log::warning("cannot reload a certificate; the old certificate still serves", {{"cause", complaint}});
-    }
-    if (!renewed || *renewed == nullptr) continue;
-    for (const std::string& warning : warnings)
-      log::warning("trouble with a certificate", {{"cause", warning}});
-    fresh.push_back(credentials[i] = *renewed);
+    const CredentialPtr renewed = renew_and_log(*credentials[i], now, complaints_[i]);
+    if (renewed != nullptr) fresh.push_back(credentials[i] = renewed);
   }
   if (!fresh.empty()) {
     auto next = std::make_shared<const Index>(std::move(credentials));
     const std::scoped_lock lock(mutex_);
     index_.swap(next);
   }
-  for (const CredentialPtr& credential : fresh) {
-    log::info("certificate reloaded",
-              {{"file", credential->files().cert}, {"certificate", credential->describe()}});
-  }
+  for (const CredentialPtr& credential : fresh) log_renewal(*credential);
   if (directory_ != nullptr) directory_->refresh(now);
 }
 

@@ -54,7 +54,7 @@ class CertificateStore {
   /// Blocks, and is called by one thread at a time.
   void refresh(WallTime now);
 
-  /// Null if there is none.
+  /// Null if there is none. Other stores may share it.
   CertificateDirectory* directory() const { return directory_.get(); }
 
  private:
@@ -67,7 +67,7 @@ class CertificateStore {
   mutable std::mutex mutex_;
   std::shared_ptr<const Index> index_;
   std::vector<std::string> complaints_;  // Per credential, the last reason that it did not renew.
-  std::unique_ptr<CertificateDirectory> directory_;
+  std::shared_ptr<CertificateDirectory> directory_;
 };
 
 }  // namespace twostep::tls
