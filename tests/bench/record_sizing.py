@@ -36,6 +36,7 @@ NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
 http {
   access_log off; sendfile on;
+  tcp_nopush on;  # Headers that came alone would make a small first record in every mode.
   client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
   uwsgi_temp_path temp; scgi_temp_path temp;
   server { listen 127.0.0.1:8080; root .; }
