@@ -63,6 +63,7 @@ class H2load:
 def client_context() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.set_ecdh_curve("prime256v1")  # Python 3.11 cannot name X25519.
     return context
 
 
@@ -98,7 +99,6 @@ def resumed_cpu(server: Server, count: int = 400) -> float:
 def idle_memory(server: Server, count: int = 4000) -> float:
     """KiB that each keep-alive connection holds after one request."""
     context = client_context()
-    context.set_ecdh_curve("prime256v1")
     with contextlib.ExitStack() as held:
 
         def hold(more: int) -> int:

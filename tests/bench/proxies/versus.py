@@ -54,7 +54,7 @@ ROWS = {
     "h2-upload": Row("1 MiB upload, HTTP/2, µs", H2load("1m", 240, "-c 8", upload=True).cpu),
     "ecdsa": Row("New connection, ECDSA P-256, µs", new_connections(500), hitch=True),
     "rsa": Row("New connection, RSA-2048, µs", new_connections(300), key="rsa", hitch=True),
-    "resumed": Row("Resumed connection, µs", resumed_cpu, hitch=True),
+    "resumed": Row("Resumed connection, P-256, µs", resumed_cpu, hitch=True),
     "p99": Row(
         "p99 at 4,000 requests/s, µs", H2load("1k", 6000, "--h1 -c 20 -r 1 --rate-period 7ms --rps 200").p99
     ),
