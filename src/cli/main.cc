@@ -147,11 +147,11 @@ std::string complain_of(const std::string& argument, const CLI::App& app) {
   const bool is_flag = argument.starts_with('-');
   const bool is_command = !is_flag && app.get_parent() == nullptr;
   const std::string word = is_flag ? argument.substr(0, argument.find('=')) : argument;
-  const std::string complaint = fmt::format("{} {}",
-                                            is_flag      ? "unknown option"
-                                            : is_command ? "unknown command"
-                                                         : "unexpected argument",
-                                            quote(word));
+  std::string complaint = fmt::format("{} {}",
+                                      is_flag      ? "unknown option"
+                                      : is_command ? "unknown command"
+                                                   : "unexpected argument",
+                                      quote(word));
   if (const auto advice = advice_for_habit(word); !advice.empty() && app.get_parent() == nullptr)
     return fmt::format("{}; {}", complaint, advice);
   if (const auto meant = nearest(word, candidates))

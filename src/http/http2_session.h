@@ -36,7 +36,7 @@ class Http2Session {
     virtual void schedule_send() = 0;
 
     /// A server's host accepts the new stream `id` by making an `Http2Stream` for it.
-    virtual void on_request(int32_t /*id*/, Parsed<Request> /*request*/) {}
+    virtual void on_request(int32_t /*id*/, Parsed<Request>&& /*request*/) {}
 
     /// A stream was refused because too many are open.
     virtual void on_too_many_streams() {}

@@ -68,7 +68,7 @@ bool is_stale(const UnixPath& path) {
   if (lstat(path.path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return false;
   const NativeAddress native(path);
   const Descriptor probe = new_socket(native);
-  return connect(probe.get(), native.get(), native.size) != 0 && errno == ECONNREFUSED;
+  return probe && connect(probe.get(), native.get(), native.size) != 0 && errno == ECONNREFUSED;
 }
 
 SocketOrErrno listen_on(const UnixPath& path) {

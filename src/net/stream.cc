@@ -106,6 +106,7 @@ void Stream::process_wire() {
 }
 
 void Stream::advance_handshake() {
+  const bool had_output = !output_.empty();
   const auto status = handshake_->advance(sealed_input_, output_, WallClock::now());
   loop_.defer(*this);
   switch (status) {
@@ -114,6 +115,8 @@ void Stream::advance_handshake() {
     case tls::HandshakeStatus::kFailed: return fail({.in_tls = true, .text = handshake_->failure()});
     case tls::HandshakeStatus::kDone: break;
   }
+  // A request came with the client's Finished, so the ticket can share the response's system call.
+  output_waits_ = !had_output && !sealed_input_.empty() && handshake_->output_can_wait();
   channel_ = std::exchange(handshake_, nullptr)->take_channel();
   if (!channel_) return fail({.in_tls = true, .text = "cannot take over the traffic keys"});
   handler_->on_ready();
@@ -142,6 +145,7 @@ void Stream::deliver_input() {
 
 void Stream::write(Bytes plaintext) {
   if (!is_writable()) return;
+  output_waits_ = false;
   if (!channel_) {
     output_.append(plaintext);
   } else if (!channel_->write(plaintext, outlet())) {
@@ -217,7 +221,7 @@ void Stream::run_deferred() {
     input_due_ = false;
     handshake_ != nullptr ? advance_handshake() : deliver_input();
   }
-  flush();
+  if (!output_waits_) flush();
   if (!is_open() || !write_error_due_) return;
   write_error_due_ = false;
   if (write_error_ == kChannelFailed) return fail({.in_tls = true, .text = std::string(channel_->failure())});

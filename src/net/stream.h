@@ -159,6 +159,7 @@ class Stream final : Deferred, tls::PathProbe {
   bool input_due_ : 1 = false;
   bool input_ended_ : 1 = false;
   bool input_end_unproven_ : 1 = false;
+  bool output_waits_ : 1 = false;
   bool output_ended_ : 1 = false;
   bool shutdown_due_ : 1 = false;
   bool write_error_due_ : 1 = false;

@@ -11,7 +11,7 @@ class Http2Link : protected http::Http2Session::Host, net::Deferred {
   Http2Link(net::Stream& stream, http::Http2Session::Role role, const http::Limits& limits,
             size_t max_streams)
       : wire_(stream), session_(role, *this, limits, max_streams) {}
-  ~Http2Link() = default;
+  ~Http2Link() override = default;
 
   /// Gives the stream's input to the session.
   void receive() {

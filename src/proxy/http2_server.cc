@@ -100,7 +100,7 @@ void Http2Server::on_end_of_input() {
   farewell_timer_.start(std::chrono::milliseconds(100));
 }
 
-void Http2Server::on_request(int32_t id, http::Parsed<http::Request> request) {
+void Http2Server::on_request(int32_t id, http::Parsed<http::Request>&& request) {
   wait_ = Wait::kNothing;
   client_.timer().stop();
   served_ = true;

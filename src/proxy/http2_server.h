@@ -25,7 +25,7 @@ class Http2Server final : public Driver, Http2Link {
   void on_timeout() override;
   void on_drain() override;
 
-  void on_request(int32_t id, http::Parsed<http::Request> request) override;
+  void on_request(int32_t id, http::Parsed<http::Request>&& request) override;
   void on_too_many_streams() override { client_.worker().count_refusal("streams"); }
   void send_frames() override;
 

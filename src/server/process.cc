@@ -54,7 +54,8 @@ void notify_supervisor(std::string_view state) {
   if (address.sun_path[0] == '@') address.sun_path[0] = '\0';  // The abstract namespace.
 
   const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (sendto(socket.get(), state.data(), state.size(), MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&address),
+  if (!socket ||
+      sendto(socket.get(), state.data(), state.size(), MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&address),
              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length)) < 0) {
     log::warning("cannot notify systemd", {{"socket", variable}, {"cause", error_text(errno)}});
   }

@@ -28,6 +28,9 @@ class Handshake {
   /// After `kDone`, once.
   virtual std::unique_ptr<Channel> take_channel() = 0;
 
+  /// After `kDone`: whether the last output is only tickets, for which the peer does not wait.
+  virtual bool output_can_wait() const { return false; }
+
   /// After `kFailed`: what went wrong, in words that an operator can act on.
   virtual std::string failure() const = 0;
 };

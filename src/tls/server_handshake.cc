@@ -122,6 +122,10 @@ void ServerHandshake::abandon(Abandoned why) {
 
 std::unique_ptr<Channel> ServerHandshake::take_channel() { return std::move(state_->channel); }
 
+bool ServerHandshake::output_can_wait() const {
+  return state_->negotiation.session().choice.suite->version() == Version::kTls13;
+}
+
 std::string ServerHandshake::failure() const {
   const auto& [failure, detail] = state_->refusal;
   return detail.empty() ? std::string(describe(failure)) : fmt::format("{} ({})", describe(failure), detail);

@@ -31,6 +31,7 @@ class ServerHandshake final : public Handshake {
 
   HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) override;
   std::unique_ptr<Channel> take_channel() override;
+  bool output_can_wait() const override;
   std::string failure() const override;
 
   /// Fails the handshake for a reason outside TLS.

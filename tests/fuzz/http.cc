@@ -112,7 +112,7 @@ class Echo final : public http::Http2Session::Host {
     uint64_t received = 0;
   };
 
-  void on_request(int32_t id, http::Parsed<http::Request> request) override {
+  void on_request(int32_t id, http::Parsed<http::Request>&& request) override {
     Call& call = calls_.emplace_back(session, id);
     http::Response response;
     response.has_body = true;

@@ -67,7 +67,7 @@ struct End final : Http2Session::Host {
   size_t record_room(size_t) override { return kRecord - record_used; }
   void end_record() override { record_used = 0; }
   void schedule_send() override {}
-  void on_request(int32_t id, Parsed<Request> request) override {
+  void on_request(int32_t id, Parsed<Request>&& request) override {
     readers.try_emplace(request->target, session, id).first->second.stalled = request->target == "/stalled";
   }
 

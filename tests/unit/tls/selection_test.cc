@@ -259,12 +259,9 @@ TEST(CapturedHello, ReadsTheSameHoweverItWasSaved) {
       encode({0x1603, 0x0100, 0x0D01, 0x0000, 0x0903, 0x0361, 0x6263, 0x6420, 0x6566});
   for (const std::string& capture : std::vector<std::string>{
            records, records.substr(5), "160301000d010000090303616263642065 66\n",
-           "\xEF\xBB\xBF"
-           "16:03:01:00:0D:01:00:00:09\r\n03:03:61:62:63:64:20:65:66\r\n",
-           "01000009030361626364206566",
+           "\uFEFF16:03:01:00:0D:01:00:00:09\r\n03:03:61:62:63:64:20:65:66\r\n", "01000009030361626364206566",
            R"("\x16\x03\x01\x00\x0d\x01\x00\x00\x09\x03\x03\x61\x62\x63\x64\x20\x65\x66")",
-           "{0x16, 0x3, 0x1, 0x0, 0xd, 0x1, 0x0, 0x0, 0x9, 0x3, 0x3, 0x61, 0x62, 0x63, 0x64, 0x20, 0x65, "
-           "0x66};"}) {
+           "{0x16, 0x3, 0x1, 0x0, 0xd, 0x1, 0x0, 0x0, 0x9, 0x3, 0x3, 0x61,0x62,0x63,0x64,0x20,0x65,0x66};"}) {
     EXPECT_EQ(read_captured_hello(capture), records) << capture;
   }
   // The text column of a dump's last line may pass for hex, but what follows a hello is never read.
