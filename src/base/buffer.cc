@@ -26,7 +26,10 @@ class Pool {
     }
   }
 
+  size_t lent_bytes() const { return lent_bytes_; }
+
   uint8_t* take(size_t capacity) {
+    lent_bytes_ += capacity;
     auto& blocks = spare_[std::countr_zero(capacity)];
     if (blocks.empty()) return new uint8_t[capacity];
     uint8_t* block = blocks.back();
@@ -36,6 +39,7 @@ class Pool {
   }
 
   void give(uint8_t* block, size_t capacity) {
+    lent_bytes_ -= capacity;
     auto& blocks = spare_[std::countr_zero(capacity)];
     if ((blocks.size() + 1) * capacity > kSpareBytesPerSize) {
       delete[] block;
@@ -47,6 +51,7 @@ class Pool {
 
  private:
   std::array<std::vector<uint8_t*>, 32> spare_;
+  size_t lent_bytes_ = 0;
 };
 
 thread_local Pool pool;
@@ -57,6 +62,8 @@ size_t block_size_for(size_t bytes) {
 }
 
 }  // namespace
+
+size_t Buffer::borrowed_bytes() { return pool.lent_bytes(); }
 
 void Buffer::shrink() {
   if (!empty() && block_size_for(size()) * 4 <= capacity_) move_to_block(block_size_for(size()));

@@ -63,6 +63,9 @@ class Buffer {
 
   void swap(Buffer& other) noexcept;
 
+  /// The storage that this thread's buffers hold.
+  static size_t borrowed_bytes();
+
  private:
   void make_room(size_t count);
   void move_to_block(size_t capacity);

@@ -9,6 +9,7 @@
 #include "base/owned_set.h"
 #include "metrics/registry.h"
 #include "net/loop.h"
+#include "net/timer.h"
 
 namespace twostep::proxy {
 
@@ -47,6 +48,7 @@ class Worker {
 
  private:
   void announce_if_empty();
+  void tend_memory();
 
   net::Loop& loop_;
   metrics::Registry& registry_;
@@ -56,6 +58,8 @@ class Worker {
   OwnedSet<Client> clients_;
   std::function<void()> on_empty_;
   std::mt19937_64 random_;
+  net::Timer memory_timer_;
+  size_t most_clients_ = 0;  // Since memory was last given back.
   uint64_t last_client_id_ = 0;
 };
 

@@ -52,7 +52,7 @@ def connections(rig: Rig, program: str) -> None:
 
             costs = medians(taking_turns(few, 100), taking_turns(many, most))
             peak = many.memory_kib()
-        time.sleep(12)  # twostep gives freed memory back every ten seconds.
+        time.sleep(3)  # twostep looks for memory to give back every second.
         after = many.memory_kib()
     report(f"A request on each of 100, and of {most:,}, connections in turn", costs, "µs")
     report(f"Memory before, with and after those {most:,}", [k / 1024 for k in (before, peak, after)], "MiB")
