@@ -30,10 +30,6 @@ twostep_module(server twostep_proxy)
 twostep_module(cli twostep_server CLI11::CLI11)
 target_compile_definitions(twostep_server PRIVATE TWOSTEP_VERSION="${PROJECT_VERSION}")
 
-# Clang 18 changed how some templates are mangled, and then cannot link to an fmt that GCC 12 built.
-target_compile_options(twostep_base PUBLIC
-  $<$<AND:$<CXX_COMPILER_ID:Clang>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,18>>:-fclang-abi-compat=17>)
-
 include(server/pages/pages.cmake)
 twostep_compile_pages(${CMAKE_CURRENT_BINARY_DIR}/pages.cc)
 target_sources(twostep_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pages.cc)

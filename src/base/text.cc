@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <iterator>
 #include <numeric>
 #include <system_error>
 #include <vector>
@@ -51,7 +50,7 @@ std::string quote(std::string_view text) {
     if (c >= ' ' && c <= '~') {
       quoted += c;
     } else {
-      fmt::format_to(std::back_inserter(quoted), "\\x{:02x}", static_cast<unsigned char>(c));
+      quoted += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
     }
   }
   return quoted += '"';

@@ -1,7 +1,6 @@
 #include "metrics/exposition.h"
 
 #include <array>
-#include <iterator>
 
 #include <fmt/core.h>
 
@@ -12,7 +11,8 @@ namespace {
 
 template <typename... Args>
 void append(std::string& out, fmt::format_string<Args...> format, Args&&... args) {
-  fmt::format_to(std::back_inserter(out), format, std::forward<Args>(args)...);
+  // Not format_to, which Clang 19 cannot link against an fmt 9 that GCC built.
+  out += fmt::format(format, std::forward<Args>(args)...);
 }
 
 std::string_view type_name(Type type) {

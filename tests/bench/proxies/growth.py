@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Measures how twostep's costs grow with connections, routes and competing work. Prints Markdown.
+"""Measures how twostep's costs grow with connections, routes, sizes and competing work.
 
 growth.py build/twostep
 """
 
 import argparse
 import contextlib
+import functools
 import itertools
 import resource
 import statistics
@@ -16,7 +17,7 @@ from collections.abc import Callable, Iterator
 from loads import H2load, ask, client_context, visit
 from rig import Rig, Server, cpu_name, open_rig
 
-ROUNDS = 5
+ROUNDS = 3
 SMALL = H2load("1k", 20000, "--h1 -c 64")
 STEADY = H2load("1k", 2000, "--h1 -c 5 -r 1 --rate-period 1ms --rps 200")
 
@@ -69,6 +70,22 @@ def routes(rig: Rig, program: str) -> None:
     report("A request with 10, and with 10,000, routes", costs, "µs")
 
 
+def sizes(rig: Rig, program: str) -> None:
+    def with_fields(count: int, size: int) -> H2load:
+        return H2load("1k", 5000, "--h1 -c 16" + "".join(f" -H x-{n}:{'v' * size}" for n in range(count)))
+
+    pairs = {
+        "A request with 20, and with 200, more fields": (with_fields(20, 10), with_fields(200, 10)),
+        "A request with 2, and with 20, KB of fields": (with_fields(4, 500), with_fields(4, 5000)),
+        "A request among 12, and among 120, streams": [
+            H2load("1k", 12000, f"-c 2 -m {n}") for n in (12, 120)
+        ],
+    }
+    with rig.serve("twostep", program) as server:
+        for title, loads in pairs.items():
+            report(title, medians(*(functools.partial(load.cpu, server) for load in loads)), "µs")
+
+
 @contextlib.contextmanager
 def running(load: H2load, server: Server) -> Iterator[None]:
     with subprocess.Popen(load.command(server), stdout=subprocess.DEVNULL) as process:
@@ -98,7 +115,7 @@ def fairness(rig: Rig, program: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (connections, routes, fairness)}
+    parts = {part.__name__: part for part in (connections, routes, sizes, fairness)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("--part", action="append", choices=parts)

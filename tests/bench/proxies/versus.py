@@ -11,12 +11,10 @@ Lower is better throughout.
 
 import argparse
 import contextlib
-import json
 import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from loads import CHACHA, H2load, Unfinished, idle_memory, resumed_cpu
 from rig import Rig, Server, cpu_name, find_program, open_rig
@@ -90,18 +88,21 @@ def measure(rig: Rig, row: Row, programs: dict[str, str], rounds: int) -> dict[s
         return {label: statistics.median(values) for label, values in figures.items()}
 
 
-def is_ours(label: str) -> bool:
-    return label.split("@")[0] in ("twostep", "engine")
-
-
 def print_table(results: Results, labels: list[str]) -> None:
-    print("| Work | " + " | ".join(labels) + f" | {labels[0]} to the best peer |")
-    print("|---" + "|--:" * (len(labels) + 1) + "|")
+    print("| Work | " + " | ".join(labels) + " |")
+    print("|---" + "|--:" * len(labels) + "|")
     for name, row in results.items():
         cells = [f"{row[label]:,.{int(row[label] < 100)}f}" if label in row else "" for label in labels]
-        peers = [value for label, value in row.items() if not is_ours(label)]
-        ratio = f"{row[labels[0]] / min(peers):.2f}" if peers and labels[0] in row else ""
-        print(f"| {ROWS[name].title} | " + " | ".join([*cells, ratio]) + " |")
+        print(f"| {ROWS[name].title} | " + " | ".join(cells) + " |")
+
+
+def print_ratios(results: Results, first: str) -> None:
+    print(f"\n| Work | {first} to the best peer | Which is |\n|---|--:|---|")
+    for name, row in results.items():
+        peers = [label for label in row if label.split("@")[0] not in ("twostep", "engine")]
+        if peers and first in row:
+            best = min(peers, key=row.__getitem__)
+            print(f"| {ROWS[name].title} | {row[first] / row[best]:.2f} | {best} |")
 
 
 def main() -> None:
@@ -109,8 +110,7 @@ def main() -> None:
     parser.add_argument("programs", nargs="+", metavar="KIND=PROGRAM")
     parser.add_argument("--row", action="append", choices=ROWS)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--json", type=Path, help="also write the figures here, for plot.py")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     programs = {}
     for argument in args.programs:
         label, _, name = argument.partition("=")
@@ -119,8 +119,7 @@ def main() -> None:
         results = {name: measure(rig, ROWS[name], programs, args.rounds) for name in args.row or ROWS}
     print(cpu_name() + "\n")
     print_table(results, list(programs))
-    if args.json:
-        args.json.write_text(json.dumps(results))
+    print_ratios(results, next(iter(programs)))
     if any(labels and next(iter(programs)) not in labels for labels in results.values()):
         sys.exit("the first program did not finish every row")
 

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Installs Debian's proxies, builds twostep, and prints the tables of docs/performance.md.
+# Arguments go to versus.py: more peers, as in `nginx@current=PROGRAM`, or options.
+set -euo pipefail
+# shellcheck source=tests/kernels/common.sh
+source "$(dirname "$0")/../../kernels/common.sh"
+
+install_packages h2o haproxy hitch nghttp2-client nginx openssl python3
+build_target twostep >&2
+"$root/tests/bench/proxies/versus.py" twostep="$build/twostep" engine="$build/twostep" \
+  nginx=nginx haproxy=haproxy h2o=h2o hitch=hitch "$@"
+"$root/tests/bench/proxies/growth.py" "$build/twostep"
