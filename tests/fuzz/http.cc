@@ -15,7 +15,9 @@ constexpr http::Limits kLimits{.header_bytes = 2048, .header_count = 32};
 constexpr http::Limits kRereadLimits{.header_bytes = 8192, .header_count = 64};
 
 http::Parsed<http::Request> parse(std::string_view head, const http::Limits& limits, http::Request*) {
-  return http::parse_request(head, limits);
+  auto request = http::parse_request(head, limits);
+  if (request && request->authority.empty()) request->authority = "a";  // As the proxy does for HTTP/1.0.
+  return request;
 }
 
 http::Parsed<http::Response> parse(std::string_view head, const http::Limits& limits, http::Response*) {
