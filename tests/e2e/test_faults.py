@@ -23,6 +23,7 @@ from harness import (
     wait_until,
     wait_until_steady,
 )
+from harness.server import exhausts_descriptors
 
 MIB = 1 << 20
 
@@ -47,6 +48,7 @@ def is_served(proxy):
         return proxy.fetch().status == 200
 
 
+@exhausts_descriptors
 def test_descriptors_run_out(twostep, backend):
     proxy = twostep(to=backend(echo_http), prefix=["prlimit", "--nofile=64"])
     at_rest = proxy.descriptors()

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from harness import BINARY, echo_http, free_port, is_refused, request, response, run, run_twostep, wait_until
+from harness.server import exhausts_descriptors
 
 
 def has_ipv6():
@@ -104,6 +105,7 @@ def test_closed_standard_streams_are_not_reused(twostep):
     assert {os.readlink(f"/proc/{proxy.pid}/fd/{fd}") for fd in range(3)} == {"/dev/null"}
 
 
+@exhausts_descriptors
 def test_running_out_of_descriptors_pauses_accepting_quietly(twostep, backend):
     proxy = twostep(to=backend(echo_http), prefix=["prlimit", "--nofile=64"])
     with proxy.connect_plain(proxy.metrics_port) as watcher:

@@ -20,6 +20,7 @@ from .http2 import Http2
 from .support import BINARY, PATIENCE, free_port, run, wait_until
 
 SANITIZED = bool(os.environ.get("TWOSTEP_SANITIZED"))
+exhausts_descriptors = pytest.mark.skipif(SANITIZED, reason="UBSan opens a pipe to check each new vtable")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 
 
