@@ -14,7 +14,9 @@ int serve(net::Loop& loop, server::Server& server, config::Loaded loaded, server
   log::configure(loaded.config->log.level, loaded.config->log.format);
   for (const std::string& warning : loaded.warnings) log::warning(warning);
 
-  if (const Result<> started = server.start(loaded.config, std::move(inheritance)); !started) {
+  const Result<> started = server.start(loaded.config, std::move(inheritance));
+  loaded.config.reset();  // Or the first configuration's keys would outlive every reload.
+  if (!started) {
     log::error(started.error());
     return kFailure;
   }

@@ -78,6 +78,7 @@ void Loop::run() {
   finish_turn();
   while (running_) {
     now_ = {};
+    handshake_steps_ = 0;
     event_base_loop(base_, EVLOOP_ONCE);
     finish_turn();
   }

@@ -78,6 +78,10 @@ class Loop {
     return now_;
   }
 
+  /// Whether this turn has time for one more step of a handshake. Each costs as much as dozens of requests,
+  /// so a burst of them is spread over turns.
+  bool admit_handshake_step() { return ++handshake_steps_ <= kHandshakeStepsPerTurn; }
+
   /// Runs `work` once at the end of this turn, however often it is asked for.
   void defer(Deferred& work);
 
@@ -93,12 +97,16 @@ class Loop {
  private:
   friend class Deferred;
 
+  // Two for each connection that a turn accepts.
+  static constexpr size_t kHandshakeStepsPerTurn = 16;
+
   event_base* base_;
   std::shared_ptr<Mailbox> mailbox_;
   event* doorbell_;
   std::vector<Deferred*> deferred_;
   std::vector<std::unique_ptr<Retirable>> retired_;
   Instant now_{};
+  size_t handshake_steps_ = 0;
   bool running_ = false;
 };
 

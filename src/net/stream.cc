@@ -76,6 +76,7 @@ void Stream::resume_reading() {
 }
 
 void Stream::on_readable() {
+  if (handshake_ != nullptr && !loop_.admit_handshake_step()) return;  // It stays readable.
   const size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
   if (room == 0) return reader_.enable(false);
 
