@@ -153,12 +153,27 @@ constexpr const char* kOtherSuites =
     "|(.+[-_])?(DES[-_]CBC3?|3DES_EDE_CBC|RC4(_128)?|RC2-CBC|NULL|SEED(_CBC)?|IDEA[-_]CBC)[-_](MD5|SHA(256|"
     "384)?))$";
 
-bool matches_pattern(const char* pattern, std::string_view text) {
-  regex_t compiled;
-  if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0) return false;
-  const bool found = regexec(&compiled, std::string(text).c_str(), 0, nullptr, 0) == 0;
-  regfree(&compiled);
-  return found;
+/// An extended regular expression that ignores case.
+class Pattern {
+ public:
+  explicit Pattern(const char* source) {
+    if (regcomp(&compiled_, source, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0) throw std::bad_alloc();
+  }
+  ~Pattern() { regfree(&compiled_); }
+  Pattern(const Pattern&) = delete;
+  Pattern& operator=(const Pattern&) = delete;
+
+  bool matches(std::string_view text) const {
+    return regexec(&compiled_, std::string(text).c_str(), 0, nullptr, 0) == 0;
+  }
+
+ private:
+  regex_t compiled_{};
+};
+
+bool names_other_suite(std::string_view word) {
+  static const Pattern kPattern(kOtherSuites);
+  return kPattern.matches(word);
 }
 
 const Suite* suite_named(std::string_view word) {
@@ -205,7 +220,7 @@ std::string remedy_for(std::string_view word) {
 Result<SuiteSet> expand_word(std::string_view word, Version version) {
   if (const Suite* suite = suite_named(word)) return SuiteSet().set(suite->index());
   if (const auto set = expand_alias(word, version)) return *set;
-  if (matches_pattern(kOtherSuites, word) || names_draft_chacha(word)) return SuiteSet();
+  if (names_other_suite(word) || names_draft_chacha(word)) return SuiteSet();
   return fail("unknown cipher {}; {}", quote(word), remedy_for(word));
 }
 
@@ -224,7 +239,10 @@ Result<SuiteSet> expand_cipher_term(std::string_view term, Version version) {
   return common;
 }
 
-bool names_draft_chacha(std::string_view term) { return matches_pattern(kDraftChaCha, term); }
+bool names_draft_chacha(std::string_view term) {
+  static const Pattern kPattern(kDraftChaCha);
+  return kPattern.matches(term);
+}
 
 int key_bits(const Suite& suite) { return suite.name.find("AES_128") != std::string_view::npos ? 128 : 256; }
 
