@@ -182,11 +182,16 @@ def report_latency(bed, options):
                 for mark, elapsed in times.items():
                     samples[mode, f"{state}: {mark}"].append(elapsed)
 
-    def summary(values):
+    def median_and_p95(values):
         return f"{statistics.median(values):.0f} / {statistics.quantiles(values, n=20)[-1]:.0f}"
 
+    # Delays come in whole round trips, so a p95 can jump by one on a single trial. A mean cannot.
+    def mean_and_margin(values):
+        return f"{statistics.mean(values):.0f} ± {2 * statistics.stdev(values) / len(values) ** 0.5:.0f}"
+
     rows = dict.fromkeys(row for _, row in samples)
-    print_table("ms, median / p95", {row: [summary(samples[mode, row]) for mode in PORTS] for row in rows})
+    for corner, cell in ("ms, median / p95", median_and_p95), ("ms, mean ± 2 standard errors", mean_and_margin):
+        print_table(corner, {row: [cell(samples[mode, row]) for mode in PORTS] for row in rows})
 
 
 def tcp_bytes_received(connection):
@@ -217,7 +222,8 @@ def report_bulk(bed, options):
 
 def print_table(corner, rows):
     for cells in [corner, *map(str, PORTS)], ["---"] * (len(PORTS) + 1), *([k, *v] for k, v in rows.items()):
-        print("|", " | ".join(cells), "|", flush=True)
+        print("|", " | ".join(cells), "|")
+    print(flush=True)
 
 
 def main():
@@ -237,7 +243,7 @@ def main():
         bed = Testbed(stack, options.twostep, options.round_trip)
         for congestion in options.congestion:
             for loss in options.loss:
-                print(f"\n{congestion}, {options.round_trip} ms round trip, {loss:g}% loss\n")
+                print(f"{congestion}, {options.round_trip} ms round trip, {loss:g}% loss\n")
                 bed.set_path(loss, congestion)
                 (report_latency if options.measure == "latency" else report_bulk)(bed, options)
 
