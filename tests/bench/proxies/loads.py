@@ -82,7 +82,7 @@ def visit(server: Server, context: ssl.SSLContext, session: ssl.SSLSession | Non
     return connection
 
 
-def resumed_cpu(server: Server, count: int = 400) -> float:
+def resumed_cpu(server: Server, count: int = 120) -> float:
     """Microseconds of the proxy's CPU for a resumed handshake and one request."""
     context = client_context()
     with visit(server, context) as first:
