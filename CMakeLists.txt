@@ -36,6 +36,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
 endif()
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 
+# Position-independent code otherwise keeps GCC from inlining any function that another file could call.
+add_compile_options(-fno-semantic-interposition -fno-plt)
+
 add_subdirectory(crypto)
 add_subdirectory(src)
 include(deploy/install.cmake)
