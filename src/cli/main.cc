@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "net/libevent_memory.h"
 #include "server/about.h"
 #include "server/process.h"
 
@@ -221,6 +222,7 @@ int CommandLine::execute(int argc, char** argv) {
 }  // namespace twostep::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only for lack of memory or threads.
+  twostep::net::set_libevent_memory_apart();
   twostep::server::fill_standard_streams();
   const int status = twostep::cli::CommandLine().execute(argc, argv);
   twostep::log::flush();

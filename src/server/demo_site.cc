@@ -6,6 +6,7 @@
 
 #include <event2/http.h>
 
+#include "net/libevent_memory.h"
 #include "server/pages.h"
 
 namespace twostep::server {
@@ -37,7 +38,7 @@ std::string_view explain(std::string_view reason) {
 
 std::string escape_html(std::string_view text) {
   const std::unique_ptr<char, void (*)(void*)> escaped(evhttp_htmlescape(std::string(text).c_str()),
-                                                       std::free);
+                                                       net::free_libevent_memory);
   return escaped ? escaped.get() : "";
 }
 

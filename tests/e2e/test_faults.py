@@ -23,7 +23,7 @@ from harness import (
     wait_until,
     wait_until_steady,
 )
-from harness.server import exhausts_descriptors
+from harness.server import SANITIZED, exhausts_descriptors
 
 MIB = 1 << 20
 
@@ -87,6 +87,18 @@ def test_thousands_of_slow_clients_leave_room_for_a_normal_one(twostep, backend,
 
     assert [proxy.client(protocol).fetch().body for protocol in ("http/1.1", "h2")] == [b"served"] * 2
     proxy.assert_memory_below(before + count * (48 << 10))
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps freed memory in quarantine")
+def test_memory_returns_after_a_crowd_has_left(twostep, backend):
+    proxy = twostep(to=backend(named("served")))
+    assert is_served(proxy)
+    before, context = proxy.memory(), quick_context()
+    crowd = [proxy.connect(context=context) for _ in range(4000)]
+    grown = proxy.memory() - before
+    for connection in crowd:
+        connection.close()
+    wait_until(lambda: proxy.memory() - before < grown / 4, "the memory to return")
 
 
 def test_readers_that_stall_on_a_gigabyte_cost_little(twostep, nginx, protocol, engine):
