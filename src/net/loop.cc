@@ -11,22 +11,26 @@
 namespace twostep::net {
 namespace {
 
+[[noreturn]] void exit_for_lack_of_descriptors() {
+  log::error("cannot create an event loop; raise the limit on open files");
+  log::flush();
+  std::_Exit(EXIT_FAILURE);
+}
+
 event_base* new_event_base() {
   event_config* config = event_config_new();
   event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
   event_base* base = event_base_new_with_config(config);
   event_config_free(config);
-  if (base == nullptr) {
-    log::error("cannot create an event loop; raise the limit on open files");
-    log::flush();
-    std::_Exit(EXIT_FAILURE);
-  }
+  if (base == nullptr) exit_for_lack_of_descriptors();
   return base;
 }
 
 }  // namespace
 
-Mailbox::Mailbox() : doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {}
+Mailbox::Mailbox() : doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  if (!doorbell_) exit_for_lack_of_descriptors();
+}
 
 void Mailbox::post(std::function<void()> task) {
   const std::lock_guard lock(mutex_);
