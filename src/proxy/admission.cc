@@ -65,15 +65,8 @@ Decision decide(const config::Listener& listener, const Router& router, const tl
     return {Reply::error(kBodyTooLarge.status, kBodyTooLarge.why), route};
   }
   if (!count_hop(request)) return {request.method == "OPTIONS" ? Reply{} : Reply::error(501), route};
-  return {Forward{}, route};
-}
-
-std::string_view certificate_for(const config::Listener& listener, const tls::Session& session,
-                                 std::string_view authority) {
-  if (session.client_certificate().empty()) return {};
-  const bool asked =
-      listener.tls->policy_for(canonical_host(http::host_of(authority))).client_auth.has_value();
-  return asked ? session.client_certificate() : std::string_view();
+  const bool asked = !session.client_certificate().empty() && listener.tls->policy_for(host).client_auth;
+  return {Forward{asked ? session.client_certificate() : std::string_view()}, route};
 }
 
 Decision decide_redirect(const config::Listener& listener, const http::Request& request) {

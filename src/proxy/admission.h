@@ -14,7 +14,10 @@
 namespace twostep::proxy {
 
 /// The request goes to the route's upstream.
-struct Forward {};
+struct Forward {
+  /// The client's certificate, unless it was shown for another name and this host asks for none.
+  std::string_view certificate;
+};
 
 /// The answer is this file, in which an ACME client has put its proof.
 struct AcmeChallenge {
@@ -35,10 +38,6 @@ bool admits(const config::Route& route, const std::optional<IpAddress>& client);
 /// For a listener in http mode. Rewrites the target and Max-Forwards as the backend must see them.
 Decision decide(const config::Listener& listener, const Router& router, const tls::Session& session,
                 const std::optional<IpAddress>& client, http::Request& request);
-
-/// The client's certificate, unless it was shown for another name than `authority`, which asks for none.
-std::string_view certificate_for(const config::Listener& listener, const tls::Session& session,
-                                 std::string_view authority);
 
 /// For a listener in redirect mode.
 Decision decide_redirect(const config::Listener& listener, const http::Request& request);

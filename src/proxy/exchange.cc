@@ -58,7 +58,7 @@ void Exchange::admit() {
   } else if (const auto* challenge = std::get_if<AcmeChallenge>(&decision.action)) {
     serve(*challenge);
   } else {
-    requester.certificate = certificate_for(site_->listener(), *origin.session, request_.authority);
+    requester.certificate = std::get<Forward>(decision.action).certificate;
     forward(requester);
   }
 }
