@@ -94,6 +94,9 @@ class Stream final : Deferred, tls::PathProbe {
   /// The socket takes no more for now. Writes are still queued; whoever feeds the stream should pause.
   bool congested() const { return writer_.enabled(); }
 
+  /// How much a source may feed the stream now.
+  size_t output_room() const { return congested() ? 0 : kLargestRead; }
+
   /// How long ago the peer last took some of our output, which a slow reader does without waking us.
   Duration time_since_delivery() const;
 

@@ -28,7 +28,7 @@ void Http1Backend::send_end(const http::Headers& trailers) {
   stream().flush();  // So that `room` tells whether it has all gone.
 }
 
-size_t Http1Backend::room() const { return output_room(stream()); }
+size_t Http1Backend::room() const { return stream().output_room(); }
 
 std::optional<Duration> Http1Backend::time_since_delivery() const { return stream().time_since_delivery(); }
 

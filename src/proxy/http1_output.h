@@ -11,9 +11,4 @@ void write_body(net::Stream& stream, http::Framing framing, Bytes data);
 /// Shows that the body is whole: by the last chunk, or by ending the stream's output.
 void end_body(net::Stream& stream, http::Framing framing, const http::Headers& trailers);
 
-/// How much a source may feed `stream` now.
-inline size_t output_room(const net::Stream& stream) {
-  return stream.congested() ? 0 : net::Stream::kLargestRead;
-}
-
 }  // namespace twostep::proxy

@@ -131,7 +131,7 @@ void Http1Server::send_end(const http::Headers& trailers) {
   end_body(client_.stream(), turn_->response_framing, trailers);
 }
 
-size_t Http1Server::room() const { return output_room(client_.stream()); }
+size_t Http1Server::room() const { return client_.stream().output_room(); }
 
 std::optional<Duration> Http1Server::time_since_delivery() const {
   return client_.stream().time_since_delivery();

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "proxy/admission.h"
-#include "proxy/http1_output.h"
 #include "tls/server_context.h"
 
 namespace twostep::proxy {
@@ -25,7 +24,7 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
     tunnel_.on_connected();
   }
 
-  size_t input_room() override { return output_room(tunnel_.client_.stream()); }
+  size_t input_room() override { return tunnel_.client_.stream().output_room(); }
 
   void on_input() override {
     tunnel_.record_.bytes_out += relay(stream_, tunnel_.client_.stream());
@@ -97,7 +96,7 @@ void Tunnel::on_connected() {
   on_progress();
 }
 
-size_t Tunnel::input_room() { return record_.connected ? output_room(backend_->stream()) : 0; }
+size_t Tunnel::input_room() { return record_.connected ? backend_->stream().output_room() : 0; }
 
 void Tunnel::on_input() {
   if (!record_.connected) return;
