@@ -1,23 +1,32 @@
 #include "http/headers.h"
 
 #include <algorithm>
+#include <cstddef>
 
 namespace twostep::http {
 
-void Headers::add(std::string_view name, std::string_view value) {
-  if (text_.empty()) {
-    // Enough for a usual head and what the proxy adds to it.
-    text_.reserve(1000);
-    entries_.reserve(32);
-  }
-  const size_t offset = text_.size();
-  entries_.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()),
-                      static_cast<uint32_t>(value.size())});
-  text_.resize(offset + name.size() + value.size() + 4);
-  char* out = std::copy(name.begin(), name.end(), text_.data() + offset);
+size_t Headers::size() const {
+  size_t count = 0;
+  for (Iterator field = begin(); field != end(); ++field) ++count;
+  return count;
+}
+
+void Headers::add(const Field& field) {
+  if (storage_.empty()) storage_.reserve(1024);  // Enough for a usual head and what the proxy adds to it.
+  const Entry entry{static_cast<uint32_t>(field.name.size()), static_cast<uint32_t>(field.value.size()),
+                    field.sensitive, false};
+  uint8_t* start = storage_.reserve(entry.extent()).data();
+  std::memcpy(start, &entry, sizeof entry);
+  char* out = std::copy(field.name.begin(), field.name.end(), reinterpret_cast<char*>(start + sizeof entry));
   out = std::copy_n(": ", 2, out);
-  out = std::copy(value.begin(), value.end(), out);
+  out = std::copy(field.value.begin(), field.value.end(), out);
   std::copy_n("\r\n", 2, out);
+  storage_.commit(entry.extent());
+}
+
+void Headers::mark_removed(const Iterator& field) {
+  const MutableBytes bytes = storage_.bytes();
+  bytes[field.at_ - bytes.data() + offsetof(Entry, removed)] = 1;
 }
 
 void Headers::set(std::string_view name, std::string_view value) {

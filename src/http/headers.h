@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 namespace twostep::http {
@@ -13,6 +14,7 @@ namespace twostep::http {
 struct Field {
   std::string_view name;
   std::string_view value;
+  bool sensitive = false;  // Its sender asked that no hop compress it (RFC 7541 §7.1.3).
 
   bool is(std::string_view other) const { return equals_ignoring_case(name, other); }
 
@@ -23,31 +25,61 @@ struct Field {
 /// Fields in their order and spelling. Whoever adds one has checked its syntax.
 /// The views that it gives out last until the next `add`, and must not be passed to it.
 class Headers {
+  /// Stands before each field's HTTP/1.1 line, which is ready to send. A removed line stays as a gap.
   struct Entry {
-    uint32_t offset;
     uint32_t name_size;
     uint32_t value_size;
+    bool sensitive;
+    bool removed;
+
+    size_t extent() const { return sizeof(Entry) + name_size + value_size + 4; }
   };
 
  public:
   class Iterator {
    public:
-    Iterator(const Headers& headers, size_t index) : headers_(&headers), index_(index) {}
-    Field operator*() const { return headers_->field(headers_->entries_[index_]); }
-    void operator++() { ++index_; }
-    bool operator==(const Iterator&) const = default;
+    Iterator(const uint8_t* at, const uint8_t* end) : at_(at), end_(end) { skip_gaps(); }
+
+    Field operator*() const {
+      const char* name = reinterpret_cast<const char*>(at_ + sizeof(Entry));
+      const Entry entry = this->entry();
+      return {{name, entry.name_size}, {name + entry.name_size + 2, entry.value_size}, entry.sensitive};
+    }
+    void operator++() {
+      at_ += entry().extent();
+      skip_gaps();
+    }
+    bool operator==(const Iterator& other) const { return at_ == other.at_; }
 
    private:
-    const Headers* headers_;
-    size_t index_;
+    friend class Headers;
+
+    Entry entry() const {
+      Entry entry;
+      std::memcpy(&entry, at_, sizeof entry);
+      return entry;
+    }
+    void skip_gaps() {
+      while (at_ != end_ && entry().removed) at_ += entry().extent();
+    }
+
+    const uint8_t* at_;
+    const uint8_t* end_;
   };
 
-  Iterator begin() const { return {*this, 0}; }
-  Iterator end() const { return {*this, size()}; }
-  size_t size() const { return entries_.size(); }
-  bool empty() const { return entries_.empty(); }
+  Headers() = default;
+  Headers(const Headers& other) { storage_.append(other.storage_.bytes()); }
+  Headers(Headers&&) noexcept = default;
+  Headers& operator=(const Headers& other) { return *this = Headers(other); }
+  Headers& operator=(Headers&&) noexcept = default;
 
-  void add(std::string_view name, std::string_view value);
+  Iterator begin() const { return {storage_.bytes().data(), limit()}; }
+  Iterator end() const { return {limit(), limit()}; }
+  bool empty() const { return begin() == end(); }
+  size_t size() const;
+
+  void add(const Field& field);
+  void add(std::string_view name, std::string_view value) { add({name, value}); }
 
   /// Replaces every field of that name with one.
   void set(std::string_view name, std::string_view value);
@@ -56,7 +88,9 @@ class Headers {
 
   template <typename Predicate>
   void remove_if(Predicate matches) {
-    std::erase_if(entries_, [&](const Entry& entry) { return matches(field(entry)); });
+    for (Iterator field = begin(); field != end(); ++field) {
+      if (matches(*field)) mark_removed(field);
+    }
   }
 
   /// The first value of that name.
@@ -66,13 +100,10 @@ class Headers {
   std::string join(std::string_view name, std::string_view separator = ", ") const;
 
  private:
-  Field field(const Entry& entry) const {
-    const char* name = text_.data() + entry.offset;
-    return {{name, entry.name_size}, {name + entry.name_size + 2, entry.value_size}};
-  }
+  const uint8_t* limit() const { return storage_.bytes().data() + storage_.size(); }
+  void mark_removed(const Iterator& field);
 
-  std::string text_;  // HTTP/1.1 lines, ready to send. Removed ones stay as gaps.
-  std::vector<Entry> entries_;
+  Buffer storage_;  // From the thread's pool, so that a head allocates nothing.
 };
 
 }  // namespace twostep::http

@@ -58,7 +58,7 @@ Parsed<void> read_fields(std::string_view text, LineEnds ends, const Limits& lim
     if (colon == kNowhere) return refuse("a header line is malformed");
     const Field field{line.substr(0, colon), trim_blanks(line.substr(colon + 1))};
     if (!is_token(field.name) || !is_field_value(field.value)) return refuse("a header line is malformed");
-    (is_hop_by_hop(field) ? fields.hop_by_hop : fields.end_to_end).add(field.name, field.value);
+    (is_hop_by_hop(field) ? fields.hop_by_hop : fields.end_to_end).add(field);
   }
 }
 

@@ -4,18 +4,18 @@
 
 namespace twostep::http {
 
-void FieldBlock::add(std::string_view name, std::string_view value, const Limits& limits) {
+void FieldBlock::add(const Field& field, const Limits& limits) {
   if (refusal_) return;
   // Measured as the HTTP/1.1 line would be. Cookie crumbs become one field, so they are not counted.
-  bytes_ += name.size() + value.size() + 4;
+  bytes_ += field.name.size() + field.value.size() + 4;
   if (bytes_ > limits.header_bytes) {
     refusal_ = kHeadTooLarge;
-  } else if (name.starts_with(':')) {
-    add_pseudo(name, value);
-  } else if (name != "cookie" && ++count_ > limits.header_count) {
+  } else if (field.name.starts_with(':')) {
+    add_pseudo(field.name, field.value);
+  } else if (field.name != "cookie" && ++count_ > limits.header_count) {
     refusal_ = kTooManyFields;
   } else {
-    add_regular({name, value});
+    add_regular(field);
   }
 }
 
@@ -43,6 +43,7 @@ void FieldBlock::add_regular(Field field) {
     // §8.2.3
     if (!cookie_.empty() && !field.value.empty()) cookie_ += "; ";
     cookie_ += field.value;
+    cookie_is_sensitive_ |= field.sensitive;
   } else if (field.name == "host") {
     // §8.3.1
     if (request_.authority.empty()) request_.authority = field.value;
@@ -54,8 +55,12 @@ void FieldBlock::add_regular(Field field) {
   } else if (field.name == "te") {
     request_.accepts_trailers = true;
   } else if (!is_hop_by_hop(field)) {
-    request_.headers.add(field.name, field.value);
+    request_.headers.add(field);
   }
+}
+
+void FieldBlock::join_cookie() {
+  if (!cookie_.empty()) request_.headers.add({"cookie", cookie_, cookie_is_sensitive_});
 }
 
 /// RFC 8441 opens a WebSocket with CONNECT. The model, like HTTP/1.1, has it as a GET that asks to upgrade.
@@ -70,6 +75,7 @@ Parsed<void> FieldBlock::read_connect(Request& request) const {
 
 Parsed<Request> FieldBlock::to_request(bool ends_stream) && {
   if (refusal_) return tl::unexpected(*refusal_);
+  join_cookie();
   Request request = std::move(request_);
   request.version = Version::kHttp2;
   request.has_body = !ends_stream;
@@ -80,7 +86,6 @@ Parsed<Request> FieldBlock::to_request(bool ends_stream) && {
   if (!is_target(request.method, request.target)) return refuse("the request target is malformed");
   if (!is_authority(request.authority)) return refuse("the authority is malformed");
   if (ends_stream && request.content_length.value_or(0) != 0) return refuse("the body is missing");
-  if (!cookie_.empty()) request.headers.add("cookie", cookie_);
   return request;
 }
 
@@ -90,6 +95,7 @@ Parsed<Response> FieldBlock::to_response(bool ends_stream, bool answers_head) &&
   Response response;
   response.version = Version::kHttp2;
   response.status = status_;
+  join_cookie();
   response.headers = std::move(request_.headers);
   response.content_length = request_.content_length;
   if (answers_head || !response.may_have_body()) return response;
@@ -100,6 +106,7 @@ Parsed<Response> FieldBlock::to_response(bool ends_stream, bool answers_head) &&
 
 Parsed<Headers> FieldBlock::to_trailers() && {
   if (refusal_) return tl::unexpected(*refusal_);
+  join_cookie();
   return std::move(request_.headers);
 }
 

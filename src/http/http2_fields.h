@@ -12,7 +12,7 @@ namespace twostep::http {
 /// these fields will be written as HTTP/1.1 lines.
 class FieldBlock {
  public:
-  void add(std::string_view name, std::string_view value, const Limits& limits);
+  void add(const Field& field, const Limits& limits);
 
   /// `ends_stream` says that no body follows.
   Parsed<Request> to_request(bool ends_stream) &&;
@@ -22,11 +22,13 @@ class FieldBlock {
  private:
   void add_pseudo(std::string_view name, std::string_view value);
   void add_regular(Field field);
+  void join_cookie();
   Parsed<void> read_connect(Request& request) const;
 
   Request request_;  // Also holds the fields of a response or of trailers.
   std::string protocol_;
   std::string cookie_;
+  bool cookie_is_sensitive_ = false;
   uint16_t status_ = 0;
   size_t bytes_ = 0;
   size_t count_ = 0;

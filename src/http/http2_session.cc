@@ -72,15 +72,20 @@ struct Http2Session::Callbacks {
     return 0;
   }
 
-  static int begin_headers(nghttp2_session*, const nghttp2_frame*, void* user_data) {
-    self(user_data).block_ = std::make_unique<FieldBlock>();
+  static int begin_headers(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
+    Http2Session& session = self(user_data);
+    session.block_ = std::make_unique<FieldBlock>();
+    session.block_stream_ = frame->hd.stream_id;
+    session.idle_frames_.earn(2);  // Only now is it known that nghttp2 does not ignore the frame.
     return 0;
   }
 
   static int header(nghttp2_session*, const nghttp2_frame*, const uint8_t* name, size_t name_size,
-                    const uint8_t* value, size_t value_size, uint8_t, void* user_data) {
+                    const uint8_t* value, size_t value_size, uint8_t flags, void* user_data) {
     Http2Session& session = self(user_data);
-    session.block_->add(as_text({name, name_size}), as_text({value, value_size}), session.limits_);
+    const Field field{as_text({name, name_size}), as_text({value, value_size}),
+                      (flags & NGHTTP2_NV_FLAG_NO_INDEX) != 0};
+    if (session.block_) session.block_->add(field, session.limits_);
     return 0;
   }
 
@@ -102,7 +107,7 @@ struct Http2Session::Callbacks {
                std::ranges::equal(frame->ping.opaque_data, kShutdownPing)) {
       session.go_away();
     }
-    session.block_.reset();  // One is left over if its stream closed before it ended.
+    session.block_.reset();  // One is left over if its stream was reset before it ended.
     Http2Stream* stream = ends_stream(*frame) ? session.find_stream(frame->hd.stream_id) : nullptr;
     if (stream != nullptr && !stream->received_end_) {
       Headers no_trailers;
@@ -127,6 +132,7 @@ struct Http2Session::Callbacks {
     // Counted here, because a peer can provoke our reset as cheaply as it sends its own.
     const bool wasted = stream == nullptr || (!stream->sent_end_ && !stream->reset_);
     if (wasted && session.role_ == Role::kServer) session.resets_.spend();
+    if (id == session.block_stream_) session.block_.reset();  // nghttp2 will not say when it ends.
     if (stream != nullptr) stream->close(static_cast<Http2Error>(error));
     return 0;
   }
@@ -209,7 +215,7 @@ void Http2Session::receive(Bytes input, Instant now) {
 
 void Http2Session::note_frame(uint8_t type, uint8_t flags, size_t size) {
   const bool is_data = type == NGHTTP2_DATA && (size != 0 || (flags & NGHTTP2_FLAG_END_STREAM) != 0);
-  is_data || type == NGHTTP2_HEADERS ? idle_frames_.earn(1) : idle_frames_.spend();
+  is_data ? idle_frames_.earn(1) : idle_frames_.spend();
   if (resets_.overdrawn()) end_for_flood(kResetFlood);
   if (idle_frames_.overdrawn()) end_for_flood(kFrameFlood);
 }
@@ -222,6 +228,8 @@ void Http2Session::end_for_flood(const Violation& violation) {
 
 void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
   const std::unique_ptr<FieldBlock> block = std::move(block_);
+  // nghttp2 lets streams in until the GOAWAY is sent, and then tells the peer that they were never acted on.
+  if (is_request && last_accepted_ && id > *last_accepted_) return;
   if (is_request) return host_.on_request(id, std::move(*block).to_request(ends_stream));
   Http2Stream* stream = find_stream(id);
   if (stream == nullptr) return;
@@ -266,9 +274,9 @@ void Http2Session::begin_shutdown() {
 }
 
 void Http2Session::go_away() {
-  if (std::exchange(gone_away_, true)) return;
-  nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session_),
-                        NGHTTP2_NO_ERROR, nullptr, 0);
+  if (last_accepted_) return;
+  last_accepted_ = nghttp2_session_get_last_proc_stream_id(session_);
+  nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE, *last_accepted_, NGHTTP2_NO_ERROR, nullptr, 0);
   host_.schedule_send();
 }
 

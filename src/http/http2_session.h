@@ -98,6 +98,8 @@ class Http2Session {
   Limits limits_;
   nghttp2_session* session_ = nullptr;
   std::unique_ptr<FieldBlock> block_;  // Header blocks never interleave, so one serves all streams.
+  int32_t block_stream_ = 0;
+  std::optional<int32_t> last_accepted_;  // The stream that our GOAWAY names.
   std::optional<Violation> violation_;
   // Streams that end by a reset before their response has. A browser that leaves a page makes a burst.
   Allowance resets_{1000, 100};
@@ -109,7 +111,6 @@ class Http2Session {
   bool busy_ = false;    // Inside nghttp2, which must not be entered twice.
   bool broken_ = false;  // nghttp2 has given up, and must not be called again.
   bool shutting_down_ = false;
-  bool gone_away_ = false;
 };
 
 }  // namespace twostep::http

@@ -20,15 +20,18 @@ constexpr size_t kReadAhead = 32 << 10;
 /// Fields as nghttp2 takes them. It copies them, and lowers the case of names.
 class FieldList {
  public:
-  explicit FieldList(size_t count) { fields_.reserve(count + 6); }
+  FieldList() { fields_.reserve(24); }
 
-  void add(std::string_view name, std::string_view value) {
+  void add(const Field& field) {
     const auto bytes = [](std::string_view text) { return const_cast<uint8_t*>(as_bytes(text).data()); };
-    fields_.push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+    const uint8_t flags = field.sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE;
+    fields_.push_back({bytes(field.name), bytes(field.value), field.name.size(), field.value.size(), flags});
   }
 
+  void add(std::string_view name, std::string_view value) { add(Field{name, value}); }
+
   void add(const Headers& headers) {
-    for (const Field field : headers) add(field.name, field.value);
+    for (const Field field : headers) add(field);
   }
 
   void add_length(std::optional<uint64_t> length) {
@@ -65,7 +68,7 @@ Http2Stream::Http2Stream(Http2Session& session, Listener& listener, int32_t id)
 }
 
 bool Http2Stream::send_request(const Request& request, std::string_view scheme) {
-  FieldList fields(request.headers.size());
+  FieldList fields;
   fields.add(":method", request.method);
   fields.add(":scheme", scheme);
   fields.add(":authority", request.authority);
@@ -89,7 +92,7 @@ void Http2Stream::send_response(const Response& response) {
   if (closed_ || reset_) return;
   const bool switches = response.status == kSwitchingProtocols;
   const std::string status = std::to_string(switches ? 200 : response.status);
-  FieldList fields(response.headers.size());
+  FieldList fields;
   fields.add(":status", status);
   if (response.status >= 200 && response.status != 204) fields.add_length(response.content_length);
   fields.add(response.headers);
@@ -167,7 +170,7 @@ ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {
     flags |= NGHTTP2_DATA_FLAG_EOF;
     if (!trailers_.empty()) {
       flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-      FieldList fields(trailers_.size());
+      FieldList fields;
       fields.add(trailers_);
       nghttp2_submit_trailer(session_.session_, id_, fields.data(), fields.size());
     }
@@ -189,12 +192,19 @@ void Http2Stream::release_window() {
   if (closed_ || withheld_ == 0) return;
   released_ += withheld_;
   nghttp2_session_consume_stream(session_.session_, id_, std::exchange(withheld_, 0));
-  if (!wide_ && released_ >= kWindow / 4 && session_.wide_streams_ < kMostWideStreams) {
+  if (!wide_ && released_ >= kWindow / 4 && listener_.admit_wide_window() && claim_wide_slot()) {
     wide_ = true;
-    ++session_.wide_streams_;
     nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_, kWideWindow);
   }
   session_.host_.schedule_send();
+}
+
+bool Http2Stream::claim_wide_slot() {
+  if (!has_wide_slot_ && !closed_ && session_.wide_streams_ < kMostWideStreams) {
+    has_wide_slot_ = true;
+    ++session_.wide_streams_;
+  }
+  return has_wide_slot_;
 }
 
 void Http2Stream::receive_end(Headers& trailers) {
@@ -205,7 +215,7 @@ void Http2Stream::receive_end(Headers& trailers) {
 void Http2Stream::close(Http2Error error) {
   closed_ = true;
   --session_.open_streams_;
-  if (wide_) --session_.wide_streams_;
+  if (has_wide_slot_) --session_.wide_streams_;
   listener_.on_closed(error);
 }
 

@@ -32,6 +32,9 @@ class Http2Stream {
     virtual void on_body(Bytes data) = 0;
     virtual void on_end(Headers& trailers) = 0;
 
+    /// Whether wherever the data goes next can hold a wide window's worth.
+    virtual bool admit_wide_window() { return true; }
+
     /// The response or the trailers cannot be passed on.
     virtual void on_refusal(const Refusal& refusal) = 0;
 
@@ -68,6 +71,9 @@ class Http2Stream {
   /// Lets the peer replace all the data that has arrived.
   void release_window();
 
+  /// Becomes, until it closes, one of the connection's few streams that may hold a wide window's worth.
+  bool claim_wide_slot();
+
  private:
   friend class Http2Session;
 
@@ -96,6 +102,7 @@ class Http2Stream {
   bool sent_end_ = false;
   bool received_end_ = false;
   bool wide_ = false;
+  bool has_wide_slot_ = false;
   bool reset_ = false;
   bool closed_ = false;
 };

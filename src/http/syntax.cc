@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace twostep::http {
 namespace {
@@ -29,11 +30,24 @@ constexpr CharacterSet kHostName("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~");
 constexpr CharacterSet kIpv6("ABCDEF0123456789:.");
 constexpr CharacterSet kDigits("0123456789");
 
+/// Whether any of the first eight bytes is a control character. Subtracting from each byte sets a top bit
+/// that was clear only if some byte was smaller.
+bool next_word_has_control(std::string_view text) {
+  constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
+  uint64_t word = 0;
+  std::memcpy(&word, text.data(), sizeof word);
+  const uint64_t below_space = word - ' ' * kEachByte;
+  const uint64_t deletes = (word ^ (0x7f * kEachByte)) - kEachByte;
+  return ((below_space | deletes) & ~word & (0x80 * kEachByte)) != 0;
+}
+
 }  // namespace
 
 bool is_token(std::string_view text) { return !text.empty() && kToken.spells(text); }
 
 bool is_field_value(std::string_view text) {
+  while (text.size() >= sizeof(uint64_t) && !next_word_has_control(text))
+    text.remove_prefix(sizeof(uint64_t));
   return std::none_of(text.begin(), text.end(),
                       [](uint8_t c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }

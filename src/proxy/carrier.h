@@ -54,6 +54,9 @@ class Carrier {
     /// How much of the response's body can be taken now. At zero the carrier waits for `resume`.
     virtual size_t response_room() const = 0;
 
+    /// See `Downstream::admit_wide_window`.
+    virtual bool admit_wide_window() { return false; }
+
    protected:
     ~Listener() = default;
   };

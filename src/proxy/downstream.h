@@ -20,6 +20,10 @@ class Downstream {
   /// How much `send_body` can take now without queueing much.
   virtual size_t room() const = 0;
 
+  /// Whether the response may get megabytes ahead of the client, as an HTTP/2 backend's wide window lets it.
+  /// A connection grants that to few exchanges at a time.
+  virtual bool admit_wide_window() { return true; }
+
   /// After `send_end`: whether some of the response still waits for the client.
   virtual bool sending() const = 0;
 

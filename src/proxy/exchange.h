@@ -61,6 +61,7 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   void on_fetch_progress() override;
   void on_fetch_failed(uint16_t status) override;
   size_t response_room() const override { return downstream_.room(); }
+  bool admit_wide_window() override { return downstream_.admit_wide_window(); }
 
   /// Answers with `reply` if the response has not begun, and otherwise cuts it short.
   void fail(const Reply& reply, std::string_view outcome);

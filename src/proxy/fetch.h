@@ -17,6 +17,7 @@ class Fetch final : Carrier::Listener {
     virtual void on_response_body(Bytes data) = 0;
     virtual void on_response_end(const http::Headers& trailers) = 0;
     virtual size_t response_room() const = 0;
+    virtual bool admit_wide_window() = 0;
 
     /// A backend is connected or has taken some of the request, so there may be room for more.
     virtual void on_fetch_progress() = 0;
@@ -68,6 +69,7 @@ class Fetch final : Carrier::Listener {
   void on_backend_drained() override { listener_.on_fetch_progress(); }
   void on_backend_error(const BackendError& error) override;
   size_t response_room() const override { return listener_.response_room(); }
+  bool admit_wide_window() override { return listener_.admit_wide_window(); }
 
   Worker& worker_;
   Listener& listener_;

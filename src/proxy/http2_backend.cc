@@ -65,6 +65,7 @@ class Http2Backend::Call final : public net::Retirable,
 
   void release() override {
     listener_ = nullptr;
+    connection_.on_released();
     if (over_) return;
     if (!stream_.has_begun()) return finish();
     // Total silence may mean a dead connection, which steady traffic would keep in use for ever.
@@ -81,6 +82,8 @@ class Http2Backend::Call final : public net::Retirable,
     if (listener_ != nullptr) listener_->on_response_body(data);
     if (listener_ != nullptr) resume();
   }
+
+  bool admit_wide_window() override { return listener_ != nullptr && listener_->admit_wide_window(); }
 
   void on_end(http::Headers& trailers) override {
     if (listener_ != nullptr) listener_->on_response_end(trailers);
@@ -105,7 +108,7 @@ class Http2Backend::Call final : public net::Retirable,
 
   void finish() {
     over_ = true;
-    connection_.remove(*this);
+    connection_.stream().loop().retire(connection_.calls_.remove(*this));
   }
 
   Http2Backend& connection_;
@@ -133,12 +136,13 @@ bool Http2Backend::has_room() const {
 
 Carrier& Http2Backend::lend(Carrier::Listener& listener) {
   set_idle(false);
+  ++lent_;
   return calls_.add(std::make_unique<Call>(*this, listener));
 }
 
-void Http2Backend::remove(Call& call) {
-  stream().loop().retire(calls_.remove(call));
-  if (calls_.empty()) set_idle(true);
+void Http2Backend::on_released() {
+  // Not when the last stream closes, which a backend that has stopped reading can put off for ever.
+  if (--lent_ == 0) set_idle(true);
 }
 
 void Http2Backend::stop_lending() {
@@ -155,7 +159,7 @@ void Http2Backend::leave() {
 }
 
 void Http2Backend::on_connected() {
-  set_idle(calls_.empty());
+  set_idle(lent_ == 0);
   for (Call* call : calls_.list()) call->notify_connected();
   schedule_send();
 }
@@ -185,7 +189,7 @@ void Http2Backend::send_frames() {
   session().send();
   const auto& violation = session().violation();
   if (!violation && !session().finished()) {
-    if (!lending_ && calls_.empty()) leave();
+    if (!lending_ && lent_ == 0) leave();
     return;
   }
   stream().flush();

@@ -25,10 +25,11 @@ class Http2Backend final : public BackendConnection, Http2Link {
   bool reads_after_write_error() const override { return true; }
   void send_frames() override;
 
-  void remove(Call& call);
+  void on_released();
   void stop_lending();
 
   OwnedSet<Call> calls_;
+  size_t lent_ = 0;  // The calls that are not yet released.
   uint64_t reads_ = 0;
   bool lending_ = true;
   bool answered_ = false;     // Some response has come, so the connection did once work.

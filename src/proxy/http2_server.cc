@@ -50,6 +50,7 @@ class Http2Server::Call final : public net::Retirable,
   void send_body(Bytes data) override { stream_.send_body(data); }
   void send_end(const http::Headers& trailers) override { stream_.send_end(trailers); }
   size_t room() const override { return stream_.room(); }
+  bool admit_wide_window() override { return stream_.claim_wide_slot(); }
   bool sending() const override { return !stream_.sent_end(); }
   void resume() override { stream_.release_window(); }
   std::optional<Duration> time_since_delivery() const override {

@@ -190,7 +190,10 @@ def report_latency(bed, options):
         return f"{statistics.mean(values):.0f} ± {2 * statistics.stdev(values) / len(values) ** 0.5:.0f}"
 
     rows = dict.fromkeys(row for _, row in samples)
-    for corner, cell in ("ms, median / p95", median_and_p95), ("ms, mean ± 2 standard errors", mean_and_margin):
+    for corner, cell in (
+        ("ms, median / p95", median_and_p95),
+        ("ms, mean ± 2 standard errors", mean_and_margin),
+    ):
         print_table(corner, {row: [cell(samples[mode, row]) for mode in PORTS] for row in rows})
 
 

@@ -330,6 +330,10 @@ FLOODS = {
         + frame(WINDOW_UPDATE, 0, n, b"\x7f\xff\xff\xff")
         for n in itertools.count(1, 2)
     ),
+    "heads on a closed stream": lambda: itertools.chain(
+        [frame(HEADERS, END_STREAM | END_HEADERS, 3, GET_BLOCK)],
+        itertools.repeat(frame(HEADERS, END_HEADERS, 1) + frame(PRIORITY, 0, 1, bytes(5))),
+    ),
     "priorities": lambda: itertools.repeat(frame(PRIORITY, 0, 1, bytes(5))),
     "continuations": lambda: itertools.chain(
         [frame(HEADERS, 0, 1, GET_BLOCK)], itertools.repeat(frame(CONTINUATION, 0, 1))

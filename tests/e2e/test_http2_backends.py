@@ -8,8 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 from h2.errors import ErrorCodes
+from hpack import NeverIndexedHeaderTuple
 
-from harness import PATIENCE, Http2, frame, free_port, payload, run
+from harness import (
+    PATIENCE,
+    Http2,
+    frame,
+    free_port,
+    payload,
+    pseudo_fields,
+    run,
+    wait_until,
+    wait_until_steady,
+)
 
 HTTP2 = {"upstreams": {"app": {"protocol": "http2"}}}
 OK = [(":status", "200")]
@@ -316,3 +327,43 @@ def test_a_burst_is_spread_over_connections_once_a_low_stream_limit_is_known(two
     for connection, stream in [taken.get(timeout=PATIENCE) for _ in exchanges]:
         connection.send(frame(headers, 5, stream, b"\x88"))  # In HPACK, status 200.
     assert [exchange.read_response().status for exchange in exchanges] == [200] * 30
+
+
+def test_stalled_streams_of_one_client_hold_few_wide_windows(twostep, nginx):
+    site = nginx(listen="http2")
+    (site.root / "large").write_bytes(bytes(3 << 20))  # So that each can arrive whole, and free its place.
+    proxy = twostep(HTTP2, to=site)
+    before, client = proxy.memory(), Http2(proxy.connect(alpn=["h2"]), window=128 << 10)
+    for _ in range(40):
+        client.start("/large").read_head()
+        wait_until_steady(lambda: proxy.memory() >> 20, interval=0.03)
+    proxy.assert_memory_below(before + (48 << 20))
+
+
+def test_a_connection_that_stops_reading_is_closed(twostep, backend):
+    app = backend()
+    proxy = twostep(HTTP2 | {"timeouts": {"upstream": "300ms"}}, to=app)
+    client = proxy.client("http/1.1")
+    first = client.start()
+    deaf = Http2(app.accept(), server=True, window=1 << 30)
+    answer(deaf.accept(), b"ok")
+    first.read_response()
+    with_both = proxy.descriptors()
+
+    upload = client.start("/", "POST", upload=True)
+    with contextlib.suppress(ConnectionError):
+        for _ in range(64):
+            upload.send(bytes(1 << 20))
+    client.connection.close()
+    wait_until(lambda: proxy.descriptors() == with_both - 2, "the backend's connection to close")
+
+
+def test_a_field_that_must_not_be_indexed_stays_so_in_both_directions(twostep, backend):
+    """RFC 7541 §7.1.3"""
+    app = backend()
+    secrets = [NeverIndexedHeaderTuple(name, "a secret of some length=1") for name in ("x-key", "cookie")]
+    exchange = twostep(HTTP2, to=app).client("h2").open([*pseudo_fields(), *secrets, ("x-plain", "1")])
+    stream = Http2(app.accept(), server=True).accept()
+    stream.send_head([*OK, *secrets], end=True)
+    for seen in stream.read_head(), exchange.read_head():
+        assert [field for field in seen.headers if isinstance(field, NeverIndexedHeaderTuple)] == secrets

@@ -6,6 +6,7 @@ import h2.config
 import h2.connection
 import h2.events
 import h2.settings
+import hpack
 
 from .connection import Message, Reader, Truncated
 
@@ -110,6 +111,12 @@ def pseudo_fields(target="/", method="GET", host="localhost"):
     return [(":method", method), (":scheme", "https"), (":authority", host), (":path", target)]
 
 
+def encode(field):
+    """As bytes, keeping any wish not to be indexed."""
+    name, value = (text.encode("latin-1") for text in field)
+    return type(field)(name, value) if isinstance(field, hpack.HeaderTuple) else (name, value)
+
+
 class Stream(Reader):
     """Reading the body of a stream that was reset before its end raises Truncated."""
 
@@ -126,7 +133,7 @@ class Stream(Reader):
         owner.streams[stream_id] = self
 
     def send_head(self, fields, end=False):
-        encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in fields]
+        encoded = [encode(field) for field in fields]
         self._owner.h2.send_headers(self.id, encoded, end_stream=end)
         self._owner.flush()
 

@@ -5,6 +5,7 @@
 #include "http/http1_body.h"
 #include "http/http1_head.h"
 #include "http/http1_writer.h"
+#include "http/syntax.h"
 
 namespace twostep::http {
 namespace {
@@ -162,6 +163,33 @@ TEST(Chunks, ThatParsersCouldReadDifferentlyAreRefused) {
   }
   EXPECT_EQ(refusal_status(decode("0\r\n\n", 3)), 400);
   EXPECT_EQ(refusal_status(decode("1;" + std::string(5000, 'a'), 100)), 400);
+}
+
+TEST(FieldSyntax, EveryByteIsJudgedAlikeWhereverItStands) {
+  for (const char filler : {' ', '~', '\x80', '\xff'}) {
+    for (int byte = 0; byte < 256; ++byte) {
+      for (size_t position = 0; position < 19; ++position) {
+        std::string value(19, filler);
+        value[position] = static_cast<char>(byte);
+        ASSERT_EQ(is_field_value(value), byte == '\t' || (byte >= ' ' && byte != 0x7f))
+            << byte << " at " << position;
+      }
+    }
+  }
+}
+
+TEST(HeaderList, KeepsOrderThroughRemovalGrowthAndCopying) {
+  Headers headers;
+  for (const char* name : {"a", "b", "A", "c", "a"}) headers.add(name, std::string(600, name[0]));
+  headers.remove("a");
+  headers.set("b", "2");
+  const Headers copy = headers;
+  headers.remove_if([](Field) { return true; });
+  EXPECT_TRUE(headers.empty());
+
+  std::string lines;
+  for (const Field field : copy) lines += field.line();
+  EXPECT_EQ(lines, "c: " + std::string(600, 'c') + "\r\nb: 2\r\n");
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ Parsed<Request> get_with(std::initializer_list<Field> fields) {
   FieldBlock block;
   for (const Field field :
        {Field{":method", "GET"}, {":scheme", "https"}, {":authority", "a"}, {":path", "/"}}) {
-    block.add(field.name, field.value, kBlockLimits);
+    block.add(field, kBlockLimits);
   }
-  for (const Field field : fields) block.add(field.name, field.value, kBlockLimits);
+  for (const Field field : fields) block.add(field, kBlockLimits);
   return std::move(block).to_request(true);
 }
 
@@ -132,6 +132,32 @@ TEST_F(Http2Pair, TrailersFollowTheBody) {
   upload("/", 10, trailers);
   settle();
   EXPECT_EQ(server_.readers.at("/").trailers->find("grpc-status"), "0");
+}
+
+TEST_F(Http2Pair, ARequestThatGoawayWillDisownIsNotServed) {
+  upload("/early", 10);
+  settle();
+  server_.session.go_away();
+  upload("/late", 10);
+  settle();
+  EXPECT_TRUE(server_.readers.contains("/early"));
+  EXPECT_FALSE(server_.readers.contains("/late"));
+}
+
+TEST_F(Http2Pair, AStreamThatEndsWithinItsTrailersLeavesNoHeadOpen) {
+  Headers trailers;
+  trailers.add("sum", "1");
+  upload("/", 10, trailers);
+  client_.session.send();
+  const Bytes sent = client_.output.bytes();
+  server_.session.receive(sent.first(sent.size() - 1), Instant());
+  ASSERT_TRUE(server_.session.reading_head());
+
+  server_.readers.at("/").stream.reset(Http2Error::kCancel);
+  server_.session.send();
+  server_.session.receive(sent.last(1), Instant());
+  EXPECT_FALSE(server_.session.reading_head());
+  EXPECT_FALSE(server_.session.violation());
 }
 
 TEST_F(Http2Pair, ShutdownServesARequestThatWasInFlight) {
