@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -130,8 +129,7 @@ def test_a_staple_is_fetched_and_kept_over_a_reload(twostep, backend, responder)
     )
 
     server.stop()
-    proxy.signal(signal.SIGHUP)
-    proxy.wait_for_metric("twostep_reloads_total", 1, result="success")
+    proxy.reload()
     assert_curl_accepts_the_staple(proxy)
 
 

@@ -33,17 +33,7 @@ from harness import (
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
-RELOAD_OUTCOME = r"info (reloaded)|(reload failed)"
 UPGRADE_OUTCOME = r"upgraded;.* pid=(\d+)|upgrade failed"
-
-
-def reload(proxy, config=None, to=None):
-    """Sends SIGHUP, after writing `config` if given. Returns whether it was taken."""
-    if config is not None:
-        proxy.configure(config, to)
-    count = len(re.findall(RELOAD_OUTCOME, proxy.log))
-    os.kill(proxy.pid, signal.SIGHUP)
-    return bool(proxy.wait_for_log(RELOAD_OUTCOME, count + 1)[count][0])
 
 
 def has_ended(process):
@@ -84,20 +74,20 @@ def test_a_reload_swaps_backends_listeners_and_the_metrics_address(twostep, back
     added, metrics = free_port(), free_port()
     listeners = [{"address": f"127.0.0.1:{port}", "upstream": "app"} for port in (added, proxy.port)]
     config = {"listeners": listeners, "metrics": {"address": f"127.0.0.1:{metrics}"}}
-    assert reload(proxy, config, to=backend(reply(response(b"new"))))
+    proxy.reload(config, to=backend(reply(response(b"new"))))
     assert [each.fetch().body for each in (kept_alive, proxy.connect(), proxy.connect(added))] == [b"new"] * 3
     assert is_refused(proxy.metrics_port)
     proxy.metrics_port = metrics
     assert proxy.metrics()("twostep_handshakes_total") == 3
 
-    assert reload(proxy, config | {"listeners": listeners[:1]})
+    proxy.reload(config | {"listeners": listeners[:1]})
     assert is_refused(proxy.port)
 
 
 def test_a_listener_can_widen_and_narrow_on_its_port(twostep, backend):
     proxy = twostep(to=backend(echo_http))
     for host in "0.0.0.0", "", "127.0.0.1":
-        assert reload(proxy, {"listeners": [{"address": f"{host}:{proxy.port}", "upstream": "app"}]})
+        proxy.reload({"listeners": [{"address": f"{host}:{proxy.port}", "upstream": "app"}]})
         assert proxy.fetch().status == 200
     with pytest.raises(ConnectionRefusedError):
         proxy.connect_plain(host="127.0.0.2")
@@ -109,7 +99,7 @@ def test_tunnels_outlive_their_listener_and_their_worker(twostep, backend):
     other = free_port()
     moved = {"listeners": [{"address": f"127.0.0.1:{other}", "mode": "tcp", "upstream": "app"}]}
     for workers, accepts in (1, [5, 1, 1]), (4, [6, 2, 2, 1]):
-        assert reload(proxy, moved | {"workers": workers})
+        proxy.reload(moved | {"workers": workers})
         tunnels += [proxy.connect(other) for _ in range(4)]
         assert [sample.value for sample in proxy.metrics().select("twostep_accepts_total")] == accepts
         for tunnel in tunnels:
@@ -128,14 +118,14 @@ def test_a_refused_reload_changes_nothing(twostep, backend):
         ({"user": "nobody"}, "takes a restart"),
         ({"pid_file": "missing/twostep.pid"}, "missing"),
     ]:
-        assert not reload(proxy, config, to=new)
+        proxy.reload(config, to=new, succeeds=False)
         proxy.wait_for_log(cause)
         assert proxy.fetch().body == b"old" and is_refused(unused)
     metrics = proxy.metrics()
     assert metrics("twostep_reloads_total", result="failure") == 4
     assert metrics("twostep_last_reload_successful") == 0
 
-    assert reload(proxy, {})
+    proxy.reload({})
     assert proxy.fetch().body == b"new"
     assert proxy.metrics()("twostep_last_reload_successful") == 1
 
@@ -236,14 +226,14 @@ def test_systemd_hears_each_change(twostep, upgrade, abstract):
         proxy = twostep(env={"NOTIFY_SOCKET": "@" * abstract + f"{folder}/notify"})
         assert hear() == "READY=1"
         for config in {"wrokers": 2}, {}:
-            reload(proxy, config)
+            proxy.reload(config, succeeds=not config)
             assert re.fullmatch(r"RELOADING=1\nMONOTONIC_USEC=\d+", hear())
             assert hear() == "READY=1"
         assert upgrade(proxy)
         assert hear().startswith("RELOADING=1")
         assert hear() == f"MAINPID={proxy.pid}\nREADY=1"
         assert proxy.wait() == 0
-        assert reload(proxy)  # The old process's exit was not announced.
+        proxy.reload()  # The old process's exit was not announced.
         assert hear().startswith("RELOADING=1") and hear() == "READY=1"
         os.kill(proxy.pid, signal.SIGTERM)
         assert hear() == "STOPPING=1"
@@ -277,7 +267,8 @@ def test_it_gives_up_root_and_still_reloads_and_upgrades(backend, upgrade):
             assert set(psutil.Process(thread.id).uids()) == {nobody.pw_uid}
             assert set(psutil.Process(thread.id).gids()) == {nobody.pw_gid}
         assert re.search(rf"Groups:\s+{nobody.pw_gid}\s*\n", Path(f"/proc/{proxy.pid}/status").read_text())
-        assert reload(proxy) and upgrade(proxy)
+        proxy.reload()
+        assert upgrade(proxy)
         assert proxy.wait() == 0
         assert (folder / "pid").read_text() == f"{proxy.pid}\n"
         assert proxy.fetch().status == 200
@@ -325,7 +316,7 @@ def test_100_reloads_and_5_upgrades_under_h2load_lose_no_request(twostep, nginx,
         try:
             for count in range(1, 101):
                 wait_until(lambda: proxy.metrics()("twostep_connections") > 0)
-                assert reload(proxy, config | {"workers": 1 + count % 3})
+                proxy.reload(config | {"workers": 1 + count % 3})
                 if count % 20 == 0:
                     assert upgrade(proxy)
         finally:

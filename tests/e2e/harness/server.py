@@ -22,6 +22,7 @@ from .support import BINARY, PATIENCE, free_port, run, wait_until
 SANITIZED = bool(os.environ.get("TWOSTEP_SANITIZED"))
 exhausts_descriptors = pytest.mark.skipif(SANITIZED, reason="UBSan opens a pipe to check each new vtable")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
+RELOAD_OUTCOME = "info reloaded|reload failed"
 
 
 def run_twostep(*arguments, check=False, **options):
@@ -101,12 +102,14 @@ class Twostep:
     def signal(self, number):
         self.process.send_signal(number)
 
-    def reload(self, config=None, to=None):
-        """Writes `config`, sends SIGHUP, and waits until every worker has taken it up."""
-        self.configure(config, to)
-        count = self.metrics()("twostep_reloads_total", result="success")
-        self.signal(signal.SIGHUP)
-        self.wait_for_metric("twostep_reloads_total", count + 1, result="success")
+    def reload(self, config=None, to=None, succeeds=True):
+        """Sends SIGHUP, after writing `config` if given, and waits for the outcome, which must be as told."""
+        if config is not None:
+            self.configure(config, to)
+        count = len(re.findall(RELOAD_OUTCOME, self.log))
+        os.kill(self.pid, signal.SIGHUP)
+        outcome = self.wait_for_log(RELOAD_OUTCOME, count + 1)[count]
+        assert outcome == ("info reloaded" if succeeds else "reload failed")
 
     def wait(self):
         """Waits for it to exit and returns the status, which is then the test's to judge."""
