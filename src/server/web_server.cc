@@ -18,6 +18,11 @@ constexpr const char* kContentPolicy =
 
 std::string_view view(const char* text) { return text == nullptr ? "" : text; }
 
+/// evhttp leaves some bodies unread, a HEAD's among them, and would parse those as the next request.
+bool declares_body(const WebRequest& request) {
+  return !request.header("Content-Length").empty() || !request.header("Transfer-Encoding").empty();
+}
+
 }  // namespace
 
 std::string_view WebRequest::path() const {
@@ -78,7 +83,7 @@ void WebServer::answer(evhttp_request* request) {
   evhttp_add_header(headers, "Content-Security-Policy", kContentPolicy);
   evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
   if (reply.status == HTTP_BADMETHOD) evhttp_add_header(headers, "Allow", "GET, HEAD");
-  if (!socket_) evhttp_add_header(headers, "Connection", "close");
+  if (!socket_ || declares_body(WebRequest(request))) evhttp_add_header(headers, "Connection", "close");
   if (method != EVHTTP_REQ_HEAD) {
     evbuffer_add(evhttp_request_get_output_buffer(request), reply.body.data(), reply.body.size());
   }

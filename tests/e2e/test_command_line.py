@@ -11,7 +11,8 @@ import subprocess
 import psutil
 import pytest
 
-from harness import BINARY, PATIENCE, reply, response, run, run_twostep, wait_until
+from harness import BINARY, PATIENCE, quick_context, reply, response, run, run_twostep, wait_until
+from harness.connection import TlsConnection
 
 COMMANDS = ["demo", "run", "check", "explain", "speed", "ticket-key"]
 
@@ -102,6 +103,20 @@ def test_the_demos_page_keeps_a_clients_text_as_text(tmp_path):
         (port,) = (each.laddr.port for each in process.connections() if f":{each.laddr.port}/" not in guide)
         headers = ["-H", "Accept: text/html", "-H", "X-TLS-Cipher: <b>{{why}}"]
         assert "<code>&lt;b&gt;{{why}}</code>" in curl("curl", f"http://127.0.0.1:{port}/", *headers)
+
+
+def test_a_body_sent_to_the_demo_does_not_reach_the_next_visitor(tmp_path):
+    with demo(tmp_path, "--metrics", "127.0.0.1:0") as (guide, process):
+        port = int(re.search(r"https://\S+:(\d+)", guide)[1])
+
+        def visit(method, **options):
+            with TlsConnection(socket.create_connection(("127.0.0.1", port)), quick_context()) as client:
+                return client.fetch("/", method, headers={"Accept": "text/html"}, **options)
+
+        visit("HEAD", body=b"GET / HTTP/1.1\r\nHost: planted\r\nX: ")
+        # Each worker has backend connections of its own, and they take turns.
+        for page in [visit("GET") for _ in range(process.num_threads())]:
+            assert page.status == 200 and b"planted" not in page.body
 
 
 def test_the_demo_fronts_another_backend(tmp_path, backend):

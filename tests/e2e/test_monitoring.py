@@ -51,8 +51,18 @@ def test_the_metrics_address_answers_only_what_it_knows(twostep):
         assert client.fetch("/healthz?from=balancer", "HEAD").status == 200
         assert client.fetch("/metrics")["Content-Type"].startswith("text/plain; version=0.0.4")
         assert client.fetch("/other").status == 404
-        assert client.fetch("/metrics", "POST", body=b"x").status == 405
         assert client.fetch("/healthz", headers={"X-Large": "x" * 90_000}).status in (400, 413)
+    assert proxy.connect_plain(proxy.metrics_port).fetch("/metrics", "POST", body=b"x").status == 405
+
+
+@pytest.mark.parametrize("method", ["GET", "HEAD", "TRACE"])
+@pytest.mark.parametrize("coding", [None, "gzip, chunked"])
+def test_the_metrics_address_takes_no_body_for_a_request(twostep, method, coding):
+    proxy, body = twostep(), request("/readyz", headers={"Connection": "close"})
+    framing = {"Transfer-Encoding": coding} if coding else {"Content-Length": len(body)}
+    client = proxy.connect_plain(proxy.metrics_port)
+    client.send(request("/healthz", method, framing) + body)
+    assert client.wait_closed().count(b"HTTP/1.1 ") == 1
 
 
 def test_stats_json_holds_the_metrics_and_their_history(proxy):
