@@ -162,6 +162,7 @@ void Server::finish_reload(Result<Generation> loaded) {
 Result<> Server::switch_to(Generation next) {
   auto sockets = Sockets::open(*next.config, service_.sockets().all());
   if (!sockets) return tl::unexpected(sockets.error());
+  if (auto room = service_.check_room_for(*next.config); !room) return room;
   if (next.config->pid_file != service_.config().pid_file) {
     auto pid_file = open_pid_file(*next.config);
     if (!pid_file) return tl::unexpected(pid_file.error());

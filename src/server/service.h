@@ -17,6 +17,9 @@ class Service {
  public:
   explicit Service(net::Loop& loop);
 
+  /// Whether there are descriptors for the workers that `next` adds.
+  Result<> check_room_for(const config::Config& next) const { return workers_.check_room_for(next.workers); }
+
   /// Cannot fail, so a configuration is taken whole or not at all. `done` is called once every new
   /// connection gets it.
   void switch_to(Generation generation, Sockets sockets, std::function<void()> done);

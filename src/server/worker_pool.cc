@@ -1,6 +1,9 @@
 #include "server/worker_pool.h"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <list>
 
 #include "base/log.h"
@@ -15,6 +18,9 @@ constexpr metrics::Family kAcceptPauses{"twostep_accept_pauses_total",
 // Each connection soon costs its worker a handshake, so this many delay other work by a few milliseconds.
 constexpr size_t kAcceptsPerWorkerAndTurn = 8;
 constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
+
+constexpr size_t kDescriptorsPerWorker = 4;  // epoll, libevent's signal pipe, and the mailbox.
+constexpr size_t kSpareDescriptors = 64;     // For what running workers open while the new ones start.
 
 }  // namespace
 
@@ -72,6 +78,20 @@ std::vector<Worker*> WorkerPool::everyone() const {
   std::vector<Worker*> workers(workers_.size());
   std::ranges::transform(workers_, workers.begin(), [](const auto& worker) { return worker.get(); });
   return workers;
+}
+
+Result<> WorkerPool::check_room_for(size_t workers) const {
+  if (workers <= workers_.size()) return {};
+  // libevent ends the process if it cannot make a loop, so the descriptors are tried first.
+  std::vector<Descriptor> trial((workers - workers_.size()) * kDescriptorsPerWorker + kSpareDescriptors);
+  for (Descriptor& descriptor : trial) {
+    descriptor = Descriptor(eventfd(0, EFD_CLOEXEC));
+    if (descriptor) continue;
+    const std::string cause = error_text(errno);
+    return fail("adding workers takes {} free descriptors: {}; raise the limit on open files", trial.size(),
+                cause);
+  }
+  return {};
 }
 
 void WorkerPool::serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketList sockets,

@@ -22,6 +22,9 @@ class WorkerPool {
   explicit WorkerPool(net::Loop& control);
   ~WorkerPool();
 
+  /// Fails if descriptors are too short for `serve` to raise the number of workers to `workers`.
+  Result<> check_room_for(size_t workers) const;
+
   /// Switches to `snapshot` and the sockets of its listeners, then calls `done`. Workers that it has no
   /// need of keep their connections and get no new ones.
   void serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketList sockets, std::function<void()> done);

@@ -67,6 +67,27 @@ def test_descriptors_run_out(twostep, backend):
     assert proxy.metrics()("twostep_backend_up") == 1  # The shortage was not the backend's fault.
 
 
+@exhausts_descriptors
+@pytest.mark.parametrize("free", [2, 3, 4, 7])
+def test_a_reload_that_adds_workers_is_refused_while_descriptors_are_short(twostep, backend, free):
+    proxy = twostep(to=backend(echo_http))
+    process = psutil.Process(proxy.pid)
+    usual = process.rlimit(psutil.RLIMIT_NOFILE)
+    wait_until_steady(proxy.descriptors)
+    unused = sorted(set(range(1000)) - set(map(int, os.listdir(f"/proc/{proxy.pid}/fd"))))
+    process.rlimit(psutil.RLIMIT_NOFILE, (unused[free], usual[1]))
+
+    proxy.reload({"workers": 1})
+    proxy.reload({"workers": 3}, succeeds=False)
+    assert "adding workers takes 72 free descriptors" in proxy.log
+    assert proxy.fetch().status == 200
+
+    process.rlimit(psutil.RLIMIT_NOFILE, usual)
+    assert proxy.metrics()("twostep_reloads_total", result="failure") == 1
+    proxy.reload({"workers": 3})
+    assert [proxy.fetch().status for _ in range(3)] == [200] * 3
+
+
 @pytest.mark.parametrize("stage", ["silence", "half a hello", "whole hello", "half a head"])
 def test_thousands_of_slow_clients_leave_room_for_a_normal_one(twostep, backend, stage):
     count = 2000
