@@ -66,6 +66,13 @@ void OcspFetch::send(const Result<std::vector<Endpoint>>& addresses) {
   if (connection_ == nullptr) return finish(fail("cannot make a connection"));
   evhttp_connection_set_max_headers_size(connection_.get(), kMaxHeadSize);
   evhttp_connection_set_max_body_size(connection_.get(), tls::kMaxOcspResponse);
+  // Those limits miss a chunk's size line.
+  const auto on_input = [](evbuffer* input, const evbuffer_cb_info*, void* self) {
+    if (evbuffer_get_length(input) <= kMaxHeadSize + tls::kMaxOcspResponse) return;
+    static_cast<OcspFetch*>(self)->finish(fail("its answer is too long"));
+  };
+  bufferevent* stream = evhttp_connection_get_bufferevent(connection_.get());
+  evbuffer_add_cb(bufferevent_get_input(stream), on_input, this);
 
   evhttp_request* request = evhttp_request_new(
       [](evhttp_request* response, void* self) { static_cast<OcspFetch*>(self)->receive(response); }, this);
@@ -78,7 +85,7 @@ void OcspFetch::send(const Result<std::vector<Endpoint>>& addresses) {
     return finish(fail("cannot connect to {}", address.to_string()));
   }
   // libevent 2.1 would let an upgraded binary inherit the socket.
-  const evutil_socket_t fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection_.get()));
+  const evutil_socket_t fd = bufferevent_getfd(stream);
   if (fd >= 0) evutil_make_socket_closeonexec(fd);
 }
 

@@ -1,6 +1,7 @@
 #include "server/web_server.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 
@@ -9,6 +10,7 @@ namespace {
 
 constexpr int kTimeoutSeconds = 75;
 constexpr ev_ssize_t kMaxRequestBytes = 80 << 10;  // The demo's proxy passes on heads of up to 64 KiB.
+constexpr size_t kMaxUnparsedBytes = 2 * kMaxRequestBytes;
 constexpr auto kResumeInterval = std::chrono::seconds(1);
 
 // The pages are self-contained, and the browser is told to hold them to that.
@@ -21,6 +23,19 @@ std::string_view view(const char* text) { return text == nullptr ? "" : text; }
 /// evhttp leaves some bodies unread, a HEAD's among them, and would parse those as the next request.
 bool declares_body(const WebRequest& request) {
   return !request.header("Content-Length").empty() || !request.header("Transfer-Encoding").empty();
+}
+
+/// evhttp's limits miss a chunk's size line, and whatever arrives while it writes, so this ends a connection
+/// whose input piles up. At a high-water mark libevent would spin instead.
+bufferevent* new_bounded_connection(event_base* base, void*) {
+  const auto on_input = [](evbuffer* input, const evbuffer_cb_info*, void* connection) {
+    if (evbuffer_get_length(input) <= kMaxUnparsedBytes) return;
+    bufferevent_trigger_event(static_cast<bufferevent*>(connection), BEV_EVENT_READING | BEV_EVENT_ERROR,
+                              BEV_TRIG_DEFER_CALLBACKS);
+  };
+  bufferevent* connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+  if (connection != nullptr) evbuffer_add_cb(bufferevent_get_input(connection), on_input, connection);
+  return connection;
 }
 
 }  // namespace
@@ -41,6 +56,7 @@ WebServer::WebServer(net::Loop& loop, Handler handler)
   evhttp_set_timeout(http_, kTimeoutSeconds);
   evhttp_set_max_headers_size(http_, kMaxRequestBytes);
   evhttp_set_max_body_size(http_, kMaxRequestBytes);
+  evhttp_set_bevcb(http_, new_bounded_connection, nullptr);
   evhttp_set_gencb(
       http_, [](evhttp_request* request, void* self) { static_cast<WebServer*>(self)->answer(request); },
       this);

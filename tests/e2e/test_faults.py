@@ -182,6 +182,25 @@ def test_endless_interim_responses_do_not_pile_up(twostep, backend, protocol):
     proxy.assert_memory_below(before + 12 * MIB)
 
 
+ENDLESS = {
+    "chunk size": (request(headers={"Transfer-Encoding": "chunked"}), b"0"),
+    "requests whose answers go unread": (b"", request()),
+}
+
+
+@pytest.mark.parametrize("kind", ENDLESS)
+def test_endless_input_to_the_metrics_address_does_not_pile_up(twostep, kind):
+    start, piece = ENDLESS[kind]
+    proxy = twostep()
+    before = proxy.memory()
+    client = proxy.connect_plain(proxy.metrics_port)
+    with pytest.raises(ConnectionError):
+        client.send(start + piece * (32 * MIB // len(piece)))
+    proxy.assert_memory_below(before + 4 * MIB)
+    assert_rests(proxy)
+    assert proxy.admin("/healthz").status == 200
+
+
 @pytest.mark.parametrize("after", ["accept", "head", "part of the body"])
 def test_a_backend_that_resets_gives_502(twostep, backend, protocol, after):
     def script(server):

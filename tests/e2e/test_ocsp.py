@@ -190,6 +190,18 @@ def test_a_silent_responder_holds_up_neither_handshakes_nor_the_exit(twostep, ba
     assert proxy.metrics()(FETCHES) == 0  # The fetch is still waiting.
 
 
+def test_an_endless_chunk_size_from_a_responder_does_not_pile_up(twostep, backend, responder):
+    server = backend(port=responder.port)
+    proxy = twostep(responder.config())
+    fetch = server.accept()
+    fetch.read_request()
+    before = proxy.memory()
+    with pytest.raises(ConnectionError):
+        fetch.send(response(None, headers={"Transfer-Encoding": "chunked"}) + b"0" * (32 << 20))
+    proxy.wait_for_log("its answer is too long")
+    proxy.assert_memory_below(before + (4 << 20))
+
+
 def test_a_failing_responder_is_retried_after_longer_and_longer_pauses(twostep, backend, responder):
     answers = [response(status=503), response(bytes(100_000)), response(responder.answer("-ndays", "1"))]
     times = []
