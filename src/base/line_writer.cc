@@ -19,6 +19,9 @@ namespace {
 /// After a write the thread lets lines gather, so that a busy worker never has to wake it.
 constexpr auto kGatherTime = std::chrono::milliseconds(5);
 
+/// A nearly full disk can fail and recover with every write.
+constexpr auto kFailureReportInterval = std::chrono::minutes(1);
+
 struct Writers {
   std::mutex mutex;
   std::vector<std::weak_ptr<LineWriter>> all;
@@ -27,6 +30,12 @@ struct Writers {
 Writers& writers() {
   static auto* const instance = new Writers;  // Threads may log while the process exits.
   return *instance;
+}
+
+/// A copy, because a writer that is waited for may report a failure, and so start the process's log.
+std::vector<std::weak_ptr<LineWriter>> all_writers() {
+  const std::lock_guard lock(writers().mutex);
+  return writers().all;
 }
 
 Result<Descriptor> open_for_append(const std::string& path) {
@@ -46,6 +55,7 @@ std::string_view atomic_prefix(std::string_view lines) {
 
 Result<std::shared_ptr<LineWriter>> LineWriter::start(const std::string& destination) {
   auto writer = std::make_shared<LineWriter>();
+  writer->destination_ = destination;
   // Opening /dev/stdout would fail for a socket, or for a pipe that belongs to another user.
   if (destination == "stdout" || destination == "/dev/stdout") {
     writer->fd_ = STDOUT_FILENO;
@@ -54,7 +64,6 @@ Result<std::shared_ptr<LineWriter>> LineWriter::start(const std::string& destina
   } else {
     auto file = open_for_append(destination);
     if (!file) return tl::unexpected(file.error());
-    writer->path_ = destination;
     writer->file_ = std::move(*file);
     writer->fd_ = writer->file_.get();
   }
@@ -68,8 +77,7 @@ Result<std::shared_ptr<LineWriter>> LineWriter::start(const std::string& destina
 }
 
 void LineWriter::flush_all(Instant deadline) {
-  const std::lock_guard list_lock(writers().mutex);
-  for (const auto& entry : writers().all) {
+  for (const auto& entry : all_writers()) {
     const auto writer = entry.lock();
     if (!writer) continue;
     std::unique_lock lock(writer->mutex_);
@@ -125,8 +133,8 @@ void LineWriter::run() {
 }
 
 void LineWriter::open_again() {
-  if (path_.empty()) return;
-  auto file = open_for_append(path_);
+  if (!file_) return;
+  auto file = open_for_append(destination_);
   if (!file) return error(file.error() + "; still writing to the old file");
   file_ = std::move(*file);
   fd_ = file_.get();
@@ -157,10 +165,21 @@ bool LineWriter::write_fully(std::string_view& bytes) {
       pollfd writable{.fd = fd_, .events = POLLOUT};
       ::poll(&writable, 1, -1);
     } else {
+      report_failure(errno);
       return false;
     }
   }
+  failing_ = false;
   return true;
+}
+
+void LineWriter::report_failure(int cause) {
+  // If this is the process's log, the report fails in its turn, and ends here.
+  if (failing_ || Clock::now() < next_report_) return;
+  failing_ = true;
+  next_report_ = Clock::now() + kFailureReportInterval;
+  error("cannot write a log, so its lines are dropped",
+        {{"log", destination_}, {"cause", error_text(cause)}});
 }
 
 }  // namespace twostep::log

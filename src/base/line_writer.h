@@ -43,12 +43,15 @@ class LineWriter {
   void open_again();
   void write_lines(std::string_view lines);
   bool write_fully(std::string_view& bytes);
+  void report_failure(int cause);
 
   // The thread's own.
-  std::string path_;  // Empty for a standard stream.
-  Descriptor file_;
+  std::string destination_;
+  Descriptor file_;  // None for a standard stream.
   int fd_ = -1;
   bool mid_line_ = false;
+  bool failing_ = false;  // Nothing was written since the last report of a failure.
+  Instant next_report_;
 
   std::mutex mutex_;
   std::condition_variable wake_;

@@ -285,7 +285,19 @@ def test_a_full_disk_under_the_access_log(twostep, nginx):
     load(proxy, 500)
     proxy.wait_for_metric("twostep_log_dropped_lines_total", 500, log="access")
     assert_rests(proxy)
+    assert proxy.wait_for_log("error cannot write a log.* (log=.*)") == [
+        'log=/dev/full cause="No space left on device"'
+    ]
     assert proxy.log.count("\n") < 30
+
+
+def test_a_full_disk_under_the_process_log(twostep):
+    with open("/dev/full", "w") as full:
+        proxy = twostep(stderr=full)
+    assert (
+        0 < wait_until_steady(lambda: proxy.metrics()("twostep_log_dropped_lines_total", log="process")) < 30
+    )
+    assert_rests(proxy)
 
 
 def test_a_file_size_limit_under_the_access_log(twostep, nginx, tmp_path):

@@ -28,6 +28,12 @@ std::vector<std::string> split_lines(const std::string& text) {
   return lines;
 }
 
+std::vector<std::string> captured_lines() {
+  wait_for_lines();
+  wait_for_lines();  // For what the writers logged meanwhile.
+  return split_lines(testing::internal::GetCapturedStderr());
+}
+
 std::string without_time(const std::string& line) { return line.substr(kTimeSize - 1); }
 
 class LogSink : public testing::Test {
@@ -105,33 +111,38 @@ TEST_F(LogSink, DropsLinesForAStalledPipeAndOutlivesItsClosing) {
   const uint64_t dropped_while_stalled = sink->dropped_lines();
   EXPECT_GT(dropped_while_stalled, 0U);
 
+  testing::internal::CaptureStderr();
   reader.close();
-  wait_for_lines();
+  EXPECT_TRUE(captured_lines().at(0).ends_with(R"(cause="Broken pipe")"));
   EXPECT_GT(sink->dropped_lines(), dropped_while_stalled);
 }
 
-TEST_F(LogSink, StartsAFreshLineOnceAFullDiskHasRoomAgain) {
+TEST_F(LogSink, ReportsADiskThatKeepsFillingOnceAndStartsAFreshLineEachTime) {
+  testing::internal::CaptureStderr();
+  // The size limit holds for the captured report too, so it must be well above that.
+  sink_->write(Format::kText, {{"filler", std::string(5000, 'x')}});
   rlimit usual{};
   ::getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit full{10, usual.rlim_max};
-  ::setrlimit(RLIMIT_FSIZE, &full);
-  sink_->write(Format::kText, {{"n", "1"}});
-  sink_->write(Format::kText, {{"n", "2"}});
-  wait_for_lines();
-  ::setrlimit(RLIMIT_FSIZE, &usual);
-  sink_->write(Format::kText, {{"n", "3"}});
-  EXPECT_EQ(without_time(lines_of("log").at(1)), "n=3");
-  EXPECT_EQ(sink_->dropped_lines(), 2U);
+  for (int round = 0; round < 3; ++round) {
+    wait_for_lines();
+    const rlimit full{std::filesystem::file_size(folder_ / "log") + 10, usual.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &full);
+    sink_->write(Format::kText, {{"n", "1"}});
+    sink_->write(Format::kText, {{"n", "2"}});
+    wait_for_lines();
+    ::setrlimit(RLIMIT_FSIZE, &usual);
+    sink_->write(Format::kText, {{"n", "3"}});
+    EXPECT_EQ(without_time(lines_of("log").back()), "n=3");
+  }
+  const auto reports = captured_lines();
+  EXPECT_EQ(sink_->dropped_lines(), 6U);
+  ASSERT_EQ(reports.size(), 1U);
+  EXPECT_TRUE(reports[0].ends_with(R"(cause="File too large")")) << reports[0];
 }
 
 TEST_F(LogSink, SaysWhyItCannotOpen) {
   EXPECT_EQ(Sink::open(folder_ / "a/b").error(),
             "cannot open the log " + folder_ / "a/b" + ": No such file or directory");
-}
-
-std::vector<std::string> captured_lines() {
-  wait_for_lines();
-  return split_lines(testing::internal::GetCapturedStderr());
 }
 
 TEST(ProcessLog, HonoursLevelAndFormat) {
