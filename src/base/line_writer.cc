@@ -19,6 +19,9 @@ namespace {
 /// After a write the thread lets lines gather, so that a busy worker never has to wake it.
 constexpr auto kGatherTime = std::chrono::milliseconds(5);
 
+/// The room that a lane reserves at a time.
+constexpr size_t kLaneBlock = 16 << 10;
+
 /// A nearly full disk can fail and recover with every write.
 constexpr auto kFailureReportInterval = std::chrono::minutes(1);
 
@@ -81,18 +84,38 @@ void LineWriter::flush_all(Instant deadline) {
     const auto writer = entry.lock();
     if (!writer) continue;
     std::unique_lock lock(writer->mutex_);
-    writer->drained_.wait_until(lock, deadline, [&] { return writer->queue_.empty() && !writer->writing_; });
+    writer->drained_.wait_until(lock, deadline, [&] { return writer->reserved_ == 0 && !writer->writing_; });
   }
 }
 
-void LineWriter::push(std::string_view line) {
-  const std::lock_guard lock(mutex_);
-  if (queue_.size() + line.size() > kQueueLimit) {
-    ++dropped_;
-    return;
+void LineWriter::push(std::string_view line) { push_to(lanes_.front(), line); }
+
+void LineWriter::push_in_own_lane(std::string_view line) {
+  static std::atomic<size_t> threads = 0;
+  thread_local const size_t thread = threads++;
+  push_to(lanes_[thread % lanes_.size()], line);
+}
+
+void LineWriter::push_to(Lane& lane, std::string_view line) {
+  const std::lock_guard lock(lane.mutex);
+  if (lane.room < line.size()) {
+    const size_t block = std::max(line.size(), kLaneBlock);
+    if (!reserve(block)) {
+      ++dropped_;
+      return;
+    }
+    lane.room += block;
   }
-  queue_ += line;
+  lane.room -= line.size();
+  lane.lines += line;
+}
+
+bool LineWriter::reserve(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (reserved_ + bytes > kQueueLimit) return false;
+  reserved_ += bytes;
   if (std::exchange(asleep_, false)) wake_.notify_one();
+  return true;
 }
 
 void LineWriter::reopen() {
@@ -110,18 +133,19 @@ void LineWriter::close() {
 void LineWriter::run() {
   std::string batch;
   std::unique_lock lock(mutex_);
-  while (!closed_ || !queue_.empty()) {
-    if (queue_.empty() && !reopen_) {
+  while (!closed_ || reserved_ > 0) {
+    if (reserved_ == 0 && !reopen_) {
       asleep_ = true;
       wake_.wait(lock);
       continue;
     }
-    batch.swap(queue_);
-    const bool reopen = std::exchange(reopen_, false);
+    reserved_ = 0;
     writing_ = true;
     lock.unlock();
 
-    if (reopen) open_again();
+    gather(batch);
+    // Only now, as the batch may hold lines that were pushed after a `reopen`.
+    if (reopen_.exchange(false)) open_again();
     write_lines(batch);
     batch.clear();
 
@@ -129,6 +153,16 @@ void LineWriter::run() {
     writing_ = false;
     drained_.notify_all();
     wake_.wait_for(lock, kGatherTime);
+  }
+}
+
+void LineWriter::gather(std::string& batch) {
+  for (Lane& lane : lanes_) {
+    std::unique_lock lock(lane.mutex);
+    const std::string lines = std::exchange(lane.lines, {});
+    lane.room = 0;  // So the next line reserves, which wakes this thread.
+    lock.unlock();
+    batch += lines;
   }
 }
 

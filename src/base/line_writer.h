@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -30,6 +31,9 @@ class LineWriter {
   /// Queues `line`, which ends in its only newline.
   void push(std::string_view line);
 
+  /// The same without contending with other threads, so only the order of this thread's lines is kept.
+  void push_in_own_lane(std::string_view line);
+
   /// Later lines go to the file that is at the path now.
   void reopen();
 
@@ -39,11 +43,23 @@ class LineWriter {
   uint64_t dropped_lines() const { return dropped_.load(std::memory_order_relaxed); }
 
  private:
+  /// A part of the queue. It reserves room in blocks, so that most lines touch nothing else.
+  struct alignas(64) Lane {
+    std::mutex mutex;  // Taken before `mutex_`.
+    std::string lines;
+    size_t room = 0;
+  };
+
+  void push_to(Lane& lane, std::string_view line);
+  bool reserve(size_t bytes);
   void run();
+  void gather(std::string& batch);
   void open_again();
   void write_lines(std::string_view lines);
   bool write_fully(std::string_view& bytes);
   void report_failure(int cause);
+
+  std::array<Lane, 64> lanes_;
 
   // The thread's own.
   std::string destination_;
@@ -56,11 +72,11 @@ class LineWriter {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable drained_;
-  std::string queue_;
+  size_t reserved_ = 0;  // By the lanes, since they were last gathered. Not 0 while lines wait.
   bool asleep_ = false;
   bool writing_ = false;
-  bool reopen_ = false;
   bool closed_ = false;
+  std::atomic<bool> reopen_ = false;
   std::atomic<uint64_t> dropped_ = 0;
 };
 

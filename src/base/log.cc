@@ -119,7 +119,7 @@ Sink::~Sink() { writer_->close(); }
 void Sink::write(Format format, Fields fields) {
   Line line(format);
   line.add(fields);
-  writer_->push(line.finish());
+  writer_->push_in_own_lane(line.finish());
 }
 
 void Sink::reopen() { writer_->reopen(); }

@@ -78,18 +78,25 @@ TEST_F(LogSink, JsonStaysValidWhateverTheBytes) {
   EXPECT_NEAR(std::difftime(timegm(&time), std::time(nullptr)), 0, 600);
 }
 
-TEST_F(LogSink, KeepsEveryLineOfEveryThreadWholeEvenOnceItIsGone) {
+TEST_F(LogSink, KeepsEveryLineOfEveryThreadWholeAndInOrderEvenOnceItIsGone) {
+  constexpr uint64_t kThreads = 70;  // More than there are lanes.
+  constexpr uint64_t kLines = 500;
   {
-    std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([this] {
-        for (int i = 0; i < 2000; ++i) sink_->write(Format::kText, {{"a", "b"}});
+    std::vector<std::jthread> threads;
+    threads.reserve(kThreads);
+    for (uint64_t id = 0; id < kThreads; ++id) {
+      threads.emplace_back([this, id] {
+        for (uint64_t n = 0; n < kLines; ++n) sink_->write(Format::kJson, {{"id", id}, {"n", n}});
       });
     }
   }
   sink_.reset();
-  const auto lines = lines_of("log");
-  EXPECT_EQ(std::ranges::count(lines, "a=b", without_time), 8000);
+  std::vector<uint64_t> counts(kThreads);
+  for (const std::string& text : lines_of("log")) {
+    const auto line = nlohmann::json::parse(text);
+    ASSERT_EQ(line["n"].get<uint64_t>(), counts.at(line["id"].get<size_t>())++);
+  }
+  EXPECT_EQ(counts, std::vector(kThreads, kLines));
 }
 
 TEST_F(LogSink, FollowsARotation) {
@@ -110,6 +117,7 @@ TEST_F(LogSink, DropsLinesForAStalledPipeAndOutlivesItsClosing) {
   for (size_t i = 0; i < count; ++i) sink->write(Format::kText, {{"filler", filler}});
   const uint64_t dropped_while_stalled = sink->dropped_lines();
   EXPECT_GT(dropped_while_stalled, 0U);
+  EXPECT_GT(count - dropped_while_stalled, count * 3 / 10) << "one thread may fill the whole queue";
 
   testing::internal::CaptureStderr();
   reader.close();
@@ -157,6 +165,19 @@ TEST(ProcessLog, HonoursLevelAndFormat) {
   ASSERT_EQ(lines.size(), 2U);
   EXPECT_EQ(without_time(lines[0]), "warning two lines peer=a");
   EXPECT_TRUE(lines[1].ends_with(R"(Z","level":"info","message":"shown"})")) << lines[1];
+}
+
+TEST(ProcessLog, KeepsItsOrderAcrossThreads) {
+  testing::internal::CaptureStderr();
+  for (int i = 0; i < 50; ++i) {
+    info("before");
+    std::thread([] { info("after"); }).join();
+  }
+  const auto lines = captured_lines();
+  ASSERT_EQ(lines.size(), 100U);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    EXPECT_EQ(without_time(lines[i]), i % 2 == 0 ? "info before" : "info after");
+  }
 }
 
 TEST(ProcessLog, AThrottleCountsWhatItLeavesOut) {
