@@ -79,10 +79,17 @@ bssl::UniquePtr<SSL_SESSION> SessionCache::take(const std::string& scope) {
   return session;
 }
 
+void SessionCache::clear() { sessions_.clear(); }
+
 class ClientContext::ClientHandshake final : public Handshake {
  public:
   ClientHandshake(const ClientContext& context, std::string name, std::shared_ptr<SessionCache> sessions)
       : context_(context), name_(std::move(name)), sessions_(std::move(sessions)) {}
+
+  ~ClientHandshake() override {
+    // Unfinished, perhaps because of the session. Its siblings would fare no better.
+    if (ssl_ && offered_session_) sessions_->clear();
+  }
 
   HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) override {
     if (!ssl_ && !start(now)) return give_up("cannot start TLS: " + take_error());
@@ -120,7 +127,9 @@ class ClientContext::ClientHandshake final : public Handshake {
     if (!sessions_) return true;
     auto sink = std::make_unique<TicketSink>(TicketSink{sessions_, fmt::format("{} {}", identity_id, name_)});
     if (!SSL_set_ex_data(ssl_.get(), sink_index(), sink.get())) return false;
-    return SSL_set_session(ssl_.get(), sessions_->take(sink.release()->scope).get());
+    const bssl::UniquePtr<SSL_SESSION> session = sessions_->take(sink.release()->scope);
+    offered_session_ = session != nullptr;
+    return SSL_set_session(ssl_.get(), session.get());
   }
 
   HandshakeStatus finish(Buffer& out) {
@@ -156,6 +165,7 @@ class ClientContext::ClientHandshake final : public Handshake {
   const ClientContext& context_;
   std::string name_;
   std::shared_ptr<SessionCache> sessions_;
+  bool offered_session_ = false;
   bssl::UniquePtr<SSL> ssl_;
   std::unique_ptr<Channel> channel_;
   std::string failure_;

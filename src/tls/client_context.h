@@ -39,6 +39,7 @@ class SessionCache {
   /// A resumed session is not verified again, so it is only good for the `scope` that it was made in.
   void add(const std::string& scope, bssl::UniquePtr<SSL_SESSION> session);
   bssl::UniquePtr<SSL_SESSION> take(const std::string& scope);
+  void clear();
 
  private:
   std::string scope_;

@@ -1,5 +1,7 @@
 #include "tls/client_context.h"
 
+#include <array>
+
 #include <gtest/gtest.h>
 
 #include "tls/cert/ca_bundle.h"
@@ -101,6 +103,34 @@ TEST_P(ClientContextTest, ResumesOnlyUnderTheRulesThatVerifiedTheSession) {
   EXPECT_NE(visit("other.internal"), "hello");
   use({.ca = Identity({"app.internal"}).anchor});
   EXPECT_NE(visit("app.internal"), "hello");
+}
+
+TEST_P(ClientContextTest, StopsOfferingSessionsThatTheServerRefuses) {
+  use({.ca = backend.anchor});
+  EXPECT_EQ(visit("app.internal"), "hello");
+  SSL_CTX_set_select_certificate_cb(server_context.get(), [](const SSL_CLIENT_HELLO* hello) {
+    for (const uint16_t type :
+         std::array<uint16_t, 2>{TLSEXT_TYPE_session_ticket, TLSEXT_TYPE_pre_shared_key}) {
+      const uint8_t* data = nullptr;
+      size_t size = 0;
+      if (SSL_early_callback_ctx_extension_get(hello, type, &data, &size) && size > 0)
+        return ssl_select_cert_error;
+    }
+    return ssl_select_cert_success;
+  });
+  EXPECT_EQ(visit("app.internal"), "TLS handshake failed: SSLV3_ALERT_HANDSHAKE_FAILURE");
+  EXPECT_EQ(visit("app.internal"), "hello");
+}
+
+TEST_P(ClientContextTest, StopsOfferingSessionsAfterAHelloGoesUnanswered) {
+  use({.ca = backend.anchor});
+  EXPECT_EQ(visit("app.internal"), "hello");
+  Buffer in;
+  Buffer out;
+  EXPECT_EQ(context->connect("app.internal", sessions)->advance(in, out, WallClock::now()),
+            HandshakeStatus::kNeedInput);
+  EXPECT_EQ(visit("app.internal"), "hello");
+  EXPECT_FALSE(resumed());
 }
 
 TEST_P(ClientContextTest, PresentsAClientCertificate) {
