@@ -1,6 +1,7 @@
 #include "tls/client_context.h"
 
 #include <atomic>
+#include <iterator>
 #include <utility>
 
 #include <openssl/err.h>
@@ -12,7 +13,9 @@
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/credential.h"
 #include "tls/cert/renewal.h"
+#include "tls/key_exchange.h"
 #include "tls/record/takeover.h"
+#include "tls/signatures.h"
 
 namespace twostep::tls {
 namespace {
@@ -177,9 +180,13 @@ Result<std::shared_ptr<const ClientContext>> ClientContext::create(ClientOptions
     if (!roots) return tl::unexpected(roots.error());
     options.ca = *std::move(roots);
   }
+  // With P-521, because in TLS 1.2 this list also limits the certificate's curve (RFC 8422 §5.1).
+  const std::string curves = join_names(available_key_exchanges(), ":");
   bssl::UniquePtr<SSL_CTX> context(SSL_CTX_new(TLS_method()));
   if (!context || !SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION) ||
       !SSL_CTX_set_strict_cipher_list(context.get(), kTls12Ciphers) ||
+      !SSL_CTX_set1_curves_list(context.get(), curves.c_str()) ||
+      !SSL_CTX_set_verify_algorithm_prefs(context.get(), kPeerSignatures, std::size(kPeerSignatures)) ||
       (options.verify && !SSL_CTX_set1_verify_cert_store(context.get(), options.ca->store())) ||
       (!options.alpn.empty() && !offer_protocol(context.get(), options.alpn))) {
     return fail("cannot set up TLS to the upstream: {}", take_error());

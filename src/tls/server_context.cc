@@ -9,20 +9,12 @@
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/compression.h"
 #include "tls/negotiation.h"
+#include "tls/signatures.h"
 #include "tls/steering_proof.h"
 #include "tls/ticket/keys.h"
 
 namespace twostep::tls {
 namespace {
-
-// What a client may sign with: BoringSSL's default plus Ed25519 and P-521, less SHA-1 (RFC 9155).
-constexpr uint16_t kClientSignatures[] = {
-    SSL_SIGN_ECDSA_SECP256R1_SHA256, SSL_SIGN_ECDSA_SECP384R1_SHA384,
-    SSL_SIGN_ECDSA_SECP521R1_SHA512, SSL_SIGN_ED25519,
-    SSL_SIGN_RSA_PSS_RSAE_SHA256,    SSL_SIGN_RSA_PSS_RSAE_SHA384,
-    SSL_SIGN_RSA_PSS_RSAE_SHA512,    SSL_SIGN_RSA_PKCS1_SHA256,
-    SSL_SIGN_RSA_PKCS1_SHA384,       SSL_SIGN_RSA_PKCS1_SHA512,
-};
 
 bool configure(SSL_CTX* context, const ServerOptions& options) {
   Negotiation::install_callbacks(context);
@@ -35,7 +27,7 @@ bool configure(SSL_CTX* context, const ServerOptions& options) {
   return SSL_CTX_set_num_tickets(context, 1) &&  // Every resumption brings the next.
          SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
          SSL_CTX_set1_curves_list(context, join_names(options.key_exchanges, ":").c_str()) &&
-         SSL_CTX_set_verify_algorithm_prefs(context, kClientSignatures, std::size(kClientSignatures)) &&
+         SSL_CTX_set_verify_algorithm_prefs(context, kPeerSignatures, std::size(kPeerSignatures)) &&
          enable_certificate_compression(context);
 }
 

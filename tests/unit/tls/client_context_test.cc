@@ -6,14 +6,15 @@
 
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/self_signed.h"
+#include "tls/cert/test_key.h"
 #include "tls/record/peer.h"
 
 namespace twostep::tls {
 namespace {
 
 struct Identity {
-  explicit Identity(const std::vector<std::string>& names) {
-    const PemPair pair = make_self_signed({.names = names});
+  explicit Identity(const std::vector<std::string>& names, KeyType type = KeyType::kEcdsa) {
+    const PemPair pair = make_self_signed({.names = names, .key_type = type});
     credential = *Credential::from_pem(pair.cert + pair.key);
     anchor = *CaBundle::from_pem(pair.cert);
   }
@@ -92,6 +93,34 @@ TEST_P(ClientContextTest, RefusesAnUnknownSignerOrAnExpiredCertificateUnlessTold
   EXPECT_TRUE(visit("app.internal", WallClock::now() + std::chrono::days(100)).ends_with("has expired"));
   use({.verify = false});
   EXPECT_EQ(visit("other.internal"), "hello");
+}
+
+TEST_P(ClientContextTest, ReachesAServerWithAnyKindOfKey) {
+  for (const KeyType type : {KeyType::kRsa, KeyType::kEd25519}) {
+    backend = Identity({"app.internal"}, type);
+    use({.ca = backend.anchor});
+    EXPECT_EQ(visit("app.internal"), "hello");
+  }
+  const TestKey ca;
+  for (const int curve : {NID_secp384r1, NID_secp521r1}) {
+    const TestKey key(curve);
+    backend.credential = *Credential::from_pem(key.certificate({.names = {"app.internal"}}, ca) + key.pem());
+    use({.ca = *CaBundle::from_pem(ca.authority())});
+    EXPECT_EQ(visit("app.internal"), "hello") << curve;
+  }
+}
+
+TEST_P(ClientContextTest, RefusesAServerThatSignsWithSha1) {
+  backend = Identity({"app.internal"}, KeyType::kRsa);
+  SSL_CTX_set_cert_cb(
+      server_context.get(),
+      [](SSL* ssl, void*) {
+        const uint16_t sha1 = SSL_SIGN_RSA_PKCS1_SHA1;
+        return SSL_set_signing_algorithm_prefs(ssl, &sha1, 1);
+      },
+      nullptr);
+  use({.ca = backend.anchor});
+  EXPECT_TRUE(visit("app.internal").starts_with("TLS handshake failed"));
 }
 
 TEST_P(ClientContextTest, ResumesOnlyUnderTheRulesThatVerifiedTheSession) {
