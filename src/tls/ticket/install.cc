@@ -1,6 +1,7 @@
 // Joins `TicketKeys` to BoringSSL, whose callbacks carry no time and so read the clock as it does.
 
 #include <algorithm>
+#include <string_view>
 
 #include <openssl/err.h>
 #include <openssl/mem.h>
@@ -10,6 +11,13 @@
 
 namespace twostep::tls {
 namespace {
+
+/// A session holds the client's whole chain, and must come back in a hello of 16 KiB at most.
+constexpr size_t kMaxTicketSession = 12 << 10;
+
+/// Stands in for a larger one: by now a ticket is promised, and Debian's BoringSSL allows no empty one.
+constexpr std::string_view kVoidTicket = "too large";
+static_assert(kVoidTicket.size() < TicketKeys::kOverhead, "it must never open");
 
 int keys_slot() {
   static const int slot = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
@@ -50,6 +58,7 @@ bool hand_over_backdated(const SSL* ssl, Bytes encoded, WallTime now, uint8_t* o
 size_t max_overhead(SSL* /*ssl*/) { return TicketKeys::kOverhead; }
 
 int seal_ticket(SSL* ssl, uint8_t* out, size_t* out_size, size_t room, const uint8_t* in, size_t size) {
+  if (size > kMaxTicketSession) return hand_over(as_bytes(kVoidTicket), out, out_size, room);
   const auto ticket = keys_of(ssl).seal({in, size}, WallClock::now());
   return ticket && hand_over(*ticket, out, out_size, room);
 }

@@ -322,6 +322,22 @@ TEST_P(EachVersion, KeepsTheIdentityAfterResumptionUntilItExpires) {
   EXPECT_EQ(outcome(*context, {.ticket = issued, .delay = 2h}), "client_certificate_invalid");
 }
 
+TEST_P(EachVersion, AClientWhoseChainFitsNoTicketMakesFullHandshakes) {
+  for (const size_t kibibytes : {11, 20, 70}) {
+    SCOPED_TRACE(kibibytes);
+    // Each name takes 64 bytes.
+    const PemPair pem = make_self_signed({.names = std::vector(kibibytes * 16, std::string(62, 'a'))});
+    const CredentialPtr credential = load(pem);
+    ServerOptions options = options_with();
+    options.policy.client_auth = ClientAuth{CaBundle::from_pem(pem.cert).value()};
+    const auto context = serve(options);
+    Meeting first(*context, client({.credential = credential}));
+    EXPECT_EQ(first.outcome(), "full");
+    EXPECT_EQ(outcome(*context, {.credential = credential, .ticket = first.ticket}),
+              kibibytes < 12 ? "resumed" : "full");
+  }
+}
+
 TEST_P(EachVersion, ATicketResumesOnlyUnderItsOwnNameAndRules) {
   const Ticket anonymous = ticket(*serve());
   EXPECT_EQ(outcome(*serve(), {.ticket = anonymous}), "resumed");
