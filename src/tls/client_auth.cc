@@ -89,7 +89,7 @@ Result<> verify_client_chain(SSL* ssl, const CaBundle& ca, WallTime now, uint8_t
     return fail("it could not be checked");
   }
   X509_STORE_CTX_set_time(check.get(), 0, WallClock::to_time_t(now));
-  if (X509_verify_cert(check.get()) != 1) {
+  if (!ca.verify(check.get(), now)) {
     const int error = X509_STORE_CTX_get_error(check.get());
     alert = static_cast<uint8_t>(SSL_alert_from_verify_result(error));
     return fail("{}: {}", quote(common_name(leaf)), X509_verify_cert_error_string(error));

@@ -50,6 +50,10 @@ int on_new_session(SSL* ssl, SSL_SESSION* session) {
   return 0;  // BoringSSL keeps its own reference.
 }
 
+int verify_backend(X509_STORE_CTX* check, void* ca) {
+  return static_cast<const CaBundle*>(ca)->verify(check, WallClock::now());
+}
+
 bool offer_protocol(SSL_CTX* context, const std::string& protocol) {
   const std::string list = static_cast<char>(protocol.size()) + protocol;
   return SSL_CTX_set_alpn_protos(context, as_bytes(list).data(), static_cast<unsigned>(list.size())) == 0;
@@ -192,6 +196,9 @@ Result<std::shared_ptr<const ClientContext>> ClientContext::create(ClientOptions
     return fail("cannot set up TLS to the upstream: {}", take_error());
   }
   SSL_CTX_set_verify(context.get(), options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
+  if (options.verify) {
+    SSL_CTX_set_cert_verify_callback(context.get(), verify_backend, const_cast<CaBundle*>(options.ca.get()));
+  }
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_CLIENT);
   SSL_CTX_sess_set_new_cb(context.get(), on_new_session);
   return std::shared_ptr<const ClientContext>(new ClientContext(std::move(options), std::move(context)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <set>
 
 #include <openssl/sha.h>
@@ -30,6 +31,16 @@ CaBundle::Digest digest_of(const std::vector<X509Ptr>& certificates) {
   CaBundle::Digest digest;
   SHA256_Final(digest.data(), &hash);
   return digest;
+}
+
+std::vector<X509*> find_namesakes(const std::vector<X509Ptr>& certificates) {
+  std::map<uint64_t, size_t> uses;  // A collision does no harm.
+  for (const X509Ptr& certificate : certificates) ++uses[X509_subject_name_hash(certificate.get())];
+  std::vector<X509*> namesakes;
+  for (const X509Ptr& certificate : certificates) {
+    if (uses[X509_subject_name_hash(certificate.get())] > 1) namesakes.push_back(certificate.get());
+  }
+  return namesakes;
 }
 
 }  // namespace
@@ -63,13 +74,33 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view content
   std::set<std::string_view> seen;
   for (const X509Ptr& certificate : material.certificates()) {
     if (!X509_STORE_add_cert(bundle->store(), certificate.get())) return fail("cannot load {}", path);
+    bundle->certificates_.push_back(bssl::UpRef(certificate));
     const Bytes subject = bytes_of(X509_get_subject_name(certificate.get()));
     if (seen.insert(as_text(subject)).second) {
       bundle->subjects_.emplace_back(CRYPTO_BUFFER_new(subject.data(), subject.size(), nullptr));
     }
   }
+  bundle->namesakes_ = find_namesakes(bundle->certificates_);
   bundle->digest_ = digest_of(material.certificates());
   return bundle;
+}
+
+bool CaBundle::verify(X509_STORE_CTX* check, WallTime now) const {
+  bssl::UniquePtr<STACK_OF(X509)> order;
+  if (!namesakes_.empty()) {
+    order.reset(sk_X509_new_null());
+    const auto add = [&](X509* certificate) { bssl::PushToStack(order.get(), bssl::UpRef(certificate)); };
+    // A self-signed peer is trusted only if it is itself the first to fit.
+    for (X509* namesake : namesakes_) {
+      if (X509_cmp(namesake, X509_STORE_CTX_get0_cert(check)) == 0) add(namesake);
+    }
+    for (X509* namesake : namesakes_) {
+      if (is_valid_at(namesake, to_date(now))) add(namesake);
+    }
+    for (const X509Ptr& certificate : certificates_) add(certificate.get());
+    X509_STORE_CTX_trusted_stack(check, order.get());
+  }
+  return X509_verify_cert(check) == 1;
 }
 
 bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> CaBundle::subjects() const {

@@ -11,6 +11,7 @@
 #include <openssl/x509.h>
 
 #include "base/result.h"
+#include "tls/cert/x509.h"
 
 namespace twostep::tls {
 
@@ -30,6 +31,10 @@ class CaBundle {
   /// For `SSL_set1_verify_cert_store`. Every certificate is an anchor, whether or not it is a root.
   X509_STORE* store() const { return store_.get(); }
 
+  /// `X509_verify_cert` for a `check` that was set up with `store()`. BoringSSL tries only the first
+  /// authority that fits by name and key identifier, so this puts those that are valid `now` first.
+  bool verify(X509_STORE_CTX* check, WallTime now) const;
+
   /// A new list of the subjects' DER names, for `SSL_set0_client_CAs`.
   bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> subjects() const;
 
@@ -40,6 +45,8 @@ class CaBundle {
   static Result<std::shared_ptr<const CaBundle>> parse(std::string_view contents, std::string_view path);
 
   bssl::UniquePtr<X509_STORE> store_;
+  std::vector<X509Ptr> certificates_;
+  std::vector<X509*> namesakes_;  // Those that share their subject with another.
   std::vector<bssl::UniquePtr<CRYPTO_BUFFER>> subjects_;
   Digest digest_{};
 };

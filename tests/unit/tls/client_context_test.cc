@@ -95,6 +95,18 @@ TEST_P(ClientContextTest, RefusesAnUnknownSignerOrAnExpiredCertificateUnlessTold
   EXPECT_EQ(visit("other.internal"), "hello");
 }
 
+TEST_P(ClientContextTest, AnExpiredAuthorityDoesNotHideItsRenewal) {
+  const TestKey ca;
+  const TestKey key;
+  backend.credential = *Credential::from_pem(key.certificate({.names = {"app.internal"}}, ca) + key.pem());
+  const std::string expired = ca.authority({.not_before = WallTime()});
+  for (const std::string& pem : {expired + ca.authority(), ca.authority() + expired}) {
+    use({.ca = *CaBundle::from_pem(pem)});
+    EXPECT_EQ(visit("app.internal"), "hello");
+    EXPECT_TRUE(visit("other.internal").starts_with("the server's certificate is not for"));
+  }
+}
+
 TEST_P(ClientContextTest, ReachesAServerWithAnyKindOfKey) {
   for (const KeyType type : {KeyType::kRsa, KeyType::kEd25519}) {
     backend = Identity({"app.internal"}, type);

@@ -9,6 +9,7 @@
 #include <openssl/ssl.h>
 
 #include "tls/cert/ca_bundle.h"
+#include "tls/cert/test_key.h"
 #include "tls/record/takeover.h"
 #include "tls/server_fixture.h"
 #include "tls/steering_proof.h"
@@ -308,6 +309,34 @@ TEST_P(EachVersion, ChecksClientCertificates) {
     EXPECT_EQ(stranger.alert, SSL_AD_UNKNOWN_CA);
     EXPECT_PRED_FORMAT2(testing::IsSubstring, "\"mallory\"", stranger.server.failure());
   }
+}
+
+std::shared_ptr<const ServerContext> serve_trusting(const std::string& pem) {
+  ServerOptions options = options_with();
+  options.policy.client_auth = ClientAuth{CaBundle::from_pem(pem).value()};
+  return serve(options);
+}
+
+TEST_P(EachVersion, OfAnAuthorityAndItsRenewalTheOneValidAtTheTimeCounts) {
+  const TestKey ca;
+  const TestKey key;
+  const CredentialPtr credential = load({key.certificate({}, ca), key.pem()});
+  const std::string old = ca.authority({.lifetime = 24h});
+  const std::string renewal = ca.authority({.not_before = WallClock::now() + 12h, .lifetime = 48h});
+  for (const std::string& pem : {old + renewal, renewal + old}) {
+    const auto context = serve_trusting(pem);
+    EXPECT_EQ(outcome(*context, {.credential = credential}), "full");
+    EXPECT_EQ(outcome(*context, {.credential = credential, .delay = 36h}), "full");
+    EXPECT_EQ(outcome(*context, {.credential = credential, .delay = 72h}), "client_certificate_invalid");
+  }
+}
+
+TEST_P(EachVersion, TrustsEachListedSelfSignedClientOfOneName) {
+  const User twin("alice");
+  const auto context = serve_trusting(alice_.pem.cert + twin.pem.cert + mallory_.pem.cert);
+  for (const User* user : {&alice_, &twin, &mallory_})
+    EXPECT_EQ(outcome(*context, {.credential = user->credential}), "full");
+  EXPECT_EQ(outcome(*context, {.credential = User("alice").credential}), "client_certificate_invalid");
 }
 
 TEST_P(EachVersion, KeepsTheIdentityAfterResumptionUntilItExpires) {
