@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include <openssl/err.h>
 #include <openssl/sha.h>
 
 #include "base/file.h"
@@ -100,7 +101,9 @@ bool CaBundle::verify(X509_STORE_CTX* check, WallTime now) const {
     for (const X509Ptr& certificate : certificates_) add(certificate.get());
     X509_STORE_CTX_trusted_stack(check, order.get());
   }
-  return X509_verify_cert(check) == 1;
+  const bool verified = X509_verify_cert(check) == 1;
+  ERR_clear_error();  // Or a detail from here would pass for the handshake's own error.
+  return verified;
 }
 
 bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> CaBundle::subjects() const {

@@ -32,7 +32,8 @@ class CaBundle {
   X509_STORE* store() const { return store_.get(); }
 
   /// `X509_verify_cert` for a `check` that was set up with `store()`. BoringSSL tries only the first
-  /// authority that fits by name and key identifier, so this puts those that are valid `now` first.
+  /// authority that fits by name and key identifier, so this puts those that are valid `now` first. Empties
+  /// the error queue.
   bool verify(X509_STORE_CTX* check, WallTime now) const;
 
   /// A new list of the subjects' DER names, for `SSL_set0_client_CAs`.

@@ -95,6 +95,16 @@ TEST_P(ClientContextTest, RefusesAnUnknownSignerOrAnExpiredCertificateUnlessTold
   EXPECT_EQ(visit("other.internal"), "hello");
 }
 
+TEST_P(ClientContextTest, ABadSignatureOnTheCertificatePointsToTheAuthority) {
+  const TestKey key;
+  backend.credential =
+      *Credential::from_pem(key.certificate({.names = {"app.internal"}}, TestKey()) + key.pem());
+  use({.ca = *CaBundle::from_pem(TestKey().authority())});
+  EXPECT_EQ(
+      visit("app.internal"),
+      "cannot verify the server's certificate: certificate signature failure; check the upstream's tls.ca");
+}
+
 TEST_P(ClientContextTest, AnExpiredAuthorityDoesNotHideItsRenewal) {
   const TestKey ca;
   const TestKey key;

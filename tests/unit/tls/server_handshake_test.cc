@@ -10,6 +10,7 @@
 
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/test_key.h"
+#include "tls/client_auth.h"
 #include "tls/record/takeover.h"
 #include "tls/server_fixture.h"
 #include "tls/steering_proof.h"
@@ -260,6 +261,17 @@ TEST(ServerHandshake, NamesWhatWasSentInsteadOfAHello) {
     EXPECT_EQ(handshake.failure_reason(), reason);
     EXPECT_EQ(as_text(out.bytes()).starts_with("HTTP/1.1 400"), reason == "plain_http"sv);
   }
+}
+
+TEST(ServerHandshake, AnAcceptedChainLeavesNoErrorBehind) {
+  // The client's side serves here, since it keeps its peer's chain.
+  const User user("alice");
+  const auto context = serve(options_with({user.credential}));
+  const Meeting meeting(*context, {});
+  OPENSSL_PUT_ERROR(X509, ERR_R_INTERNAL_ERROR);
+  uint8_t alert = 0;
+  EXPECT_TRUE(verify_client_chain(meeting.ssl.get(), *user.ca, WallClock::now(), alert));
+  EXPECT_EQ(ERR_get_error(), 0u);
 }
 
 class EachVersion : public testing::TestWithParam<Version> {
