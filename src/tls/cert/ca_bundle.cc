@@ -82,6 +82,7 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view content
     }
   }
   bundle->namesakes_ = find_namesakes(bundle->certificates_);
+  bundle->damage_ = material.damage();
   bundle->digest_ = digest_of(material.certificates());
   return bundle;
 }

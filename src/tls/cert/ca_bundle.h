@@ -42,6 +42,9 @@ class CaBundle {
   /// SHA-256 over the set of certificates: their order and the text around them do not count.
   const Digest& digest() const { return digest_; }
 
+  /// A warning about a block that was skipped as damaged; empty if none was.
+  const std::string& damage() const { return damage_; }
+
  private:
   static Result<std::shared_ptr<const CaBundle>> parse(std::string_view contents, std::string_view path);
 
@@ -50,6 +53,7 @@ class CaBundle {
   std::vector<X509*> namesakes_;  // Those that share their subject with another.
   std::vector<bssl::UniquePtr<CRYPTO_BUFFER>> subjects_;
   Digest digest_{};
+  std::string damage_;
 };
 
 }  // namespace twostep::tls

@@ -49,6 +49,7 @@ Result<CertificatePath> require_path(const Material& material, std::string_view 
   if (!present) return tl::unexpected(present.error());
   const std::optional<CertificatePath> path = find_path(material, now);
   if (!path && !material.key_problem().empty()) return tl::unexpected(material.key_problem());
+  if (!path && !material.damage().empty()) return tl::unexpected(material.damage());
   if (!path) {
     return fail(
         "the private key in {} does not match the certificate in {}; name the key that it was issued for",
@@ -97,6 +98,7 @@ Result<CredentialPtr> Credential::load(const CredentialFiles& files, const Crede
       require_path(*material, files.cert, files.key.empty() ? files.cert : files.key, to_date(now));
   if (!path) return tl::unexpected(path.error());
 
+  if (!material->damage().empty()) warnings.push_back(material->damage());
   review_path(*path, *material, files.cert, to_date(now), warnings);
   auto credential = std::make_shared<const Credential>(*path, files, std::move(stamps));
   if (previous != nullptr && std::ranges::equal(previous->leaf(), credential->leaf())) {

@@ -31,7 +31,13 @@ tl::unexpected<std::string> damaged_certificate(std::string_view path) {
 }  // namespace
 
 Result<> Material::add(std::string_view contents, const KeySource& source) {
-  const std::vector<PemBlock> blocks = split_pem(contents);
+  const auto [blocks, damaged_line] = split_pem(contents);
+  if (damaged_line != 0 && damage_.empty()) {
+    damage_ = fmt::format(
+        "the PEM block at line {} of {} is skipped, because its BEGIN or END line is damaged or missing; "
+        "copy the file again",
+        damaged_line, source.path);
+  }
   if (blocks.empty()) return add_der(as_bytes(contents), source);
   for (const PemBlock& block : blocks) {
     if (Result<> added = add_block(block, source); !added) return added;
@@ -123,6 +129,7 @@ void Material::add_key(Result<KeyPtr> key) {
 
 Result<> Material::require_certificate(std::string_view path) const {
   if (!certificates_.empty()) return {};
+  if (!damage_.empty()) return tl::unexpected(damage_);
   if (saw_request_) {
     return fail("{} is a certificate signing request (CSR); name the certificate that was issued for it",
                 path);
@@ -136,6 +143,7 @@ Result<> Material::require_certificate(std::string_view path) const {
 Result<> Material::require_key(std::string_view path) const {
   if (!keys_.empty()) return {};
   if (!key_problem_.empty()) return tl::unexpected(key_problem_);
+  if (!damage_.empty()) return tl::unexpected(damage_);
   return fail("{} holds {}; name the private key's file as key", path,
               saw_public_key_ ? "a public key but no private key" : "no private key");
 }

@@ -26,6 +26,8 @@ class Material {
   const std::vector<KeyPtr>& keys() const { return keys_; }
   /// Why a key did not decode; empty if all did.
   const std::string& key_problem() const { return key_problem_; }
+  /// A warning about the first block that was skipped as damaged; empty if none was.
+  const std::string& damage() const { return damage_; }
 
  private:
   Result<> add_block(const PemBlock& block, const KeySource& source);
@@ -38,6 +40,7 @@ class Material {
   std::vector<X509Ptr> certificates_;
   std::vector<KeyPtr> keys_;
   std::string key_problem_;
+  std::string damage_;
   bool saw_request_ = false;
   bool saw_public_key_ = false;
 };

@@ -13,12 +13,20 @@ namespace twostep::tls {
 namespace {
 
 constexpr std::string_view kBegin = "-----BEGIN ";
+constexpr std::string_view kEnd = "-----END ";
 constexpr std::string_view kDashes = "-----";
 constexpr std::string_view kLineEnds = "\r\n";
 
-/// Whether the last line of `before` is a comment.
-bool ends_in_comment(std::string_view before) {
-  return trim(before.substr(before.find_last_of(kLineEnds) + 1)).starts_with('#');
+/// Empties the lines that start with `#`.
+std::string without_comments(std::string_view text) {
+  std::string kept;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of(kLineEnds));
+    if (!trim(line).starts_with('#')) kept += line;
+    kept += text.substr(line.size(), 1);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return kept;
 }
 
 void add_body(PemBlock& block, std::string_view body) {
@@ -33,8 +41,8 @@ void add_body(PemBlock& block, std::string_view body) {
   }
 }
 
-/// Takes a block from `rest`, which starts at its label.
-PemBlock take_block(std::string_view& rest) {
+/// Takes a block from `rest`, which starts at its label. Nothing if the label runs into the next block.
+std::optional<PemBlock> take_block(std::string_view& rest) {
   const auto take_until_dashes = [&rest] {
     const std::string_view taken = rest.substr(0, rest.find(kDashes));
     rest.remove_prefix(taken.size());
@@ -42,9 +50,11 @@ PemBlock take_block(std::string_view& rest) {
   };
   PemBlock block{.label = std::string(take_until_dashes())};
   if (rest.empty()) return block;
+  if (rest.starts_with(kBegin)) return std::nullopt;
   rest.remove_prefix(kDashes.size());
   add_body(block, take_until_dashes());
   block.complete = rest.starts_with(fmt::format("-----END {}-----", block.label));
+  if (block.complete) rest.remove_prefix(kEnd.size());
   return block;
 }
 
@@ -75,16 +85,23 @@ std::string PemBlock::to_text() const {
   return text + fmt::format("-----END {}-----\n", label);
 }
 
-std::vector<PemBlock> split_pem(std::string_view contents) {
-  const std::string text = only_ascii(contents);
+PemFile split_pem(std::string_view contents) {
+  const std::string text = without_comments(only_ascii(contents));
   std::string_view rest = text;
-  std::vector<PemBlock> blocks;
-  for (size_t at = rest.find(kBegin); at != std::string_view::npos; at = rest.find(kBegin)) {
-    const bool commented_out = ends_in_comment(rest.substr(0, at));
-    rest.remove_prefix(at + kBegin.size());
-    if (!commented_out) blocks.push_back(take_block(rest));
+  PemFile file;
+  const auto note_damage = [&](const char* at) {
+    if (file.damaged_line == 0) file.damaged_line = 1 + std::count(text.data(), at, '\n');
+  };
+  while (true) {
+    const std::string_view between = rest.substr(0, rest.find(kBegin));
+    if (const size_t end = between.find(kEnd); end != std::string_view::npos) note_damage(&between[end]);
+    if (between.size() == rest.size()) return file;
+    rest.remove_prefix(between.size() + kBegin.size());
+    const char* label = rest.data();
+    std::optional<PemBlock> block = take_block(rest);
+    if (!block || !block->complete) note_damage(label);
+    if (block) file.blocks.push_back(*std::move(block));
   }
-  return blocks;
 }
 
 }  // namespace twostep::tls

@@ -20,11 +20,17 @@ struct PemBlock {
   bool complete = false;
 };
 
+struct PemFile {
+  std::vector<PemBlock> blocks;
+  size_t damaged_line = 0;  // The first BEGIN or END line that lacks its partner; 0 if there is none.
+};
+
 /// For formats that are all ASCII: dropping the rest disposes of byte-order marks, no-break spaces and
 /// UTF-16.
 std::string only_ascii(std::string_view contents);
 
 /// The blocks in a file, however an editor, a mail client or `cat` has treated the text around and in them.
-std::vector<PemBlock> split_pem(std::string_view contents);
+/// Lines that start with `#` do not count.
+PemFile split_pem(std::string_view contents);
 
 }  // namespace twostep::tls

@@ -4,9 +4,11 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <random>
 
 #include <brotli/decode.h>
+#include <gmock/gmock.h>
 #include <openssl/err.h>
 
 #include "tls/cert/ca_bundle.h"
@@ -18,6 +20,13 @@ namespace twostep::tls::cert_test {
 namespace {
 
 using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::string on_one_line(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
 
 TEST(Credential, AWildcardStandsForExactlyOneLabel) {
   const CredentialPtr credential = site({.names = {"*.Example.test", "Other.test", "::1"}});
@@ -60,6 +69,38 @@ TEST(Credential, NeverLoadsAFileThatStopsInsideABlock) {
   for (size_t size = std::string_view("-----BEGIN ").size(); size < issuer.size() - 1; ++size) {
     EXPECT_FALSE(Credential::from_pem(pair.key + pair.cert + issuer.substr(0, size))) << size;
   }
+}
+
+TEST(Credential, ReportsABlockWhoseBeginLineIsDamaged) {
+  const Folder folder;
+  const PemPair pair = make_self_signed();
+  const std::string rest = pair.cert.substr(pair.cert.find('\n'));
+  for (const std::string& damaged : {"-----BEGIN CERTIFICATE----" + rest, "----BEGIN CERTIFICATE-----" + rest,
+                                     "-----BEGIN CERTIFICAT-----" + rest, rest,
+                                     std::string("-----BEGIN CERT\n"), std::string("-----BEGIN CERT")}) {
+    SCOPED_TRACE(damaged);
+    std::vector<std::string> warnings;
+    const std::string path = folder.write("site.pem", damaged + pair.cert + pair.key);
+    EXPECT_TRUE(Credential::load({.cert = path}, WallClock::now(), warnings));
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr(path + " is skipped")));
+    EXPECT_THAT(CaBundle::from_pem(damaged + pair.cert).value()->damage(), HasSubstr("is skipped"));
+    // Where the block was needed, its loss is the error.
+    for (const std::string& others : {pair.key, pair.cert, make_self_signed().cert + pair.key}) {
+      const Result<CredentialPtr> credential = Credential::from_pem(damaged + others);
+      ASSERT_FALSE(credential);
+      EXPECT_THAT(credential.error(), HasSubstr("is skipped"));
+    }
+  }
+  EXPECT_THAT(CaBundle::from_pem("# Ours\r\n\r\n-----BEGIN CERT\r\n" + pair.cert).value()->damage(),
+              HasSubstr("line 3 "));
+}
+
+TEST(CaBundle, ACommentReachesToTheEndOfItsLine) {
+  const std::string kept = make_self_signed().cert;
+  const std::string comment = " # " + on_one_line(make_self_signed().cert + make_self_signed().cert);
+  const auto bundle = CaBundle::from_pem(comment + "\n" + on_one_line(kept)).value();
+  EXPECT_EQ(bundle->digest(), CaBundle::from_pem(kept).value()->digest());
+  EXPECT_EQ(bundle->damage(), "");
 }
 
 TEST(Credential, DamagedInputLeavesNoErrorForAHandshakeToFind) {
