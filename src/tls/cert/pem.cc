@@ -29,7 +29,21 @@ std::string without_comments(std::string_view text) {
   return kept;
 }
 
+/// Takes the headers of a key in OpenSSL's old format (RFC 1421 §4.6.1.3) from `body`. Line breaks may be
+/// lost, so the IV ends where its cipher says.
+std::string take_cipher_headers(std::string_view& body) {
+  const size_t start = body.find("DEK-Info:");
+  const size_t comma = body.find(',', start);
+  if (comma == std::string_view::npos) return {};
+  const std::string_view field = body.substr(start, comma - start);
+  std::string_view iv = body.substr(comma + 1, field.find("DES") == std::string_view::npos ? 32 : 16);
+  iv = iv.substr(0, iv.find_first_not_of("0123456789ABCDEFabcdef"));
+  body.remove_prefix(comma + 1 + iv.size());
+  return fmt::format("Proc-Type: 4,ENCRYPTED\n{},{}\n", field, iv);
+}
+
 void add_body(PemBlock& block, std::string_view body) {
+  block.headers = take_cipher_headers(body);
   while (!body.empty()) {
     const std::string_view line = body.substr(0, body.find_first_of(kLineEnds));
     body.remove_prefix(std::min(line.size() + 1, body.size()));

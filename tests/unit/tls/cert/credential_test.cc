@@ -15,6 +15,7 @@
 #include "tls/cert/compression.h"
 #include "tls/cert/ocsp.h"
 #include "tls/cert/support.h"
+#include "tls/cert/test_key.h"
 
 namespace twostep::tls::cert_test {
 namespace {
@@ -93,6 +94,20 @@ TEST(Credential, ReportsABlockWhoseBeginLineIsDamaged) {
   }
   EXPECT_THAT(CaBundle::from_pem("# Ours\r\n\r\n-----BEGIN CERT\r\n" + pair.cert).value()->damage(),
               HasSubstr("line 3 "));
+}
+
+TEST(Credential, OpensAnOldFormatKeyThatLostItsLineBreaks) {
+  const TestKey key;
+  for (const EVP_CIPHER* cipher : {EVP_aes_256_cbc(), EVP_des_ede3_cbc()}) {
+    const std::string intact = key.pem(cipher);
+    std::string joined = intact;
+    std::erase(joined, '\n');
+    for (const std::string& pem : {intact, on_one_line(intact), joined}) {
+      Material material;
+      EXPECT_TRUE(material.add(pem, {"site.key", "secret"}));
+      EXPECT_EQ(material.keys().size(), 1u) << material.key_problem() << "\n" << pem;
+    }
+  }
 }
 
 TEST(CaBundle, ACommentReachesToTheEndOfItsLine) {
