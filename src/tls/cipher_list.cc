@@ -109,7 +109,12 @@ class Parser {
     std::vector<Entry> moved;
     std::ranges::copy_if(entries_, std::back_inserter(moved), matches);
     std::erase_if(entries_, matches);
-    entries_.insert(entries_.end(), moved.begin(), moved.end());
+    size_t last_group = 0;
+    for (const Entry& entry : moved) {
+      // They leave their groups, but stay equal among themselves. An open group is still being filled.
+      if (!in_group_ && std::exchange(last_group, entry.group) != entry.group) ++group_;
+      entries_.push_back({entry.suite, in_group_ ? entry.group : group_});
+    }
   }
 
   void add(std::string_view term, const SuiteSet& set) {

@@ -82,6 +82,18 @@ TEST(CipherList, AppliesOperatorsAsOpenSslDoes) {
   EXPECT_EQ(parsed("ECDHE+AESGCM:!kECDHe"), parsed("ECDHE+AESGCM"));
 }
 
+TEST(CipherList, MovedSuitesLeaveTheirGroupTogether) {
+  for (const auto& [text, same] : {std::pair("[AES128|CHACHA20]:+AES128", "CHACHA20:AES128"),
+                                   {"[AES128|CHACHA20]:@STRENGTH", "CHACHA20:AES128"},
+                                   {"[AES128|CHACHA20|AES256]:+AESGCM", "CHACHA20:[AES128|AES256]"},
+                                   {"[AES128|CHACHA20]:AES256:+AESGCM", "CHACHA20:AES128:AES256"},
+                                   {"[AES128|CHACHA20]:+AES128:AES256", "CHACHA20:AES128:AES256"},
+                                   {"[AES128|CHACHA20|@STRENGTH|AES256]", "[CHACHA20|AES128|AES256]"}}) {
+    EXPECT_EQ(errors(text, kTls13), "");
+    EXPECT_EQ(parsed(text, kTls13), parsed(same, kTls13)) << text;
+  }
+}
+
 TEST(CipherList, TakesMozillasListAndNamesWhatItDrops) {
   const std::string kept =
       "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:ECDHE-ECDSA-AES256-GCM-SHA384:"
