@@ -26,19 +26,14 @@ constexpr NamedFeature kNames[] = {{"aes", cpu::kAes},       {"avx2", cpu::kAvx2
 CpuFeatures detect() {
   CpuFeatures found = 0;
 #if defined(__x86_64__)
-  // The builtin also checks that the operating system saves the wide registers.
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul")) found |= cpu::kAes;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) found |= cpu::kAvx2;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl")) {
-    found |= cpu::kAvx512;
-  }
-  if (__builtin_cpu_supports("avx512ifma")) found |= cpu::kIfma;
-  // Clang 14's builtin has no name for VAES.
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
-  if ((ecx & bit_VAES) && (ecx & bit_VPCLMULQDQ)) found |= cpu::kVaes;
+  // Not __builtin_cpu_supports: GCC 12's finds nothing unless the vendor is Intel or AMD.
+  X86Registers registers;
+  unsigned eax = 0, ebx = 0, edx = 0;
+  __get_cpuid(1, &eax, &ebx, &registers.leaf1_ecx, &edx);
+  __get_cpuid_count(7, 0, &eax, &registers.leaf7_ebx, &registers.leaf7_ecx, &edx);
+  // Volatile, because it faults if it is moved ahead of the check.
+  if (registers.leaf1_ecx & bit_OSXSAVE) asm volatile("xgetbv" : "=a"(registers.xcr0), "=d"(edx) : "c"(0));
+  found = decode_features(registers);
 #elif defined(__aarch64__)
   const unsigned long capabilities = getauxval(AT_HWCAP);
   if (capabilities & HWCAP_ASIMD) found |= cpu::kNeon;
@@ -48,6 +43,23 @@ CpuFeatures detect() {
 }
 
 }  // namespace
+
+#if defined(__x86_64__)
+CpuFeatures decode_features(const X86Registers& registers) {
+  constexpr uint32_t kYmmState = 0x06;
+  constexpr uint32_t kZmmState = 0xe6;
+  const auto has = [](uint32_t value, uint32_t bits) { return (value & bits) == bits; };
+  CpuFeatures found = 0;
+  if (has(registers.leaf1_ecx, bit_AES | bit_PCLMUL)) found |= cpu::kAes;
+  if (!has(registers.leaf1_ecx, bit_AVX) || !has(registers.xcr0, kYmmState)) return found;
+  if (has(registers.leaf7_ebx, bit_AVX2 | bit_BMI2)) found |= cpu::kAvx2;
+  if (has(registers.leaf7_ecx, bit_VAES | bit_VPCLMULQDQ)) found |= cpu::kVaes;
+  if (!has(registers.xcr0, kZmmState)) return found;
+  if (has(registers.leaf7_ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512VL)) found |= cpu::kAvx512;
+  if (has(registers.leaf7_ebx, bit_AVX512IFMA)) found |= cpu::kIfma;
+  return found;
+}
+#endif
 
 FeatureList parse_features(std::string_view text) {
   std::string spaced(text);

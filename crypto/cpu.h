@@ -19,6 +19,19 @@ inline constexpr CpuFeatures kIfma = 1 << 4;    ///< AVX-512 IFMA.
 inline constexpr CpuFeatures kNeon = 1 << 5;
 }  // namespace cpu
 
+#if defined(__x86_64__)
+/// What CPUID and XGETBV report. A register that the CPU lacks is 0.
+struct X86Registers {
+  uint32_t leaf1_ecx = 0;
+  uint32_t leaf7_ebx = 0;
+  uint32_t leaf7_ecx = 0;
+  uint32_t xcr0 = 0;  ///< The registers that the operating system saves.
+};
+
+/// The features that both the CPU and the operating system support.
+CpuFeatures decode_features(const X86Registers& registers);
+#endif
+
 /// A list of feature names, as TWOSTEP_CPU_DISABLE holds.
 struct FeatureList {
   CpuFeatures features = 0;

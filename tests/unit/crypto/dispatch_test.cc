@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstdlib>
+#include <fstream>
 
 #include "crypto/catalog.h"
 #include "crypto/support.h"
@@ -97,6 +99,54 @@ TEST(CpuFeatures, AreNamedInAnyCaseWithCommasOrSpaces) {
   EXPECT_TRUE(list.complaints.empty());
   EXPECT_EQ(parse_features("").features, 0U);
 }
+
+#if defined(__x86_64__)
+TEST(CpuFeatures, NeedEachOfTheirBitsAndTheOperatingSystem) {
+  using namespace cpu;
+  constexpr CpuFeatures kWidest = kAvx512 | kIfma;
+  constexpr CpuFeatures kWide = kAvx2 | kVaes | kWidest;
+  const struct {
+    uint32_t X86Registers::* word;
+    std::vector<int> bits;
+    CpuFeatures lost;
+  } table[] = {
+      {&X86Registers::leaf1_ecx, {1, 25}, kAes}, {&X86Registers::leaf1_ecx, {28}, kWide},
+      {&X86Registers::leaf7_ebx, {5, 8}, kAvx2}, {&X86Registers::leaf7_ebx, {16, 30, 31}, kAvx512},
+      {&X86Registers::leaf7_ebx, {21}, kIfma},   {&X86Registers::leaf7_ecx, {9, 10}, kVaes},
+      {&X86Registers::xcr0, {1, 2}, kWide},      {&X86Registers::xcr0, {5, 6, 7}, kWidest},
+  };
+  X86Registers all;
+  for (const auto& row : table) {
+    for (const int bit : row.bits) all.*row.word |= 1U << bit;
+  }
+  EXPECT_EQ(decode_features(all), kAes | kWide);
+  for (const auto& row : table) {
+    for (const int bit : row.bits) {
+      X86Registers registers = all;
+      registers.*row.word ^= 1U << bit;
+      EXPECT_EQ(decode_features(registers), (kAes | kWide) & ~row.lost) << bit;
+    }
+  }
+}
+
+TEST(CpuFeatures, AreThoseThatLinuxReports) {
+  std::ifstream file("/proc/cpuinfo");
+  std::string flags;
+  while (std::getline(file, flags) && !flags.starts_with("flags")) continue;
+  flags += ' ';
+  const auto when = [&](const std::vector<std::string>& needed, CpuFeatures feature) {
+    const auto listed = [&](const std::string& flag) {
+      return flags.find(' ' + flag + ' ') != std::string::npos;
+    };
+    return std::ranges::all_of(needed, listed) ? feature : 0;
+  };
+  const CpuFeatures expected = when({"aes", "pclmulqdq"}, cpu::kAes) | when({"avx2", "bmi2"}, cpu::kAvx2) |
+                               when({"vaes", "vpclmulqdq"}, cpu::kVaes) |
+                               when({"avx512f", "avx512bw", "avx512vl"}, cpu::kAvx512) |
+                               when({"avx512ifma"}, cpu::kIfma);
+  EXPECT_EQ(cpu_features(), expected & ~disabled_features().features);
+}
+#endif
 
 /// Prints what a fresh process makes of TWOSTEP_CPU_DISABLE.
 [[noreturn]] void report() {
