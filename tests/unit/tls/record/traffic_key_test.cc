@@ -1,6 +1,7 @@
 #include "tls/record/traffic_key.h"
 
 #include <fstream>
+#include <new>
 
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
@@ -61,6 +62,26 @@ TEST(TrafficKey, EveryByteOfTheSequenceNumberReachesTheNonce) {
     Buffer record;
     writer.seal(ContentType::kApplicationData, as_bytes("x"), record);
     EXPECT_EQ(as_text(record.bytes().subspan(kRecordHeaderSize, 8)), as_text(from_hex(nonce)));
+  }
+}
+
+TEST(TrafficKey, LeavesNoSecretKeyOrIvBehind) {
+  // RFC 8448 §3: the server's handshake traffic secret, and what follows from it.
+  const auto secret = from_hex("b67b7d690cc16c4e75e54213cb2d37b4e9c912bcded9105d42befd59d391ad38");
+  const auto key = from_hex("3fce516009c21727d0f2e4e86ee403bc");
+  const auto iv = from_hex("5d313eb2671276ee13000b30");
+  const auto cipher = crypto::Cipher::kAes128Gcm;
+  alignas(TrafficKey) std::array<uint8_t, sizeof(TrafficKey)> memory{};
+  const auto holds = [&](Bytes part) {
+    return as_text(memory).find(as_text(part)) != std::string_view::npos;
+  };
+
+  const auto* traffic_key =
+      new (memory.data()) TrafficKey({cipher, *crypto::kernels(cipher).front(), 0, secret});
+  for (const auto& part : {secret, key, iv}) EXPECT_TRUE(holds(part)) << part.size();
+  traffic_key->~TrafficKey();
+  for (const auto& part : {secret, key, iv}) {
+    EXPECT_FALSE(holds(Bytes(part).first(6)) || holds(Bytes(part).last(6))) << part.size();
   }
 }
 
