@@ -58,9 +58,6 @@ class Channel {
   /// Never 0. Saying that at most `wanted` bytes are to come spares small writes a probe.
   size_t record_room(const Outlet& outlet, size_t wanted = kMaxRecordPlaintext);
 
-  /// The bytes that wait for `flush`.
-  size_t held_bytes() const { return held_.size(); }
-
   /// Frees what the next record can cheaply rebuild, for a connection that has gone quiet.
   virtual void rest() {}
 
