@@ -95,9 +95,10 @@ PolicySettings::ClientAuth read_client_auth(const Value& value) {
 
 std::shared_ptr<const tls::CaBundle> load_authorities(const Value& blamed, const std::string& path) {
   auto& bundle = blamed.reading().authorities[path];
-  if (!bundle)
-    bundle = blamed.take(path.empty() ? tls::CaBundle::load_system() : tls::CaBundle::load(path))
-                 .value_or(nullptr);
+  if (bundle) return bundle;
+  bundle =
+      blamed.take(path.empty() ? tls::CaBundle::load_system() : tls::CaBundle::load(path)).value_or(nullptr);
+  if (bundle && !bundle->damage().empty()) blamed.warn("{}", bundle->damage());
   return bundle;
 }
 
