@@ -162,7 +162,8 @@ bool ListeningSocket::serves(const SocketAddress& address, bool both_families) c
 std::string ListeningSocket::to_string() const { return describe(bound_, both_families_); }
 
 Acceptor::Acceptor(Loop& loop, ListeningSocket::Shared socket, size_t per_turn, Callbacks callbacks)
-    : socket_(std::move(socket)),
+    : loop_(loop),
+      socket_(std::move(socket)),
       per_turn_(per_turn),
       callbacks_(std::move(callbacks)),
       pause_(loop, [this] { readable_.enable(); }) {

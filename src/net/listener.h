@@ -51,9 +51,9 @@ class ListeningSocket {
   bool owns_file_ = false;
 };
 
-/// Accepts the connections of one socket, a few in each turn of the loop, so that a burst of them does
-/// not hold up those already open.
-class Acceptor {
+/// Accepts the connections of one socket a few at a time, taking turns with the handshakes in progress. So a
+/// burst waits in the kernel's queue, where it costs nothing and no timeout runs.
+class Acceptor final : Deferred {
  public:
   struct Callbacks {
     std::function<void(Descriptor socket, std::optional<Endpoint> peer)> on_connection;
@@ -69,9 +69,11 @@ class Acceptor {
   const ListeningSocket::Shared& socket() const { return socket_; }
 
  private:
-  void on_readable() { accept(per_turn_); }
+  void on_readable() { loop_.defer_costly(*this); }
+  void run_deferred() override { accept(per_turn_); }
   void accept(size_t limit);
 
+  Loop& loop_;
   ListeningSocket::Shared socket_;
   size_t per_turn_;
   Callbacks callbacks_;

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <event2/event.h>
@@ -10,6 +11,8 @@
 
 namespace twostep::net {
 namespace {
+
+constexpr Duration kLeastCostlyShare = std::chrono::microseconds(500);
 
 [[noreturn]] void exit_for_lack_of_descriptors() {
   log::error("cannot create an event loop; raise the limit on open files");
@@ -57,10 +60,6 @@ void Mailbox::close() {
   dropped.swap(tasks_);
 }
 
-Deferred::~Deferred() {
-  if (slot_ != kUnscheduled) loop_->deferred_[slot_] = nullptr;
-}
-
 Loop::Loop()
     : base_(new_event_base()),
       mailbox_(std::make_shared<Mailbox>()),
@@ -82,29 +81,35 @@ void Loop::run() {
   finish_turn();
   while (running_) {
     now_ = {};
-    handshake_steps_ = 0;
-    event_base_loop(base_, EVLOOP_ONCE);
+    event_base_loop(base_, costly_.empty() ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     finish_turn();
+    if (!costly_.empty()) run_costly_work();
   }
 }
 
-void Loop::defer(Deferred& work) {
-  if (work.slot_ != Deferred::kUnscheduled) return;
-  work.loop_ = this;
-  work.slot_ = deferred_.size();
-  deferred_.push_back(&work);
+void Loop::run_first(Queue& queue) {
+  Deferred* work = queue.front();
+  queue.pop_front();
+  if (work == nullptr) return;
+  work->slot_ = nullptr;
+  work->run_deferred();
+}
+
+void Loop::run_costly_work() {
+  // As long as the rest of the turn took, so that neither kind of work can starve the other.
+  const Instant turn_began = now();
+  now_ = Clock::now();
+  const Instant deadline = now_ + std::max(now_ - turn_began, kLeastCostlyShare);
+  while (!costly_.empty() && now() < deadline) {
+    run_first(costly_);
+    finish_turn();
+    now_ = {};
+  }
 }
 
 void Loop::finish_turn() {
   while (!deferred_.empty() || !retired_.empty()) {
-    // By index, because deferred work may defer more.
-    for (size_t i = 0; i < deferred_.size(); ++i) {
-      if (Deferred* work = deferred_[i]) {
-        work->slot_ = Deferred::kUnscheduled;
-        work->run_deferred();
-      }
-    }
-    deferred_.clear();
+    while (!deferred_.empty()) run_first(deferred_);
     // In order, so that a part goes before the whole that it refers to. A destructor may retire more.
     for (size_t i = 0; i < retired_.size(); ++i) retired_[i].reset();
     retired_.clear();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -34,24 +35,25 @@ class Mailbox {
   bool closed_ = false;
 };
 
-/// Work that waits until the loop has handled the events in hand. Scheduling allocates nothing, and
-/// destruction cancels it.
+/// Work that waits until the loop has handled the events in hand. Destruction cancels it.
 class Deferred {
  public:
   Deferred() = default;
   Deferred(const Deferred&) = delete;
   Deferred& operator=(const Deferred&) = delete;
 
+  bool scheduled() const { return slot_ != nullptr; }
+
  protected:
-  virtual ~Deferred();
+  virtual ~Deferred() {
+    if (scheduled()) *slot_ = nullptr;
+  }
   virtual void run_deferred() = 0;
 
  private:
   friend class Loop;
-  static constexpr size_t kUnscheduled = SIZE_MAX;
 
-  Loop* loop_ = nullptr;
-  size_t slot_ = kUnscheduled;
+  Deferred** slot_ = nullptr;  // In a deque, whose other entries stay put as its ends change.
 };
 
 /// An object that may end in one of its own callbacks, and so is destroyed later by the loop.
@@ -78,12 +80,12 @@ class Loop {
     return now_;
   }
 
-  /// Whether this turn has time for one more step of a handshake. Each costs as much as dozens of requests,
-  /// so a burst of them is spread over turns.
-  bool admit_handshake_step() { return ++handshake_steps_ <= kHandshakeStepsPerTurn; }
-
   /// Runs `work` once at the end of this turn, however often it is asked for.
-  void defer(Deferred& work);
+  void defer(Deferred& work) { enqueue(deferred_, work); }
+
+  /// The same for work that costs as much as dozens of requests, such as a handshake. It runs in order, after
+  /// all else, and a burst of it is spread over turns.
+  void defer_costly(Deferred& work) { enqueue(costly_, work); }
 
   /// Destroys `object` at the end of this turn, after deferred work.
   void retire(std::unique_ptr<Retirable> object) { retired_.push_back(std::move(object)); }
@@ -95,18 +97,21 @@ class Loop {
   event_base* base() const { return base_; }
 
  private:
-  friend class Deferred;
+  using Queue = std::deque<Deferred*>;
 
-  // Two for each connection that a turn accepts.
-  static constexpr size_t kHandshakeStepsPerTurn = 16;
+  static void enqueue(Queue& queue, Deferred& work) {
+    if (!work.scheduled()) work.slot_ = &queue.emplace_back(&work);
+  }
+  static void run_first(Queue& queue);
+  void run_costly_work();
 
   event_base* base_;
   std::shared_ptr<Mailbox> mailbox_;
   event* doorbell_;
-  std::vector<Deferred*> deferred_;
+  Queue deferred_;
+  Queue costly_;
   std::vector<std::unique_ptr<Retirable>> retired_;
   Instant now_{};
-  size_t handshake_steps_ = 0;
   bool running_ = false;
 };
 

@@ -76,7 +76,18 @@ void Stream::resume_reading() {
 }
 
 void Stream::on_readable() {
-  if (handshake_ != nullptr && !loop_.admit_handshake_step()) return;  // It stays readable.
+  if (handshake_ == nullptr) return read_socket();
+  // Epoll is spared the change unless the step has to wait for a later turn.
+  handshake_step_.scheduled() ? reader_.enable(false) : loop_.defer_costly(handshake_step_);
+}
+
+void Stream::HandshakeStep::run_deferred() {
+  if (!stream.is_open() || stream.input_ended_) return;
+  stream.reader_.enable();
+  stream.read_socket();
+}
+
+void Stream::read_socket() {
   const size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
   if (room == 0) return reader_.enable(false);
 

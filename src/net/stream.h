@@ -126,9 +126,17 @@ class Stream final : Deferred, tls::PathProbe {
   Loop& loop() const { return loop_; }
 
  private:
+  /// A read that will advance the handshake, waiting for its share of the loop.
+  struct HandshakeStep final : Deferred {
+    explicit HandshakeStep(Stream& owner) : stream(owner) {}
+    void run_deferred() override;
+    Stream& stream;
+  };
+
   bool is_writable() const { return is_open() && !output_ended_ && !write_failed(); }
   void watch(Descriptor socket);
   void on_readable();
+  void read_socket();
   void on_writable();
   void on_connected();
   void on_end_of_file();
@@ -147,6 +155,7 @@ class Stream final : Deferred, tls::PathProbe {
   Loop& loop_;
   Handler* handler_;
   tls::Handshake* handshake_ = nullptr;
+  HandshakeStep handshake_step_{*this};
   std::unique_ptr<tls::Channel> channel_;
   std::unique_ptr<Failure> early_failure_;  // Of `connect`, until the loop reports it.
   Buffer input_;

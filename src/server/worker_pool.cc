@@ -15,7 +15,7 @@ namespace {
 constexpr metrics::Family kAcceptPauses{"twostep_accept_pauses_total",
                                         "Times that accepting paused for lack of descriptors or memory."};
 
-// Each connection soon costs its worker a handshake, so this many delay other work by a few milliseconds.
+// Each connection soon costs its worker a handshake, so more would only lengthen the queue of those.
 constexpr size_t kAcceptsPerWorkerAndTurn = 8;
 constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
 

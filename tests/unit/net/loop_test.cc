@@ -1,0 +1,54 @@
+#include "net/loop.h"
+
+#include <list>
+#include <string>
+#include <thread>
+
+#include <gtest/gtest.h>
+
+namespace twostep::net {
+namespace {
+
+struct Chore final : Deferred {
+  explicit Chore(std::function<void()> what) : action(std::move(what)) {}
+  void run_deferred() override { action(); }
+  std::function<void()> action;
+};
+
+TEST(Loop, RunsWorkOnceAndInOrderWithCostlyWorkLast) {
+  Loop loop;
+  std::string order;
+  Chore first([&] { order += '1'; });
+  Chore second([&] { order += '2'; });
+  Chore costly([&] { order += 'c'; });
+  Chore stop([&] { loop.stop(); });
+  {
+    Chore cancelled([&] { order += 'x'; });
+    Chore cancelled_costly([&] { order += 'x'; });
+    loop.defer(cancelled);
+    loop.defer_costly(cancelled_costly);
+  }
+  for (Chore* chore : {&costly, &stop, &costly}) loop.defer_costly(*chore);
+  for (Chore* chore : {&first, &second, &first}) loop.defer(*chore);
+  loop.run();
+  EXPECT_EQ(order, "12c");
+}
+
+TEST(Loop, HandlesEventsDuringABurstOfCostlyWork) {
+  constexpr int kBurst = 200;
+  Loop loop;
+  int done = 0;
+  std::list<Chore> burst;
+  for (int i = 0; i < kBurst; ++i) {
+    loop.defer_costly(burst.emplace_back([&] {
+      if (++done == 1) loop.mailbox()->post([&] { loop.stop(); });
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }));
+  }
+  loop.run();
+  EXPECT_GE(done, 1);
+  EXPECT_LT(done, kBurst);
+}
+
+}  // namespace
+}  // namespace twostep::net
