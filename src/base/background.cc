@@ -3,16 +3,23 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <system_error>
 
 namespace twostep {
 
-std::thread start_thread(std::function<void()> body) {
+Result<std::thread> start_thread(std::function<void()> body) {
   // The mask is inherited, which leaves no moment in which the new thread could take a signal.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
-  std::thread thread(std::move(body));
+  Result<std::thread> thread;
+  try {
+    thread.emplace(std::move(body));
+  } catch (const std::system_error& error) {
+    thread =
+        fail("cannot start a thread: {}; raise the limit on processes or memory", error.code().message());
+  }
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   return thread;
 }
@@ -29,12 +36,14 @@ Background::~Background() {
 bool Background::submit(std::function<void()> job) {
   const std::lock_guard lock(mutex_);
   if (stopping_ || jobs_.size() >= queue_limit_) return false;
-  jobs_.push_back(std::move(job));
-  if (jobs_.size() > idle_threads_ && threads_.size() < thread_limit_) {
-    threads_.push_back(start_thread([this] {
+  if (jobs_.size() >= idle_threads_ && threads_.size() < thread_limit_) {
+    auto thread = start_thread([this] {
       while (const std::function<void()> next = next_job()) next();
-    }));
+    });
+    if (thread) threads_.push_back(std::move(*thread));
+    if (threads_.empty()) return false;
   }
+  jobs_.push_back(std::move(job));
   wake_.notify_one();
   return true;
 }

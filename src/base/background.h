@@ -8,10 +8,12 @@
 #include <thread>
 #include <vector>
 
+#include "base/result.h"
+
 namespace twostep {
 
 /// Starts a thread that takes no signals.
-std::thread start_thread(std::function<void()> body);
+Result<std::thread> start_thread(std::function<void()> body);
 
 /// A few threads for work that blocks, such as reading files and resolving names. Thread-safe.
 /// Threads start on first use and take no signals. Destruction drops the jobs that have not begun,
@@ -21,7 +23,7 @@ class Background {
   Background(size_t threads, size_t queue_limit) : thread_limit_(threads), queue_limit_(queue_limit) {}
   ~Background();
 
-  /// False if the queue is full; the job is then dropped.
+  /// False if the queue is full or no thread can be had; the job is then dropped.
   [[nodiscard]] bool submit(std::function<void()> job);
 
  private:

@@ -71,7 +71,9 @@ Result<std::shared_ptr<LineWriter>> LineWriter::start(const std::string& destina
     writer->fd_ = writer->file_.get();
   }
   // With signals blocked, a closed pipe or a file size limit is an error and does not end the process.
-  start_thread([writer] { writer->run(); }).detach();
+  auto thread = start_thread([writer] { writer->run(); });
+  if (!thread) return tl::unexpected(thread.error());
+  thread->detach();
 
   const std::lock_guard lock(writers().mutex);
   std::erase_if(writers().all, [](const auto& other) { return other.expired(); });

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 #include <span>
 
@@ -20,7 +21,12 @@ std::atomic<Level> process_level = Level::kInfo;
 std::atomic<Format> process_format = Format::kText;
 
 LineWriter& process_log() {
-  static LineWriter& writer = **LineWriter::start("stderr");  // Its thread keeps it alive.
+  static LineWriter& writer = []() -> LineWriter& {
+    const auto started = LineWriter::start("stderr");
+    if (started) return **started;  // Its thread keeps it alive.
+    fmt::print(stderr, "twostep: {}\n", started.error());
+    std::_Exit(EXIT_FAILURE);
+  }();
   return writer;
 }
 

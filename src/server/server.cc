@@ -90,6 +90,7 @@ Result<> Server::start(const std::shared_ptr<const config::Config>& config, Inhe
   if (!pid_file) return tl::unexpected(pid_file.error());
   auto generation = prepare_as_user(config);
   if (!generation) return tl::unexpected(generation.error());
+  if (auto started = service_.start_workers_for(*config); !started) return started;
   if (auto written = write_own_pid(*pid_file); !written) return written;
 
   pid_file_ = std::move(*pid_file);
@@ -144,10 +145,11 @@ void Server::begin_next_change() {
 void Server::begin_reload() {
   state_ = State::kReloading;
   reload_wanted_ = false;
-  // The queue has room, as reloads do not overlap.
-  std::ignore = loader_.submit([this, running = service_.generation(), control = loop_.mailbox()] {
+  const bool queued = loader_.submit([this, running = service_.generation(), control = loop_.mailbox()] {
     control->post([this, loaded = load_again(config_path_, running)] { finish_reload(loaded); });
   });
+  // The queue has room, as reloads do not overlap.
+  if (!queued) finish_reload(fail("cannot start a thread; raise the limit on processes or memory"));
 }
 
 void Server::finish_reload(Result<Generation> loaded) {
@@ -162,7 +164,7 @@ void Server::finish_reload(Result<Generation> loaded) {
 Result<> Server::switch_to(Generation next) {
   auto sockets = Sockets::open(*next.config, service_.sockets().all());
   if (!sockets) return tl::unexpected(sockets.error());
-  if (auto room = service_.check_room_for(*next.config); !room) return room;
+  if (auto started = service_.start_workers_for(*next.config); !started) return started;
   if (next.config->pid_file != service_.config().pid_file) {
     auto pid_file = open_pid_file(*next.config);
     if (!pid_file) return tl::unexpected(pid_file.error());

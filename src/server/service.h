@@ -17,8 +17,8 @@ class Service {
  public:
   explicit Service(net::Loop& loop);
 
-  /// Whether there are descriptors for the workers that `next` adds.
-  Result<> check_room_for(const config::Config& next) const { return workers_.check_room_for(next.workers); }
+  /// Must come before `switch_to`. Workers that no configuration comes to use stay idle.
+  Result<> start_workers_for(const config::Config& next) { return workers_.grow_to(next.workers); }
 
   /// Cannot fail, so a configuration is taken whole or not at all. `done` is called once every new
   /// connection gets it.

@@ -14,14 +14,18 @@ thread_local const Worker* current_worker = nullptr;
 
 }  // namespace
 
-Worker::Worker(size_t index)
-    : loop_(std::in_place),
-      mailbox_(loop_->mailbox()),
-      thread_(start_thread([this, index] { serve(index); })) {}
+Worker::Worker() : loop_(std::in_place), mailbox_(loop_->mailbox()) {}
 
 Worker::~Worker() {
+  if (!thread_.joinable()) return;
   mailbox_->post([this] { loop_->stop(); });
   thread_.join();
+}
+
+Result<> Worker::start(size_t index) {
+  return start_thread([this, index] { serve(index); }).map([this](std::thread&& thread) {
+    thread_ = std::move(thread);
+  });
 }
 
 bool Worker::is_current_thread() const { return current_worker == this; }

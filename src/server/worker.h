@@ -16,8 +16,10 @@ namespace twostep::server {
 /// effect in order. Destruction closes the connections that are still open.
 class Worker {
  public:
-  explicit Worker(size_t index);
+  Worker();
   ~Worker();
+
+  Result<> start(size_t index);
 
   /// Runs `task` on the worker's thread: at once if that is the caller's.
   void run(std::function<void()> task);

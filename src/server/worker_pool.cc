@@ -22,6 +22,19 @@ constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
 constexpr size_t kDescriptorsPerWorker = 4;  // epoll, libevent's signal pipe, and the mailbox.
 constexpr size_t kSpareDescriptors = 64;     // For what running workers open while the new ones start.
 
+/// libevent ends the process if it cannot make a loop, so a running server tries the descriptors first.
+Result<> check_descriptors_for(size_t new_workers) {
+  std::vector<Descriptor> trial(new_workers * kDescriptorsPerWorker + kSpareDescriptors);
+  for (Descriptor& descriptor : trial) {
+    descriptor = Descriptor(eventfd(0, EFD_CLOEXEC));
+    if (descriptor) continue;
+    const std::string cause = error_text(errno);
+    return fail("adding workers takes {} free descriptors: {}; raise the limit on open files", trial.size(),
+                cause);
+  }
+  return {};
+}
+
 }  // namespace
 
 /// Accepts connections on the thread of `host`, and gives each to the next worker.
@@ -69,7 +82,7 @@ WorkerPool::WorkerPool(net::Loop& control) : control_(control.mailbox()) {}
 
 WorkerPool::~WorkerPool() {
   // The first worker must be done with the others before they go.
-  if (workers_.empty()) return;
+  if (!dealer_) return;
   workers_.front()->run([this] { dealer_->stop(); });
   workers_.front().reset();
 }
@@ -80,25 +93,20 @@ std::vector<Worker*> WorkerPool::everyone() const {
   return workers;
 }
 
-Result<> WorkerPool::check_room_for(size_t workers) const {
-  if (workers <= workers_.size()) return {};
-  // libevent ends the process if it cannot make a loop, so the descriptors are tried first.
-  std::vector<Descriptor> trial((workers - workers_.size()) * kDescriptorsPerWorker + kSpareDescriptors);
-  for (Descriptor& descriptor : trial) {
-    descriptor = Descriptor(eventfd(0, EFD_CLOEXEC));
-    if (descriptor) continue;
-    const std::string cause = error_text(errno);
-    return fail("adding workers takes {} free descriptors: {}; raise the limit on open files", trial.size(),
-                cause);
+Result<> WorkerPool::grow_to(size_t count) {
+  if (!workers_.empty() && count > workers_.size()) {
+    if (auto room = check_descriptors_for(count - workers_.size()); !room) return room;
+  }
+  while (workers_.size() < count) {
+    auto worker = std::make_unique<Worker>();
+    if (auto started = worker->start(workers_.size()); !started) return started;
+    workers_.push_back(std::move(worker));
   }
   return {};
 }
 
 void WorkerPool::serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketList sockets,
                        std::function<void()> done) {
-  while (workers_.size() < snapshot->config().workers) {
-    workers_.push_back(std::make_unique<Worker>(workers_.size()));
-  }
   if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front());
 
   workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),

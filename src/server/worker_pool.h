@@ -22,8 +22,8 @@ class WorkerPool {
   explicit WorkerPool(net::Loop& control);
   ~WorkerPool();
 
-  /// Fails if descriptors are too short for `serve` to raise the number of workers to `workers`.
-  Result<> check_room_for(size_t workers) const;
+  /// Starts workers until there are `count`, as `serve` needs. Fails if threads or descriptors are short.
+  Result<> grow_to(size_t count);
 
   /// Switches to `snapshot` and the sockets of its listeners, then calls `done`. Workers that it has no
   /// need of keep their connections and get no new ones.

@@ -88,6 +88,27 @@ def test_a_reload_that_adds_workers_is_refused_while_descriptors_are_short(twost
     assert [proxy.fetch().status for _ in range(3)] == [200] * 3
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer needs terabytes of address space")
+def test_threads_run_out(twostep, backend):
+    # Root ignores a limit on processes, so each thread is made to need more address space than is left.
+    proxy = twostep(to=backend(echo_http), prefix=["prlimit", f"--stack={1024 * MIB}"])
+    process = psutil.Process(proxy.pid)
+    usual = process.rlimit(psutil.RLIMIT_AS)
+
+    def fails_while_short(config):
+        process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 512 * MIB, usual[1]))
+        proxy.reload(config, succeeds=False)
+        assert proxy.fetch().status == 200
+        process.rlimit(psutil.RLIMIT_AS, usual)
+        proxy.reload(config)
+
+    fails_while_short({"workers": 1})  # For the thread that reads the file.
+    fails_while_short({"workers": 3})
+    fails_while_short({"workers": 3, "log": {"access": "stdout"}})
+    assert proxy.log.count("cannot start a thread") == 3
+    assert [proxy.fetch().status for _ in range(3)] == [200] * 3
+
+
 @pytest.mark.parametrize("stage", ["silence", "half a hello", "whole hello", "half a head"])
 def test_thousands_of_slow_clients_leave_room_for_a_normal_one(twostep, backend, stage):
     count = 2000
