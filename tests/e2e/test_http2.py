@@ -319,6 +319,7 @@ def test_a_head_past_the_limits_gets_431_and_spares_the_connection(twostep, back
 
 
 GET_BLOCK = b"\x82\x87\x84\x01\x09localhost"  # In HPACK, GET https://localhost/
+TOO_MANY_FIELDS = b"\x90" * 300
 CANCEL = int(ErrorCodes.CANCEL).to_bytes(4)
 FLOODS = {
     "resets": lambda: (
@@ -333,6 +334,11 @@ FLOODS = {
     "heads on a closed stream": lambda: itertools.chain(
         [frame(HEADERS, END_STREAM | END_HEADERS, 3, GET_BLOCK)],
         itertools.repeat(frame(HEADERS, END_HEADERS, 1) + frame(PRIORITY, 0, 1, bytes(5))),
+    ),
+    "refused trailers": lambda: (
+        frame(HEADERS, END_HEADERS, n, GET_BLOCK)
+        + frame(HEADERS, END_STREAM | END_HEADERS, n, TOO_MANY_FIELDS)
+        for n in itertools.count(1, 2)
     ),
     "priorities": lambda: itertools.repeat(frame(PRIORITY, 0, 1, bytes(5))),
     "continuations": lambda: itertools.chain(
