@@ -14,13 +14,6 @@ build_alone() {
   cmake --build "$1" --parallel "$(nproc)"
 }
 
-# build_target TARGET: builds part of the whole project, so with the flags that users get.
-build_target() {
-  install_packages "${BUILD_PACKAGES[@]}" libbenchmark-dev libgmock-dev libgtest-dev
-  cmake -S "$root" -B "$build" -G Ninja -DTWOSTEP_TESTS=ON
-  cmake --build "$build" --parallel "$(nproc)" --target "$1"
-}
-
 # check_constant_time FOLDER. The planted leaks fill valgrind's log, so it is shown only on failure.
 check_constant_time() {
   valgrind --quiet --error-limit=no --log-file="$1/valgrind.log" "$1/constant_time" || {

@@ -7,6 +7,7 @@ workers: %(workers)d
 listeners: [{address: "127.0.0.1:%(port)d", mode: %(mode)s, upstream: app%(listener)s}]
 tls: {certificates: [{cert: %(dir)s/%(key)s.crt, key: %(dir)s/%(key)s.key}]%(tls)s}
 upstreams: {app: {servers: ["127.0.0.1:%(origin)d"]}}
+%(more)s
 """,
     "nginx": """
 user nobody nogroup; daemon off; master_process off; pid %(dir)s/%(port)d.pid; error_log stderr;

@@ -15,10 +15,10 @@ import time
 from collections.abc import Callable, Iterator
 
 from loads import H2load, ask, client_context, visit
-from rig import Rig, Server, cpu_name, open_rig
+from rig import LOAD_CPU, PROXY_CPU, Rig, Server, cpu_name, open_rig
 
-ROUNDS = 3
-SMALL = H2load("1k", 20000, "--h1 -c 64")
+ROUNDS = 9
+SMALL = H2load("1k", 10000, "--h1 -c 64")
 STEADY = H2load("1k", 2000, "--h1 -c 5 -r 1 --rate-period 1ms --rps 200")
 
 
@@ -70,6 +70,17 @@ def routes(rig: Rig, program: str) -> None:
     report("A request with 10, and with 10,000, routes", costs, "µs")
 
 
+def workers(rig: Rig, program: str) -> None:
+    def serve(count: int) -> contextlib.AbstractContextManager[Server]:
+        return rig.serve(
+            "twostep", program, cpus=f"{PROXY_CPU},{LOAD_CPU}", workers=count, more="log: {access: /dev/null}"
+        )
+
+    with serve(1) as one, serve(2) as two:
+        costs = medians(lambda: SMALL.cpu(one), lambda: SMALL.cpu(two))
+    report("A logged request with one, and with two, workers", costs, "µs")
+
+
 def sizes(rig: Rig, program: str) -> None:
     def with_fields(count: int, size: int) -> H2load:
         return H2load("1k", 5000, "--h1 -c 16" + "".join(f" -H x-{n}:{'v' * size}" for n in range(count)))
@@ -115,7 +126,7 @@ def fairness(rig: Rig, program: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (connections, routes, sizes, fairness)}
+    parts = {part.__name__: part for part in (connections, routes, workers, sizes, fairness)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("--part", action="append", choices=parts)

@@ -61,21 +61,23 @@ class Rig:
     origin: int = 0
 
     @contextlib.contextmanager
-    def serve(self, kind: str, program: str, mode: str = "http", **settings: object) -> Iterator[Server]:
+    def serve(
+        self, kind: str, program: str, mode: str = "http", cpus: str = "", **settings: object
+    ) -> Iterator[Server]:
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         config, log = self.folder / f"{port}.conf", self.folder / f"{port}.log"
         config.write_text(CONFIGS[kind] % ({
             "port": port, "origin": self.origin, "dir": self.folder, "mode": mode, "key": "ecdsa",
-            "workers": 1, "tls": "", "listener": "",
+            "workers": 1, "tls": "", "listener": "", "more": "",
             "haproxy_alpn": "alpn h2,http/1.1" if mode == "http" else "",
             "haproxy_http": "http-reuse always\n  option forwardfor" if mode == "http" else "",
             "hitch_user": 'user = "nobody"\ngroup = "nogroup"' if os.geteuid() == 0 else "",
         } | settings))  # fmt: skip
-        cpu = LOAD_CPU if kind == "origin" else PROXY_CPU
+        cpus = cpus or str(LOAD_CPU if kind == "origin" else PROXY_CPU)
         with log.open("w") as out:
             process = subprocess.Popen(
-                ["taskset", "-c", str(cpu), program, *FLAGS[kind].split(), str(config)],
+                ["taskset", "-c", cpus, program, *FLAGS[kind].split(), str(config)],
                 stdout=out, stderr=out, start_new_session=True,
                 env=os.environ | {"XDG_DATA_HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)},
             )  # fmt: skip

@@ -58,6 +58,9 @@ ROWS = {
     "ecdsa": Row("New connection, ECDSA P-256, µs", new_connections(120), hitch=True),
     "rsa": Row("New connection, RSA-2048, µs", new_connections(80), key="rsa", hitch=True),
     "resumed": Row("Resumed connection, P-256, µs", resumed_cpu, hitch=True),
+    "p99-calm": Row(
+        "p99 at 1,000 requests/s, µs", H2load("1k", 1500, "--h1 -c 5 -r 1 --rate-period 1ms --rps 200").p99
+    ),
     "p99": Row(
         "p99 at 4,000 requests/s, µs", H2load("1k", 4000, "--h1 -c 20 -r 1 --rate-period 7ms --rps 200").p99
     ),

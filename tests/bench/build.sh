@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# What the benchmarks share. Source this file.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+build=$(realpath -m "${BUILD_DIR:-$root/build}")
+
+# shellcheck source=deploy/packages.sh
+source "$root/deploy/packages.sh"
+
+# build_target TARGET: builds part of the whole project, so with the flags that users get.
+build_target() {
+  install_packages "${BUILD_PACKAGES[@]}" libbenchmark-dev libgmock-dev libgtest-dev
+  cmake -S "$root" -B "$build" -G Ninja -DTWOSTEP_TESTS=ON
+  cmake --build "$build" --parallel "$(nproc)" --target "$1"
+}
