@@ -1,11 +1,8 @@
 # shellcheck shell=bash
 # What the checks in this folder share. Source this file.
 
-root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
-build=$(realpath -m "${BUILD_DIR:-$root/build}")
-
-# shellcheck source=deploy/packages.sh
-source "$root/deploy/packages.sh"
+# shellcheck source=tests/build.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../build.sh"
 
 # build_alone FOLDER CMAKE_OPTION...: builds crypto/ and its tests, without the proxy.
 build_alone() {

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs the peers, builds the timers and runs compare.py, which takes any arguments.
 set -euo pipefail
-# shellcheck source=tests/bench/build.sh
-source "$(dirname "$0")/../build.sh"
+# shellcheck source=tests/build.sh
+source "$(dirname "$0")/../../build.sh"
 
 peers=(libssl-dev)
 [[ $(uname -m) != x86_64 ]] || peers+=(libipsec-mb-dev)

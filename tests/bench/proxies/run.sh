@@ -2,8 +2,8 @@
 # Installs Debian's proxies, builds twostep, and prints the tables of docs/performance.md.
 # Arguments go to versus.py: more peers, as in `nginx@current=PROGRAM`, or options.
 set -euo pipefail
-# shellcheck source=tests/bench/build.sh
-source "$(dirname "$0")/../build.sh"
+# shellcheck source=tests/build.sh
+source "$(dirname "$0")/../../build.sh"
 
 install_packages h2o haproxy hitch nghttp2-client nginx openssl python3
 build_target twostep >&2

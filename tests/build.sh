@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# What the benchmarks share. Source this file.
+# What the benchmarks and the kernel checks share. Source this file.
 
-root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$(realpath -m "${BUILD_DIR:-$root/build}")
 
 # shellcheck source=deploy/packages.sh
