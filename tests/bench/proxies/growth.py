@@ -59,11 +59,15 @@ def connections(rig: Rig, program: str) -> None:
     report(f"Memory before, with and after those {most:,}", [k / 1024 for k in (before, peak, after)], "MiB")
 
 
+def many_routes(count: int) -> str:
+    hosts = [f"{{host: site{n}.example.test, upstream: app}}" for n in range(count // 2)]
+    paths = [f"{{path_prefix: /{n}k, upstream: app}}" for n in range(count // 2)]
+    return f", routes: [{', '.join(hosts + paths)}]"
+
+
 def routes(rig: Rig, program: str) -> None:
     def serve(count: int) -> contextlib.AbstractContextManager[Server]:
-        hosts = [f"{{host: site{n}.example.test, upstream: app}}" for n in range(count // 2)]
-        paths = [f"{{path_prefix: /{n}k, upstream: app}}" for n in range(count // 2)]
-        return rig.serve("twostep", program, listener=f", routes: [{', '.join(hosts + paths)}]")
+        return rig.serve("twostep", program, listener=many_routes(count))
 
     with serve(10) as few, serve(10000) as many:
         costs = medians(lambda: SMALL.cpu(few), lambda: SMALL.cpu(many))
@@ -97,6 +101,31 @@ def sizes(rig: Rig, program: str) -> None:
             report(title, medians(*(functools.partial(load.cpu, server) for load in loads)), "µs")
 
 
+def hellos(rig: Rig, program: str) -> None:
+    def cpu(server: Server, size: int) -> float:
+        context = client_context()
+        context.set_alpn_protocols([f"{n:04}" for n in range(size // 5)] + ["http/1.1"])
+        start = server.cpu_us()
+        for _ in range(60):
+            visit(server, context).close()
+        return (server.cpu_us() - start) / 60
+
+    with rig.serve("twostep", program) as server:
+        costs = medians(lambda: cpu(server, 1200), lambda: cpu(server, 12000))
+    report("A connection with 1.2, and with 12, KB of protocols in its hello", costs, "µs")
+
+
+def loading(rig: Rig, program: str) -> None:
+    def cost(count: int) -> tuple[float, float]:
+        with rig.serve("twostep", program, listener=many_routes(count)) as server:
+            visit(server, client_context()).close()
+            return server.cpu_us() / 1e3, server.memory_kib() / 1024
+
+    times, memories = zip(cost(1000), cost(10000), strict=True)
+    report("Starting with 1,000, and with 10,000, routes", list(times), "ms")
+    report("Memory with those routes", list(memories), "MiB")
+
+
 @contextlib.contextmanager
 def running(load: H2load, server: Server) -> Iterator[None]:
     with subprocess.Popen(load.command(server), stdout=subprocess.DEVNULL) as process:
@@ -126,7 +155,7 @@ def fairness(rig: Rig, program: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (connections, routes, workers, sizes, fairness)}
+    parts = {part.__name__: part for part in (connections, routes, workers, sizes, hellos, loading, fairness)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("--part", action="append", choices=parts)
