@@ -23,12 +23,15 @@ std::pmr::memory_resource& resource_for(size_t size) {
   return size <= kLargestPooled ? *pool : *std::pmr::new_delete_resource();
 }
 
+/// In whole prefixes, because GCC 12's pools misalign other sizes.
+size_t block_size(size_t size) { return (size + 2 * sizeof(Prefix) - 1) / sizeof(Prefix) * sizeof(Prefix); }
+
 Prefix* prefix_of(void* memory) { return static_cast<Prefix*>(memory) - 1; }
 
 void* allocate(size_t size) noexcept {
   if (size > PTRDIFF_MAX) return nullptr;
   try {
-    return new (resource_for(size).allocate(sizeof(Prefix) + size)) Prefix{size} + 1;
+    return new (resource_for(size).allocate(block_size(size))) Prefix{size} + 1;
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
@@ -49,7 +52,7 @@ void set_libevent_memory_apart() { event_set_mem_functions(allocate, reallocate,
 void free_libevent_memory(void* memory) {
   if (memory == nullptr) return;
   Prefix* prefix = prefix_of(memory);
-  resource_for(prefix->size).deallocate(prefix, sizeof(Prefix) + prefix->size);
+  resource_for(prefix->size).deallocate(prefix, block_size(prefix->size));
 }
 
 }  // namespace twostep::net
