@@ -10,7 +10,9 @@ namespace twostep {
 namespace {
 
 /// The insertions, deletions, changes and swaps of neighbours that turn `a` into `b`, ignoring case.
-size_t edit_distance(std::string_view a, std::string_view b) {
+/// It gives up at `limit`, which also bounds the work on a huge word.
+size_t edit_distance(std::string_view a, std::string_view b, size_t limit) {
+  if (std::max(a.size(), b.size()) - std::min(a.size(), b.size()) >= limit) return limit;
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   std::vector<size_t> above = row;
@@ -24,6 +26,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
       row[j] = std::min({above[j] + 1, row[j - 1] + 1, above[j - 1] + (same(i, j) ? 0 : 1)});
       if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
+    if (std::ranges::min(row) >= limit) return limit;
   }
   return row.back();
 }
@@ -60,9 +63,7 @@ std::optional<std::string_view> nearest(std::string_view word, std::span<const s
   std::optional<std::string_view> best;
   size_t best_distance = std::max<size_t>(word.size() / 3, 1) + 1;
   for (const std::string_view candidate : candidates) {
-    // The distance is at least the difference in length, which also bounds the work on a huge word.
-    if (word.size() >= candidate.size() + best_distance) continue;
-    if (const size_t distance = edit_distance(word, candidate); distance < best_distance) {
+    if (const size_t distance = edit_distance(word, candidate, best_distance); distance < best_distance) {
       best = candidate;
       best_distance = distance;
     }
