@@ -170,6 +170,9 @@ void Http2Backend::on_lost(const BackendError& error) {
 
 void Http2Backend::on_input() {
   ++reads_;
+  // If this input lowers the stream limit, nghttp2 would hold unsent requests back until others end. Once
+  // sent, they are refused instead, and go to another connection.
+  session().send();
   receive();
   if (!stream().input_ended()) return;
   send_frames();  // Finds a better cause, if there is one.
