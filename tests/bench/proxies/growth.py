@@ -35,7 +35,11 @@ def report(title: str, figures: list[float], unit: str) -> None:
 def connections(rig: Rig, program: str) -> None:
     most = min(18000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 500)
     context = client_context()
-    with rig.serve("twostep", program) as few, rig.serve("twostep", program) as many:
+    patient = "timeouts: {idle: 1h}"  # Opening them all can take minutes.
+    with (
+        rig.serve("twostep", program, more=patient) as few,
+        rig.serve("twostep", program, more=patient) as many,
+    ):
         SMALL.run(many)
         before = many.memory_kib()
         with contextlib.ExitStack() as held:
