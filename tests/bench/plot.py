@@ -27,7 +27,8 @@ def plot_proxies() -> plt.Figure:
         ratios = [number(row[index]) / number(row[0]) for row in rows.values()]
         panel.semilogx(ratios, list(rows), "osD^v<>P"[index % 8], label=name, alpha=0.8)
     panel.axvline(1, color="black")
-    panel.set_xticks([0.7, 1, 1.5, 2, 3, 5, 10, 20], ["0.7", "1", "1.5", "2", "3", "5", "10", "20"])
+    ticks = [0.5, 0.7, 1, 1.5, 2, 3, 5, 10, 20]
+    panel.set_xticks(ticks, map(str, ticks))
     panel.set_xlabel(f"Cost as a multiple of {columns[0]}'s")
     panel.minorticks_off()
     panel.invert_yaxis()
