@@ -70,13 +70,22 @@ upstreams:
   api:
     servers: [api.internal:8443] # Each address of the name is a server.
     resolve_interval: 30s
+    idle_timeout: 30s
     protocol: http2
-    tls: {ca: internal.pem, server_name: api.internal, cert: proxy.pem, key: proxy.key, verify: true}
+    tls:
+      ca: internal.pem
+      server_name: api.internal
+      cert: proxy.pem
+      key: proxy.key
+      verify: true
+      ciphers: ECDHE+AESGCM:AES128-GCM-SHA256
+      require_close_notify: true
   database:
     servers: [127.0.0.1:6432]
     proxy_protocol: v2
 
-trusted_proxies: [10.0.0.0/24] # Whose X-Forwarded-For counts.
+trusted_proxies: [10.0.0.0/24] # Who may say who the client is,
+client_address_header: X-Forwarded-For # and in which header.
 
 timeouts:
   handshake: 10s
@@ -85,6 +94,7 @@ timeouts:
   idle: 75s
   upstream: 60s
   tunnel: 1h
+  stream: 1h
   shutdown_delay: 0s
   drain: 25s
 

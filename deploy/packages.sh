@@ -40,6 +40,7 @@ TEST_PACKAGES=(
   libbenchmark-dev
   libgmock-dev
   libgtest-dev
+  lighttpd
   nghttp2-client
   nginx
   openssl

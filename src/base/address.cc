@@ -113,6 +113,9 @@ std::optional<Endpoint> NativeAddress::endpoint() const {
   return std::nullopt;
 }
 
+const Network Network::kAllV4{{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}}, kV4PrefixBits};
+const Network Network::kAllV6{{}, 0};
+
 Result<Network> Network::parse(std::string_view text) {
   const size_t slash = text.find('/');
   const std::string_view address = text.substr(0, slash);
@@ -146,6 +149,11 @@ std::string Network::to_string() const {
 
 bool any_contains(std::span<const Network> networks, const IpAddress& ip) {
   return std::ranges::any_of(networks, [&](const Network& network) { return network.contains(ip); });
+}
+
+bool covers_everyone(std::span<const Network> networks) {
+  return std::ranges::count(networks, Network::kAllV4) != 0 &&
+         std::ranges::count(networks, Network::kAllV6) != 0;
 }
 
 }  // namespace twostep

@@ -68,10 +68,18 @@ struct Network {
 
   static Result<Network> parse(std::string_view text);
 
+  /// "0.0.0.0/0" and "::/0".
+  static const Network kAllV4;
+  static const Network kAllV6;
+
   bool contains(const IpAddress& ip) const;
   std::string to_string() const;
+  bool operator==(const Network&) const = default;
 };
 
 bool any_contains(std::span<const Network> networks, const IpAddress& ip);
+
+/// Whether `networks` has both of the blocks that hold a whole family.
+bool covers_everyone(std::span<const Network> networks);
 
 }  // namespace twostep

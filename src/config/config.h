@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <variant>
@@ -36,6 +37,11 @@ struct Timeouts {
   Duration idle = std::chrono::seconds(75);
   Duration upstream = std::chrono::seconds(60);
   Duration tunnel = std::chrono::hours(1);
+  Duration stream = tunnel;
+
+  /// `stream` follows the last of these that the operator has set, at this level or above.
+  enum class StreamSource : uint8_t { kTunnel, kUpstream, kOwn };
+  StreamSource stream_source = StreamSource::kTunnel;
 };
 
 struct Limits {
@@ -51,13 +57,15 @@ struct Limits {
 struct HeaderRules {
   std::vector<std::pair<std::string, std::string>> set;
   std::vector<std::string> remove;
+
+  bool empty() const { return set.empty() && remove.empty(); }
 };
 
 struct Route {
   std::string host;                // Canonical, perhaps "*.name"; empty for any.
   std::string path_prefix;         // Starts with a slash and does not end in one; empty for any.
   std::optional<size_t> upstream;  // An index into `Config::upstreams`; absent for a redirect.
-  std::string redirect;            // Without a path of its own, the request's path and query are added.
+  std::string redirect;            // A URL or a path.
   bool strip_prefix = false;
   std::optional<uint64_t> max_body;
   std::vector<Network> allow;  // Everyone, when empty.
@@ -65,6 +73,14 @@ struct Route {
   HeaderRules request_headers;
   HeaderRules response_headers;
   Timeouts timeouts;
+
+  bool has_address_rules() const { return !allow.empty() || !deny.empty(); }
+
+  /// Whether a request could gain something by reaching the backend past this route.
+  bool has_request_rules() const { return has_address_rules() || max_body || !request_headers.empty(); }
+
+  /// Whether `redirect` is a URL without a path, to which the request's path and query are added.
+  bool redirects_whole_site() const;
 };
 
 enum class Mode : uint8_t { kHttp, kTcp, kRedirect };
@@ -98,6 +114,8 @@ struct Listener {
 struct HostName {
   std::string name;
   uint16_t port = 0;
+
+  bool operator==(const HostName&) const = default;
 };
 
 struct Server {
@@ -127,7 +145,9 @@ struct UpstreamTls {
   std::string cert;
   std::string key;
   std::string passphrase_file;
+  std::string ciphers;  // For TLS 1.2, in BoringSSL's syntax. A safe list, when empty.
   bool verify = true;
+  bool require_close_notify = true;
 };
 
 struct Upstream {
@@ -139,7 +159,11 @@ struct Upstream {
   ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
   std::optional<HealthCheck> health;
   Duration resolve_interval = std::chrono::seconds(30);
+  Duration idle_timeout = std::chrono::seconds(30);  // Of a pooled connection.
 };
+
+/// Whether two routes forward to one upstream, or to two that have a server in common.
+bool share_backend(const Route& a, const Route& b, std::span<const Upstream> upstreams);
 
 struct Logging {
   log::Level level = log::Level::kInfo;
@@ -155,6 +179,7 @@ struct Config {
   std::vector<Listener> listeners;
   std::vector<Upstream> upstreams;
   std::vector<Network> trusted_proxies;
+  std::optional<std::string> client_address_header;  // The only one that is believed, if one is named.
   Duration shutdown_delay{};
   Duration drain = std::chrono::seconds(25);
   Limits limits;

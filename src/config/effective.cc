@@ -48,9 +48,11 @@ void put_networks(Emitter& out, const char* key, const std::vector<Network>& net
 constexpr std::pair<const char*, Duration Timeouts::*> kTimeouts[] = {
     {"handshake", &Timeouts::handshake}, {"request_header", &Timeouts::request_header},
     {"connect", &Timeouts::connect},     {"idle", &Timeouts::idle},
-    {"upstream", &Timeouts::upstream},   {"tunnel", &Timeouts::tunnel}};
+    {"upstream", &Timeouts::upstream},   {"tunnel", &Timeouts::tunnel},
+    {"stream", &Timeouts::stream}};
 
-void put_own_timeouts(Emitter& out, const Timeouts& own, const Timeouts& inherited) {
+void put_own_timeouts(Emitter& out, Mode mode, Timeouts own, const Timeouts& inherited) {
+  if (mode != Mode::kHttp) own.stream = inherited.stream;  // It has no meaning there.
   const auto differs = [&](const auto& entry) { return own.*entry.second != inherited.*entry.second; };
   if (std::ranges::none_of(kTimeouts, differs)) return;
   out << "timeouts" << Flow << BeginMap;
@@ -137,7 +139,7 @@ bool suggests_secret(std::string_view field) {
 }
 
 void put_header_rules(Emitter& out, const char* key, const HeaderRules& rules) {
-  if (rules.set.empty() && rules.remove.empty()) return;
+  if (rules.empty()) return;
   out << key << BeginMap;
   if (!rules.set.empty()) {
     out << "set" << BeginMap;
@@ -163,7 +165,7 @@ void put_route(Emitter& out, const Route& route, const Listener& listener, const
   put_networks(out, "deny", route.deny);
   put_header_rules(out, "request_headers", route.request_headers);
   put_header_rules(out, "response_headers", route.response_headers);
-  put_own_timeouts(out, route.timeouts, listener.timeouts);
+  put_own_timeouts(out, listener.mode, route.timeouts, listener.timeouts);
   out << EndMap;
 }
 
@@ -181,7 +183,7 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
     put_networks(out, "from", listener.proxy_protocol_from);
     out << EndMap;
   }
-  put_own_timeouts(out, listener.timeouts, config.timeouts);
+  put_own_timeouts(out, listener.mode, listener.timeouts, config.timeouts);
   if (listener.tls_settings && listener.tls_settings != config.tls_settings) {
     put_tls(out, *listener.tls_settings, listener.tls_settings->store != config.tls_settings->store);
   }
@@ -195,6 +197,8 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
 
 void put_upstream_tls(Emitter& out, const UpstreamTls& settings) {
   out << "tls" << BeginMap << "verify" << settings.verify;
+  out << "require_close_notify" << settings.require_close_notify;
+  put_if_set(out, "ciphers", settings.ciphers);
   put_if_set(out, "ca", settings.ca);
   put_if_set(out, "server_name", settings.server_name);
   put_if_set(out, "cert", settings.cert);
@@ -219,6 +223,7 @@ void put_upstream(Emitter& out, const Upstream& upstream) {
   }
   out << EndSeq << "protocol" << word(upstream.protocol, kProtocolNames);
   out << "proxy_protocol" << word(upstream.proxy_protocol, kProxyProtocolNames);
+  out << "idle_timeout" << format_duration(upstream.idle_timeout);
   out << "resolve_interval" << format_duration(upstream.resolve_interval);
   if (upstream.tls) put_upstream_tls(out, upstream.tls_settings);
   if (upstream.health) put_health(out, *upstream.health);
@@ -264,6 +269,7 @@ std::string effective_yaml(const Config& config) {
   for (const Upstream& upstream : config.upstreams) put_upstream(out, upstream);
   out << EndMap;
   put_networks(out, "trusted_proxies", config.trusted_proxies);
+  put_if_set(out, "client_address_header", config.client_address_header.value_or(""));
   out << "timeouts" << BeginMap;
   for (const auto& [key, timeout] : kTimeouts) out << key << format_duration(config.timeouts.*timeout);
   out << "shutdown_delay" << format_duration(config.shutdown_delay) << "drain"

@@ -35,7 +35,7 @@ void Headers::set(std::string_view name, std::string_view value) {
 }
 
 void Headers::remove(std::string_view name) {
-  remove_if([name](Field field) { return field.is(name); });
+  remove_if([name](Field field) { return field.passes_for(name); });
 }
 
 std::optional<std::string_view> Headers::find(std::string_view name) const {

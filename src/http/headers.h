@@ -11,12 +11,21 @@
 
 namespace twostep::http {
 
+/// Whether some recipient would take the two names for one. CGI and its heirs give "X-User", "x_user" and
+/// "X~User" the same variable, so neither case nor the kind of punctuation counts.
+constexpr bool same_name(std::string_view a, std::string_view b) {
+  constexpr auto kFold = [](char c) { return is_alphanumeric(c) ? to_lower(c) : '-'; };
+  return a.size() == b.size() && std::ranges::equal(a, b, {}, kFold, kFold);
+}
+
 struct Field {
   std::string_view name;
   std::string_view value;
   bool sensitive = false;  // Its sender asked that no hop compress it (RFC 7541 §7.1.3).
 
+  /// Believe a field only if it `is` the one wanted, and drop it whenever it `passes_for` an unwanted one.
   bool is(std::string_view other) const { return equals_ignoring_case(name, other); }
+  bool passes_for(std::string_view other) const { return same_name(name, other); }
 
   /// "name: value\r\n", for a field that belongs to a `Headers`.
   std::string_view line() const { return {name.data(), name.size() + value.size() + 4}; }
@@ -81,9 +90,10 @@ class Headers {
   void add(const Field& field);
   void add(std::string_view name, std::string_view value) { add({name, value}); }
 
-  /// Replaces every field of that name with one.
+  /// Replaces every field that passes for that name with one.
   void set(std::string_view name, std::string_view value);
 
+  /// Removes every field that passes for that name.
   void remove(std::string_view name);
 
   template <typename Predicate>

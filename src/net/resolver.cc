@@ -2,16 +2,24 @@
 
 #include <netdb.h>
 
+#include <cerrno>
 #include <cstring>
 #include <memory>
 #include <set>
+
+#include "base/text.h"
+#include "net/socket.h"
 
 namespace twostep::net {
 
 Result<std::vector<Endpoint>> resolve(const std::string& name, uint16_t port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
+  errno = 0;
   if (const int error = getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &first)) {
+    // Without a descriptor to ask with, the resolver may give either of these too.
+    if (is_shortage(errno)) return fail("{}", error_text(errno));
+    if (error == EAI_NONAME || error == EAI_NODATA) return {};
     return fail("{}", gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> answers(first, freeaddrinfo);

@@ -20,18 +20,34 @@ std::optional<tcp_info> read_tcp_info(int socket) {
   return info;
 }
 
+/// EADDRNOTAVAIL means that no port is left, or that there is no address to send from, as when IPv6 is off.
+/// UDP has ports of its own and sends nothing to connect, so it can tell the two apart.
+bool has_source_address(const NativeAddress& peer) {
+  const Descriptor socket(::socket(peer.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return !socket || connect(socket.get(), peer.get(), peer.size) == 0;
+}
+
+tl::unexpected<ConnectError> connect_error(int error, const NativeAddress& peer) {
+  return tl::unexpected(
+      ConnectError{error, is_shortage(error) || (error == EADDRNOTAVAIL && has_source_address(peer))});
+}
+
 }  // namespace
 
-Result<Descriptor> begin_connect(const SocketAddress& address) {
+bool is_shortage(int error) {
+  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+}
+
+tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address) {
   const NativeAddress native(address);
   Descriptor socket(::socket(native.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!socket) return tl::unexpected(error_text(errno));
+  if (!socket) return connect_error(errno, native);
   if (std::holds_alternative<Endpoint>(address)) {
     const int on = 1;
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
   if (connect(socket.get(), native.get(), native.size) != 0 && errno != EINPROGRESS) {
-    return tl::unexpected(error_text(errno));
+    return connect_error(errno, native);
   }
   return socket;
 }

@@ -10,8 +10,16 @@
 // The system calls on a connected socket, other than reading and writing.
 namespace twostep::net {
 
+/// Whether an `errno` says that this machine has run out of descriptors or memory.
+bool is_shortage(int error);
+
+struct ConnectError {
+  int number = 0;            // An `errno`.
+  bool is_shortage = false;  // As above, or of ports.
+};
+
 /// A non-blocking socket that has begun to connect. It turns writable when the outcome is known.
-Result<Descriptor> begin_connect(const SocketAddress& address);
+tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address);
 
 /// Takes the socket's pending `errno`, or zero.
 int take_error(int socket);

@@ -37,7 +37,8 @@ void Stream::adopt(Descriptor socket) {
 void Stream::connect(const SocketAddress& address, Bytes preamble, tls::Handshake* handshake) {
   auto socket = begin_connect(address);
   if (!socket) {
-    early_failure_ = std::make_unique<Failure>(Failure{.text = socket.error()});
+    early_failure_ = std::make_unique<Failure>(
+        Failure{.text = error_text(socket.error().number), .is_shortage = socket.error().is_shortage});
     return loop_.defer(*this);
   }
   watch(std::move(*socket));
@@ -104,10 +105,14 @@ void Stream::on_end_of_file() {
   // The kernel reports an error only once. If a write got it, reading sees what looks like a clean end.
   // EPIPE alone means that the peer did end first.
   if (write_error_ > 0 && write_error_ != EPIPE) return fail({.text = error_text(write_error_)});
-  if (handshake_ != nullptr) return fail({.text = "closed during the TLS handshake"});
+  if (handshake_ != nullptr) {
+    const std::string_view advice = handshake_->advice_if_closed();
+    return fail(
+        {.text = fmt::format("closed during the TLS handshake{}{}", advice.empty() ? "" : "; ", advice)});
+  }
   if (!sealed_input_.empty()) return fail({.text = "closed in the middle of a TLS record"});
   input_ended_ = true;
-  input_end_unproven_ = channel_ != nullptr;
+  input_end_unproven_ = channel_ != nullptr && !close_notify_waived_;
   reader_.enable(false);
   deliver_input();
 }

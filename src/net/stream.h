@@ -23,6 +23,7 @@ class Stream final : Deferred, tls::PathProbe {
   struct Failure {
     bool in_tls = false;  // TLS itself failed, and not the connection under it.
     std::string text;
+    bool is_shortage = false;  // See `ConnectError`.
   };
 
   class Handler {
@@ -76,6 +77,9 @@ class Stream final : Deferred, tls::PathProbe {
 
   /// The input ended without TLS's close_notify, so somebody on the path may have cut it short.
   bool input_end_unproven() const { return input_end_unproven_; }
+
+  /// Takes an end without close_notify for a true one, for a peer that is known not to send it.
+  void waive_close_notify() { close_notify_waived_ = true; }
 
   /// Reads again, and offers the handler any input that it left.
   void resume_reading();
@@ -171,6 +175,7 @@ class Stream final : Deferred, tls::PathProbe {
   bool input_due_ : 1 = false;
   bool input_ended_ : 1 = false;
   bool input_end_unproven_ : 1 = false;
+  bool close_notify_waived_ : 1 = false;
   bool output_waits_ : 1 = false;
   bool output_ended_ : 1 = false;
   bool shutdown_due_ : 1 = false;

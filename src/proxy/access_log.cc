@@ -17,7 +17,7 @@ void log_access(const Site& site, const Origin& origin, const AccessRecord& reco
                {"request_id", record.id},
                {"protocol", request != nullptr ? name(request->version) : "tcp"},
                {"method", request != nullptr ? request->method : std::string_view()},
-               {"host", request != nullptr ? request->authority : server_name},
+               {"host", request != nullptr ? record.host : server_name},
                {"target", record.target},
                {"status", uint64_t{record.status}},
                {"outcome", record.outcome},

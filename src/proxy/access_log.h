@@ -15,7 +15,8 @@ namespace twostep::proxy {
 struct AccessRecord {
   std::string id;
   std::optional<IpAddress> client;  // As trusted proxies name it.
-  std::string target;               // As the client sent it.
+  std::string host;                 // These two as the client sent them.
+  std::string target;
   uint16_t status = 0;
   uint64_t bytes_in = 0;  // Of bodies.
   uint64_t bytes_out = 0;

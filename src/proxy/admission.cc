@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/syntax.h"
+#include "proxy/route_rules.h"
 #include "tls/server_context.h"
 
 namespace twostep::proxy {
@@ -12,9 +13,8 @@ constexpr std::string_view kAcmePath = "/.well-known/acme-challenge/";
 
 /// RFC 8555 §8.3: base64url, which can name nothing outside the folder.
 bool is_acme_token(std::string_view text) {
-  return !text.empty() && text.size() <= 255 && std::ranges::all_of(text, [](char c) {
-    return (to_lower(c) >= 'a' && to_lower(c) <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_';
-  });
+  return !text.empty() && text.size() <= 255 &&
+         std::ranges::all_of(text, [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; });
 }
 
 /// RFC 9110 §7.4 and RFC 9113 §9.1.1. Only HTTP/2 clients send one name's requests down another's connection
@@ -26,12 +26,8 @@ bool is_misdirected(const config::Listener& listener, const tls::Session& sessio
          !session.certificate_covers(host);
 }
 
-/// A URL without a path stands for a whole site, so the request's own path and query go with it.
-std::string redirect_location(std::string_view url, std::string_view target) {
-  const size_t scheme_end = url.find("://");
-  const bool whole_site = scheme_end != std::string_view::npos &&
-                          url.find_first_of("/?#", scheme_end + 3) == std::string_view::npos;
-  return fmt::format("{}{}", url, whole_site && target != "*" ? target : "");
+std::string redirect_location(const config::Route& route, std::string_view target) {
+  return fmt::format("{}{}", route.redirect, route.redirects_whole_site() && target != "*" ? target : "");
 }
 
 /// RFC 9110 §7.6.2. Returns whether the request may go further.
@@ -44,11 +40,6 @@ bool count_hop(http::Request& request) {
 
 }  // namespace
 
-bool admits(const config::Route& route, const std::optional<IpAddress>& client) {
-  if (!client) return route.allow.empty();
-  return !any_contains(route.deny, *client) && (route.allow.empty() || any_contains(route.allow, *client));
-}
-
 Decision decide(const config::Listener& listener, const Router& router, const tls::Session& session,
                 const std::optional<IpAddress>& client, http::Request& request) {
   const std::string host = canonical_host(http::host_of(request.authority));
@@ -60,13 +51,26 @@ Decision decide(const config::Listener& listener, const Router& router, const tl
   const config::Route* route = *found;
   if (route == nullptr) return {Reply::error(404, "no route matches")};
   if (!admits(*route, client)) return {Reply::error(403), route};
-  if (!route->upstream) return {Reply::redirect(redirect_location(route->redirect, request.target)), route};
-  if (route->max_body && request.content_length > route->max_body) {
-    return {Reply::error(kBodyTooLarge.status, kBodyTooLarge.why), route};
+  if (!route->upstream) return {Reply::redirect(redirect_location(*route, request.target)), route};
+
+  const auto rivals = router.rivals(host, *route, request.target);
+  if (!rivals) return {Reply::error(rivals.error().status, rivals.error().why), route};
+  Decision decision{.route = route};
+  if (!rivals->empty()) {
+    auto reconciled = reconcile(*route, *rivals, client);
+    if (!reconciled) return {Reply::error(reconciled.error().status, reconciled.error().why), route};
+    decision.reconciled = std::move(*reconciled);
+    decision.route = decision.reconciled.get();
   }
-  if (!count_hop(request)) return {request.method == "OPTIONS" ? Reply{} : Reply::error(501), route};
-  const bool asked = !session.client_certificate().empty() && listener.tls->policy_for(host).client_auth;
-  return {Forward{asked ? session.client_certificate() : std::string_view()}, route};
+
+  if (decision.route->max_body && request.content_length > decision.route->max_body) {
+    decision.action = Reply::error(kBodyTooLarge.status, kBodyTooLarge.why);
+  } else if (!count_hop(request)) {
+    decision.action = request.method == "OPTIONS" ? Reply{} : Reply::error(501);
+  } else if (!session.client_certificate().empty() && listener.tls->policy_for(host).client_auth) {
+    decision.action = Forward{session.client_certificate()};
+  }
+  return decision;
 }
 
 Decision decide_redirect(const config::Listener& listener, const http::Request& request) {

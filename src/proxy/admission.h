@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -26,14 +27,11 @@ struct AcmeChallenge {
 
 struct Decision {
   std::variant<Forward, Reply, AcmeChallenge> action;
-  const config::Route* route = nullptr;  // If one matched.
+  const config::Route* route = nullptr;             // If one matched.
+  std::unique_ptr<const config::Route> reconciled;  // Owns `route`, if that has taken on the rules of rivals.
 };
 
 inline constexpr http::Refusal kBodyTooLarge{413, "the body is over this route's limit", "max_body"};
-
-/// Whether the route's address rules let a client in. One without an address passes only where there is no
-/// `allow` list.
-bool admits(const config::Route& route, const std::optional<IpAddress>& client);
 
 /// For a listener in http mode. Rewrites the target and Max-Forwards as the backend must see them.
 Decision decide(const config::Listener& listener, const Router& router, const tls::Session& session,

@@ -1,5 +1,7 @@
 #include "proxy/backend.h"
 
+#include <algorithm>
+
 #include "net/proxy_protocol.h"
 #include "proxy/http1_backend.h"
 #include "proxy/http2_backend.h"
@@ -7,6 +9,9 @@
 
 namespace twostep::proxy {
 namespace {
+
+// Half the shortest idle timeout in common use, gunicorn's, which leaves a second for the round trip.
+constexpr Duration kRecent = std::chrono::seconds(1);
 
 void write_proxy_header(config::ProxyProtocol version, const Origin* origin, Buffer& out) {
   std::optional<net::RelayedEnds> ends;
@@ -40,18 +45,34 @@ Backend::~Backend() {
   for (BackendConnection* connection : connections_.list()) connection->leave();
 }
 
-uint64_t Backend::owner_for(const Origin* origin) const {
-  return upstream_->proxy_protocol != config::ProxyProtocol::kOff && origin != nullptr ? origin->id : 0;
+BackendConnection* Backend::find_pooled(const Caller& caller) {
+  const auto owned = available_.find(caller.owner());
+  if (owned == available_.end()) return nullptr;
+  const auto found =
+      std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const BackendConnection* pooled) {
+        return pooled->sharing() == caller.sharing && pooled->has_room() &&
+               !(caller.reuse == Reuse::kNone && pooled->ready());
+      });
+  if (found == owned->second.rend()) return nullptr;
+  BackendConnection* connection = *found;
+  // Giving up a connection that is logged in would fail the request for certain.
+  if (caller.reuse != Reuse::kRecent || caller.sharing == Sharing::kLogin ||
+      connection->quiet_time() < kRecent) {
+    return connection;
+  }
+  // Its replacement must not wait behind it at a server that serves one connection at a time.
+  connection->leave();
+  return nullptr;
+}
+
+void Backend::close_connections_of(const Origin& client) {
+  if (const auto owned = available_.extract(client.id)) {
+    for (BackendConnection* connection : owned.mapped()) connection->leave();
+  }
 }
 
 Carrier& Backend::open(Carrier::Listener& listener, const Caller& caller) {
-  const uint64_t owner = owner_for(caller.origin);
-  for (auto next = available_.rbegin(); next != available_.rend(); ++next) {
-    BackendConnection& connection = **next;
-    if (connection.owner() == owner && connection.has_room() && !(caller.fresh && connection.ready())) {
-      return connection.lend(listener);
-    }
-  }
+  if (BackendConnection* pooled = find_pooled(caller)) return pooled->lend(listener);
   if (upstream_->protocol == config::Protocol::kHttp2) {
     return connections_.add(std::make_unique<Http2Backend>(*this, caller)).lend(listener);
   }
@@ -64,6 +85,7 @@ std::unique_ptr<tls::Handshake> Backend::dial(net::Stream& stream, const Origin*
     write_proxy_header(upstream_->proxy_protocol, origin, preamble);
   }
   auto handshake = upstream_->tls ? upstream_->tls->connect(server_.host(), sessions_) : nullptr;
+  if (!upstream_->tls_settings.require_close_notify) stream.waive_close_notify();
   stream.connect(server_.address, preamble.bytes(), handshake.get());
   return handshake;
 }

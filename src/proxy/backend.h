@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "base/owned_set.h"
@@ -17,11 +18,30 @@ namespace twostep::proxy {
 
 class BackendConnection;
 
+/// Whose requests a connection may carry.
+enum class Sharing : uint8_t {
+  kAnyone,
+  kProxyHeader,  // Those of the client connection that its PROXY header named.
+  kLogin,        // Those of the client connection that logged it in.
+  kSingleUse,    // One. It is logged in for one of a trusted proxy's many users.
+};
+
+/// Which pooled connections a request may take.
+enum class Reuse : uint8_t {
+  kAny,
+  kRecent,  // The request cannot be sent twice, so it must not race with the backend's idle timeout.
+  kNone,    // One was just found closed.
+};
+
 /// On whose behalf, and how, a connection is wanted.
 struct Caller {
   const Origin* origin = nullptr;  // Null for a health check.
   Duration connect_timeout{};
-  bool fresh = false;  // Not a pooled connection: one was just found closed.
+  Sharing sharing = Sharing::kAnyone;
+  Reuse reuse = Reuse::kAny;
+
+  /// The client connection that has the use of the backend connection. Zero means all.
+  uint64_t owner() const { return sharing == Sharing::kAnyone ? 0 : origin->id; }
 };
 
 /// One worker's connections to one server.
@@ -33,6 +53,9 @@ class Backend {
 
   /// A carrier on a pooled connection if one is free, and otherwise on a new one.
   Carrier& open(Carrier::Listener& listener, const Caller& caller);
+
+  /// Closes the pooled connections that only that client could use.
+  void close_connections_of(const Origin& client);
 
   /// Connects `stream`, with the PROXY header and TLS that the upstream asks for. Keep the handshake, if
   /// there is one, until the stream is ready, and the upstream for as long as the stream.
@@ -52,8 +75,7 @@ class Backend {
  private:
   friend class BackendConnection;
 
-  /// A connection that began with one client's PROXY header is that client's alone. Zero means anyone's.
-  uint64_t owner_for(const Origin* origin) const;
+  BackendConnection* find_pooled(const Caller& caller);
 
   net::Loop& loop_;
   std::shared_ptr<const config::Upstream> upstream_;
@@ -61,7 +83,8 @@ class Backend {
   http::Limits limits_;
   std::shared_ptr<tls::SessionCache> sessions_;
   OwnedSet<BackendConnection> connections_;
-  std::vector<BackendConnection*> available_;  // The last is used first, so that spare ones time out.
+  // By owner. The last is used first, so that spare ones time out.
+  std::unordered_map<uint64_t, std::vector<BackendConnection*>> available_;
 };
 
 }  // namespace twostep::proxy

@@ -5,12 +5,8 @@
 namespace twostep::proxy {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr Duration kIdleLifetime = 30s;
-
 // Only one client can use such a connection, and it may have left.
-constexpr Duration kOwnedIdleLifetime = 2s;
+constexpr Duration kProxyHeaderIdleTimeout = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -21,7 +17,8 @@ BackendConnection::BackendConnection(Backend& backend, const Caller& caller)
       stream_(backend.loop_, this),
       timer_(backend.loop_, [this] { on_timeout(); }),
       handshake_(backend.dial(stream_, caller.origin)),
-      owner_(backend.owner_for(caller.origin)) {
+      owner_(caller.owner()),
+      sharing_(caller.sharing) {
   timer_.start(caller.connect_timeout);
 }
 
@@ -33,7 +30,7 @@ void BackendConnection::on_ready() {
 }
 
 void BackendConnection::on_failure(const net::Stream::Failure& failure) {
-  lose({ready_ ? Fault::kClosed : Fault::kConnect, failure.text});
+  lose(BackendError::from(failure, ready_));
 }
 
 void BackendConnection::on_timeout() {
@@ -41,16 +38,38 @@ void BackendConnection::on_timeout() {
 }
 
 void BackendConnection::set_available(bool available) {
-  if (backend_ == nullptr || std::exchange(available_, available) == available) return;
-  auto& list = backend_->available_;
+  if (backend_ == nullptr || sharing_ == Sharing::kSingleUse) return;
+  if (std::exchange(available_, available) == available) return;
+  auto& list = backend_->available_[owner_];
   if (available) return list.push_back(this);
   const auto found = std::find(list.rbegin(), list.rend(), this);
   if (found != list.rend()) list.erase(std::next(found).base());
+  if (list.empty() && owner_ != 0) backend_->available_.erase(owner_);
+}
+
+Duration BackendConnection::idle_timeout() const {
+  if (sharing_ == Sharing::kSingleUse) return {};
+  if (sharing_ == Sharing::kProxyHeader) return std::min(kProxyHeaderIdleTimeout, upstream_->idle_timeout);
+  return upstream_->idle_timeout;
 }
 
 void BackendConnection::set_idle(bool idle) {
   if (!ready_ || backend_ == nullptr) return;
-  idle ? timer_.start(owner_ != 0 ? kOwnedIdleLifetime : kIdleLifetime) : timer_.stop();
+  if (idle) {
+    note_maybe_quiet();
+    timer_.start(idle_timeout());
+  } else {
+    quiet_since_.reset();
+    timer_.stop();
+  }
+}
+
+void BackendConnection::note_maybe_quiet() {
+  if (!quiet_since_) quiet_since_ = stream_.loop().now();
+}
+
+Duration BackendConnection::quiet_time() const {
+  return quiet_since_ ? stream_.loop().now() - *quiet_since_ : Duration{};
 }
 
 void BackendConnection::remember_stream_limit(size_t limit) {

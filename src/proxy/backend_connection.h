@@ -18,8 +18,11 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
   /// Closes a connection that carries nothing, with any farewell that its protocol has.
   virtual void leave();
 
-  uint64_t owner() const { return owner_; }
+  Sharing sharing() const { return sharing_; }
   bool ready() const { return ready_; }
+
+  /// For how long the backend may have thought the connection idle.
+  Duration quiet_time() const;
 
  protected:
   BackendConnection(Backend& backend, const Caller& caller);
@@ -35,6 +38,9 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
 
   /// Starts or stops the wait after which an unused connection leaves.
   void set_idle(bool idle);
+
+  /// Says that the backend may have finished, though its response is still being read.
+  void note_maybe_quiet();
 
   /// Tells later connections how many streams the server takes, unless it is zero.
   void remember_stream_limit(size_t limit);
@@ -52,6 +58,7 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
   void on_ready() final;
   void on_failure(const net::Stream::Failure& failure) final;
   void on_timeout();
+  Duration idle_timeout() const;
 
   Backend* backend_;
   std::shared_ptr<const config::Upstream> upstream_;
@@ -59,7 +66,9 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
   net::Stream stream_;
   net::Timer timer_;
   std::unique_ptr<tls::Handshake> handshake_;
+  std::optional<Instant> quiet_since_;
   uint64_t owner_;
+  Sharing sharing_;
   bool ready_ = false;
   bool available_ = false;
 };

@@ -1,35 +1,13 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "base/bytes.h"
 #include "base/time.h"
 #include "http/message.h"
+#include "proxy/backend_error.h"
 
 namespace twostep::proxy {
-
-/// How a try at a backend went wrong, which decides whether another is safe.
-enum class Fault : uint8_t {
-  kConnect,         // Nothing was sent.
-  kConnectTimeout,  // Nothing was sent.
-  kUnprocessed,     // HTTP/2 promises that the request was not acted on.
-  kStale,           // A pooled connection was closed before any answer. The request may have been acted on.
-  kClosed,          // The connection ended before the response did.
-  kReset,           // The backend ended this one HTTP/2 stream.
-  kUpgrade,         // The answer does not fit the upgrade that was asked for.
-  kMalformed,
-  kTimeout,
-};
-
-inline bool never_connected(Fault fault) {
-  return fault == Fault::kConnect || fault == Fault::kConnectTimeout;
-}
-
-struct BackendError {
-  Fault fault = Fault::kClosed;
-  std::string text;
-};
 
 /// Takes one request to a backend and brings the response back, in either HTTP version.
 /// No method calls the listener with an error or a response; those come from the loop.

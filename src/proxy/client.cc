@@ -53,6 +53,7 @@ void Client::finish() {
   if (std::exchange(finished_, true)) return;
   timer_.stop();
   stream_.close();
+  logins_.end(origin_);
   site_->snapshot().census()->connections.fetch_sub(1, std::memory_order_relaxed);
   worker_.remove(*this);
 }

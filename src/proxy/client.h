@@ -6,6 +6,7 @@
 #include "net/closer.h"
 #include "net/stream.h"
 #include "net/timer.h"
+#include "proxy/logins.h"
 #include "proxy/origin.h"
 #include "proxy/site.h"
 #include "proxy/worker.h"
@@ -58,6 +59,7 @@ class Client final : public net::Retirable, public SetMember {
   net::Stream& stream() { return stream_; }
   net::Timer& timer() { return timer_; }
   Origin& origin() { return origin_; }
+  Logins& logins() { return logins_; }
   bool draining() const { return draining_; }
 
   /// Logs a breach of TLS or HTTP/2 that ends the connection. A client that merely vanished is not news.
@@ -75,6 +77,7 @@ class Client final : public net::Retirable, public SetMember {
   std::shared_ptr<Site> site_;
   std::shared_ptr<const tls::ServerContext> tls_;  // The stream's channel refers to it, even after a reload.
   Origin origin_;
+  Logins logins_;
   net::Stream stream_;
   net::Timer timer_;
   std::unique_ptr<Driver> driver_;

@@ -27,6 +27,12 @@ class Downstream {
   /// After `send_end`: whether some of the response still waits for the client.
   virtual bool sending() const = 0;
 
+  /// Whether the connection has been promised another request, which cannot come before the end of this one.
+  virtual bool needs_request_end() const { return false; }
+
+  /// Whether the client has closed its side. It may still be reading, but has usually gone.
+  virtual bool hung_up() const { return false; }
+
   /// There may be room for more of the request.
   virtual void resume() = 0;
 

@@ -9,6 +9,7 @@ namespace twostep::proxy {
 namespace {
 
 constexpr uint16_t kClientLeft = 499;  // Only in logs and metrics, as nginx has it.
+constexpr std::string_view kOutcomeClientLeft = "client_left";
 constexpr size_t kLargestChallenge = 64 << 10;
 
 // Heads have no flow control, so further ones are dropped rather than queued without bound.
@@ -16,6 +17,9 @@ constexpr size_t kMostInterimResponses = 16;
 
 // A backend that has answered and takes no more of the request is not waited for long.
 constexpr Duration kPatienceAfterAnswer = std::chrono::seconds(2);
+
+// No backend gives up on a request in less time than this.
+constexpr Duration kProvokingDelay = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -40,18 +44,22 @@ void Exchange::start(http::Parsed<http::Request> request, http::Version version)
 
 void Exchange::admit() {
   const Origin& origin = client_.origin();
-  Requester requester = identify(origin, request_.headers, site_->config().trusted_proxies);
+  Requester requester = identify(origin, request_.headers, site_->config());
   const auto inherited_id = inherited_request_id(requester, request_.headers);
   record_.id = inherited_id ? std::string(*inherited_id) : client_.worker().next_request_id();
   record_.client = requester.ip;
-  if (site_->snapshot().access_log() != nullptr) record_.target = request_.target;
   request_ended_ = !request_.has_body;
   if (request_.authority.empty()) request_.authority = client_.default_authority();
+  if (site_->snapshot().access_log() != nullptr) {
+    record_.host = request_.authority;
+    record_.target = request_.target;
+  }
 
-  const Decision decision =
+  Decision decision =
       origin.session ? decide(site_->listener(), site_->router(), *origin.session, requester.ip, request_)
                      : decide_redirect(site_->listener(), request_);
   route_ = decision.route;
+  reconciled_route_ = std::move(decision.reconciled);
   if (const auto* reply = std::get_if<Reply>(&decision.action)) {
     if (reply->status == kBodyTooLarge.status) client_.worker().count_refusal(kBodyTooLarge.limit);
     send_reply(*reply);
@@ -72,10 +80,11 @@ void Exchange::forward(const Requester& requester) {
     request_.upgrade.clear();
   }
   if (pool.upstream().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
-  prepare_request(request_, client_.origin(), requester, record_.id, route_->request_headers);
+  prepare_request(request_, client_.origin(), requester, record_.id, site_->config(), *route_);
   awaiting_continue_ =
       request_.has_body && http::list_contains(request_.headers.join("expect"), "100-continue");
-  fetch_.start(pool, {.origin = &client_.origin(), .connect_timeout = route_->timeouts.connect});
+  fetch_.start(pool, client_.origin(), requester.via_trusted_proxy ? nullptr : &client_.logins(),
+               route_->timeouts.connect);
 }
 
 void Exchange::serve(const AcmeChallenge& challenge) {
@@ -102,11 +111,17 @@ void Exchange::send_reply(const Reply& reply) {
 
 size_t Exchange::request_room() const {
   // Before a switch of protocols, whatever follows the head must wait for the backend's consent.
-  return request_ended_ ? 0 : fetch_.room();
+  if (request_ended_) return 0;
+  return discards_request() ? net::Stream::kLargestRead : fetch_.room();
+}
+
+/// The backend has answered and gone, but the connection has been promised to the client's next request.
+bool Exchange::discards_request() const {
+  return wants_rest_ && !request_ended_ && !switched_ && !fetch_.active() && downstream_.needs_request_end();
 }
 
 void Exchange::on_request_body(Bytes data) {
-  if (done_ || !fetch_.active()) return;
+  if (done_ || (!fetch_.active() && !discards_request())) return;
   awaiting_continue_ = false;
   record_.bytes_in += data.size();
   if (request_.has_body && record_.bytes_in > route_->max_body.value_or(UINT64_MAX)) {
@@ -120,7 +135,7 @@ void Exchange::on_request_end(http::Headers& trailers) {
   if (done_) return;
   request_ended_ = client_ended_ = true;
   if (fetch_.active()) {
-    prepare_request_trailers(trailers, route_->request_headers);
+    prepare_request_trailers(trailers, site_->config(), *route_);
     fetch_.send_end(trailers);
   }
   on_progress();
@@ -130,6 +145,19 @@ void Exchange::on_request_error(const http::Refusal& refusal) {
   if (done_) return;
   if (!refusal.limit.empty()) client_.worker().count_refusal(refusal.limit);
   fail(Reply::error(refusal.status, refusal.why), "bad_request");
+}
+
+void Exchange::on_request_cut() {
+  if (!done_) fail(Reply::error(400, "the request ended within its body"), kOutcomeClientLeft);
+}
+
+Exchange::Body Exchange::body_of(const http::Response& response) {
+  if (response.content_length) return Body::kSized;
+  const std::string_view type = response.headers.find("content-type").value_or("");
+  for (const std::string_view streamed : {"text/event-stream", "application/grpc"}) {
+    if (equals_ignoring_case(type.substr(0, streamed.size()), streamed)) return Body::kStream;
+  }
+  return Body::kOpenEnded;
 }
 
 /// RFC 9110 §7.8. Returns what is wrong, if the backend's answer does not fit the request's upgrade.
@@ -154,6 +182,7 @@ void Exchange::on_response(http::Response& response) {
     // RFC 9110 §15.2
     if ((awaited || ++interim_responses_ <= kMostInterimResponses) &&
         request_.version != http::Version::kHttp10) {
+      filter_response_fields(response.headers, *route_);
       downstream_.send_head(response);
     }
     return on_progress();
@@ -164,6 +193,7 @@ void Exchange::on_response(http::Response& response) {
   }
   switched_ = response.status == http::kSwitchingProtocols;
   if (switched_) request_ended_ = client_ended_;
+  response_body_ = body_of(response);
   // An early error means "stop sending" (RFC 9112 §9.5). An early success may belong to a two-way stream.
   wants_rest_ = switched_ || (response.status < 300 && !awaiting_continue_);
   send_head(response);
@@ -175,11 +205,11 @@ void Exchange::on_response(http::Response& response) {
 }
 
 void Exchange::send_head(http::Response& response) {
-  record_.status = response.status;
+  record_.status = record_.outcome == kOutcomeClientLeft ? kClientLeft : response.status;
   record_.answered = client_.worker().loop().now();
-  prepare_response(response, route_ != nullptr ? &route_->response_headers : nullptr);
+  prepare_response(response, route_);
   // After a 421 the client needs a new handshake.
-  response.keep_alive = (request_ended_ || wants_rest_) && response.status != 421;
+  response.keep_alive = (request_ended_ || (wants_rest_ && response.keep_alive)) && response.status != 421;
   if (!response.has_body && !response.content_length && response.may_have_body() && !request_.is_head() &&
       request_.version != http::Version::kHttp2) {
     response.content_length = 0;  // HTTP/2 said so with END_STREAM.
@@ -196,7 +226,9 @@ void Exchange::on_response_body(Bytes data) {
 void Exchange::on_response_end(const http::Headers& trailers) {
   if (done_) return;
   response_ended_ = true;
-  downstream_.send_end(trailers);
+  http::Headers allowed = trailers;
+  if (route_ != nullptr) filter_response_fields(allowed, *route_);
+  downstream_.send_end(allowed);
   on_progress();
 }
 
@@ -216,7 +248,7 @@ void Exchange::on_client_drained() {
 
 void Exchange::on_client_gone() {
   if (done_) return;
-  if (!response_ended_ || downstream_.sending()) record_.outcome = "client_left";
+  if (!response_ended_ || downstream_.sending()) record_.outcome = kOutcomeClientLeft;
   conclude();
 }
 
@@ -232,24 +264,43 @@ void Exchange::on_progress() {
   if (done_) return;
   if (response_ended_) {
     if (!wants_rest_ || (request_ended_ && fetch_.room() != 0)) fetch_.stop();
-    if (!fetch_.active() && !downstream_.sending()) return finish(Downstream::Outcome::kAnswered);
+    if (!fetch_.active() && !downstream_.sending() && !discards_request()) {
+      return finish(Downstream::Outcome::kAnswered);
+    }
   }
+  earlier_client_delay_ = client_delay();
+  awaiting_client_since_.reset();
   // While connecting, the connection keeps its own time.
-  fetch_.active() && !fetch_.connected() ? timer_.stop() : timer_.start(current_wait().limit);
+  if (fetch_.active() && !fetch_.connected()) return timer_.stop();
+  const Wait wait = current_wait();
+  if (wait.party == Party::kClient) awaiting_client_since_ = client_.worker().loop().now();
+  timer_.start(wait.limit);
+}
+
+/// How long the exchange has waited for the client, in all.
+Duration Exchange::client_delay() const {
+  const Instant now = client_.worker().loop().now();
+  return earlier_client_delay_ + (now - awaiting_client_since_.value_or(now));
+}
+
+bool Exchange::client_provoked_close() const {
+  // In a tunnel the client talks to the backend itself, and can be thrown out for what it says.
+  return switched_ || client_delay() >= kProvokingDelay;
 }
 
 Exchange::Wait Exchange::current_wait() const {
   const config::Timeouts& timeouts = route_ != nullptr ? route_->timeouts : site_->listener().timeouts;
-  if (switched_) return {true, timeouts.tunnel};
+  if (switched_) return {Party::kEither, timeouts.tunnel};
   if (!fetch_.active() || (record_.answered && !response_ended_ && downstream_.room() == 0)) {
-    return {true, timeouts.idle};
+    return {Party::kClient, timeouts.idle};
   }
+  const Duration for_backend = response_body_ == Body::kStream ? timeouts.stream : timeouts.upstream;
   if (request_ended_ || awaiting_continue_ || fetch_.room() == 0) {
-    return {false, response_ended_ ? std::min(timeouts.upstream, kPatienceAfterAnswer) : timeouts.upstream};
+    return {Party::kBackend, response_ended_ ? std::min(for_backend, kPatienceAfterAnswer) : for_backend};
   }
   // With both bodies open, either side may be the one to speak next.
-  const bool two_way = record_.answered && !response_ended_;
-  return {true, two_way ? std::max(timeouts.idle, timeouts.upstream) : timeouts.idle};
+  if (record_.answered && !response_ended_) return {Party::kEither, std::max(timeouts.idle, for_backend)};
+  return {Party::kClient, timeouts.idle};
 }
 
 void Exchange::on_timeout() {
@@ -258,15 +309,26 @@ void Exchange::on_timeout() {
                                   fetch_.time_since_delivery().value_or(wait.limit));
   if (quiet < wait.limit) return timer_.start(wait.limit - quiet);
 
-  if (!wait.for_client) {
-    if (!response_ended_) fetch_.blame({Fault::kTimeout, "made no progress within timeouts.upstream"});
-    return fail(Reply::error(504), "backend_timeout");
-  }
+  if (wait.party == Party::kBackend) return on_backend_timeout();
   if (record_.answered && (response_ended_ ? downstream_.sending() : downstream_.room() == 0)) {
     record_.outcome = "timeout";
     return finish(Downstream::Outcome::kStalled);
   }
   fail(Reply::error(408), "timeout");
+}
+
+void Exchange::on_backend_timeout() {
+  if (response_ended_) {
+    record_.outcome = "backend_timeout";
+    fetch_.stop();
+    return on_fetch_progress();
+  }
+  const bool client_left = downstream_.hung_up();
+  fetch_.blame({response_body_ == Body::kSized ? Fault::kTimeout : Fault::kQuiet,
+                fmt::format("made no progress within timeouts.{}",
+                            response_body_ == Body::kStream ? "stream" : "upstream"),
+                client_left ? Blame::kClient : Blame::kBackend});
+  fail(Reply::error(504), client_left ? kOutcomeClientLeft : "backend_timeout");
 }
 
 void Exchange::finish(Downstream::Outcome outcome) {

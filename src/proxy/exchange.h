@@ -27,8 +27,11 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   void on_request_body(Bytes data);
   void on_request_end(http::Headers& trailers);
 
-  /// The rest of the request is malformed, or will never come.
+  /// The rest of the request is malformed.
   void on_request_error(const http::Refusal& refusal);
+
+  /// The client has closed its side in the middle of the request.
+  void on_request_cut();
 
   /// Some of the response has gone out, and there may be room for more.
   void on_client_drained();
@@ -42,11 +45,20 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   bool done() const { return done_; }
 
  private:
+  enum class Party : uint8_t { kBackend, kClient, kEither };
+
   /// Who must move next, and for how long they may not.
   struct Wait {
-    bool for_client = false;
+    Party party = Party::kBackend;
     Duration limit{};
   };
+
+  enum class Body : uint8_t {
+    kSized,  // Or not yet begun.
+    kOpenEnded,
+    kStream,  // Events or gRPC messages, between which any time may pass.
+  };
+  static Body body_of(const http::Response& response);
 
   void admit();
   void forward(const Requester& requester);
@@ -62,6 +74,7 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   void on_fetch_failed(uint16_t status) override;
   size_t response_room() const override { return downstream_.room(); }
   bool admit_wide_window() override { return downstream_.admit_wide_window(); }
+  bool client_provoked_close() const override;
 
   /// Answers with `reply` if the response has not begun, and otherwise cuts it short.
   void fail(const Reply& reply, std::string_view outcome);
@@ -69,7 +82,10 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   /// Finishes if nothing is left to do, and otherwise renews the timeout.
   void on_progress();
   Wait current_wait() const;
+  bool discards_request() const;
+  Duration client_delay() const;
   void on_timeout();
+  void on_backend_timeout();
   void finish(Downstream::Outcome outcome);
   void conclude();
 
@@ -77,12 +93,16 @@ class Exchange final : public net::Retirable, Fetch::Listener {
   Downstream& downstream_;
   std::shared_ptr<Site> site_;
   const config::Route* route_ = nullptr;
+  std::unique_ptr<const config::Route> reconciled_route_;  // See `Decision`.
   http::Request request_;
   Fetch fetch_;
   AccessRecord record_;
   net::Timer timer_;
   std::shared_ptr<Exchange*> handle_;  // For work on another thread to find its way back.
+  std::optional<Instant> awaiting_client_since_;
+  Duration earlier_client_delay_{};
   size_t interim_responses_ = 0;
+  Body response_body_ = Body::kSized;
   bool awaiting_continue_ = false;
   bool request_ended_ = false;  // A switch of protocols opens the request again,
   bool client_ended_ = false;   // unless the client has itself said that no more will come.

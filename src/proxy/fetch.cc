@@ -8,22 +8,38 @@ namespace {
 // A longer body is streamed and forgotten, and so is sent only once.
 constexpr size_t kLongestKeptBody = 64 << 10;
 
-// A request that crashes its backend should not get to visit them all.
-constexpr uint8_t kMostResends = 3;
+constexpr uint8_t kMostRefusals = 3;
 
 }  // namespace
 
-void Fetch::start(Pool& pool, const Caller& caller) {
+void Fetch::start(Pool& pool, const Origin& origin, Logins* logins, Duration connect_timeout) {
   pool_ = &pool;
-  caller_ = caller;
+  logins_ = logins;
+  caller_ = {.origin = &origin, .connect_timeout = connect_timeout};
   try_next_server();
 }
 
+Sharing Fetch::sharing_needed(bool has_logged_in) const {
+  if (has_logged_in) return Sharing::kLogin;
+  if (logs_connection_in(request_.headers)) return logins_ != nullptr ? Sharing::kLogin : Sharing::kSingleUse;
+  return pool_->upstream().proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
+                                                                         : Sharing::kAnyone;
+}
+
+/// RFC 9110 §9.2.2. Only once, so that a request that crashes its backend does not get to visit them all.
+bool Fetch::can_be_replayed() const { return repeatable_ && !replayed_ && request_.is_idempotent(); }
+
 void Fetch::try_next_server() {
-  if (!selection_.next(*pool_)) {
+  const auto logged_in_at = logins_ != nullptr ? logins_->find(pool_->upstream()) : nullptr;
+  if (!selection_.next(*pool_, logged_in_at.get())) {
     selection_.note_exhausted(worker_, *pool_);
     return listener_.on_fetch_failed(status_if_exhausted_);
   }
+  caller_.sharing = sharing_needed(selection_.backend() == logged_in_at);
+  if (caller_.sharing == Sharing::kLogin) logins_->add(selection_.backend());
+  const bool body_fits =
+      !request_.has_body || request_.content_length.value_or(UINT64_MAX) <= kLongestKeptBody;
+  if (caller_.reuse == Reuse::kAny && !(can_be_replayed() && body_fits)) caller_.reuse = Reuse::kRecent;
   carrier_ = &selection_.backend()->open(*this, caller_);
   carrier_->ready() ? on_connected() : listener_.on_fetch_progress();
 }
@@ -92,18 +108,19 @@ void Fetch::on_response_end(const http::Headers& trailers) {
 
 bool Fetch::may_retry(Fault fault) const {
   if (never_connected(fault)) return true;
-  if (!repeatable_ || resends_ == kMostResends) return false;
-  // RFC 9110 §9.2.2
-  return fault == Fault::kUnprocessed ||
-         ((fault == Fault::kStale || fault == Fault::kClosed) && request_.is_idempotent());
+  if (fault == Fault::kUnprocessed) return repeatable_ && refusals_ < kMostRefusals;
+  return (fault == Fault::kStale || fault == Fault::kClosed) && can_be_replayed();
 }
 
-void Fetch::on_backend_error(const BackendError& error) {
+void Fetch::on_backend_error(const BackendError& reported) {
   if (response_ended_) {
     // Having answered, a backend is free not to hear the rest.
     stop();
     return listener_.on_fetch_progress();
   }
+  BackendError error = reported;
+  const bool hung_up = error.fault == Fault::kStale || error.fault == Fault::kClosed;
+  if (hung_up && listener_.client_provoked_close()) error.blame = Blame::kClient;
   status_if_exhausted_ = error.fault == Fault::kConnectTimeout ? 504 : 502;
   if (!may_retry(error.fault)) {
     blame(error);
@@ -111,8 +128,9 @@ void Fetch::on_backend_error(const BackendError& error) {
   }
   selection_.note_failure(worker_, error, request_id_, true);
   stop();
-  if (!never_connected(error.fault)) ++resends_;
-  if (error.fault == Fault::kStale) caller_.fresh = true;
+  replayed_ |= hung_up;
+  if (error.fault == Fault::kUnprocessed) ++refusals_;
+  if (error.fault == Fault::kStale) caller_.reuse = Reuse::kNone;
   try_next_server();
 }
 

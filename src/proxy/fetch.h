@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "proxy/carrier.h"
+#include "proxy/logins.h"
 #include "proxy/selection.h"
 
 namespace twostep::proxy {
@@ -19,6 +20,9 @@ class Fetch final : Carrier::Listener {
     virtual size_t response_room() const = 0;
     virtual bool admit_wide_window() = 0;
 
+    /// Whether the client has given the backend cause to hang up.
+    virtual bool client_provoked_close() const = 0;
+
     /// A backend is connected or has taken some of the request, so there may be room for more.
     virtual void on_fetch_progress() = 0;
 
@@ -33,7 +37,8 @@ class Fetch final : Carrier::Listener {
   Fetch(Worker& worker, Listener& listener, const http::Request& request, const std::string& request_id)
       : worker_(worker), listener_(listener), request_(request), request_id_(request_id) {}
 
-  void start(Pool& pool, const Caller& caller);
+  /// `logins` is null if the client is a trusted proxy, whose connection is no one user's.
+  void start(Pool& pool, const Origin& origin, Logins* logins, Duration connect_timeout);
 
   /// These may come before a backend is connected or has agreed to switch protocols; the data then waits.
   void send_body(Bytes data);
@@ -53,11 +58,13 @@ class Fetch final : Carrier::Listener {
 
   bool active() const { return carrier_ != nullptr; }
   bool connected() const { return sent_head_; }
-  const Backend* backend() const { return selection_.backend(); }
+  const Backend* backend() const { return selection_.backend().get(); }
   std::optional<Duration> time_since_delivery() const;
 
  private:
   void try_next_server();
+  Sharing sharing_needed(bool has_logged_in) const;
+  bool can_be_replayed() const;
   void send_kept();
   bool may_retry(Fault fault) const;
   bool passes_body() const { return sent_head_ && (request_.has_body || switched_); }
@@ -67,7 +74,7 @@ class Fetch final : Carrier::Listener {
   void on_response_body(Bytes data) override { listener_.on_response_body(data); }
   void on_response_end(const http::Headers& trailers) override;
   void on_backend_drained() override { listener_.on_fetch_progress(); }
-  void on_backend_error(const BackendError& error) override;
+  void on_backend_error(const BackendError& reported) override;
   size_t response_room() const override { return listener_.response_room(); }
   bool admit_wide_window() override { return listener_.admit_wide_window(); }
 
@@ -76,13 +83,15 @@ class Fetch final : Carrier::Listener {
   const http::Request& request_;
   const std::string& request_id_;
   Pool* pool_ = nullptr;
+  Logins* logins_ = nullptr;
   Caller caller_;
   Selection selection_;
   Carrier* carrier_ = nullptr;
   Buffer kept_;                            // The body so far, while another try is possible.
   std::optional<http::Headers> trailers_;  // Present once the request has ended.
   uint16_t status_if_exhausted_ = 503;
-  uint8_t resends_ = 0;
+  uint8_t refusals_ = 0;  // Of HTTP/2 streams, unprocessed.
+  bool replayed_ = false;
   bool repeatable_ = true;
   bool sent_head_ = false;
   bool switched_ = false;

@@ -13,28 +13,36 @@
 namespace twostep::proxy {
 namespace {
 
-/// CGI and its heirs give "X_Real_IP" and "X-Real-IP" one variable, so all punctuation counts as a hyphen.
-bool reads_as_prefix(std::string_view name, std::string_view prefix) {
-  return name.size() >= prefix.size() &&
-         std::equal(prefix.begin(), prefix.end(), name.begin(), [](char p, char c) {
-           return p == '-' ? c == '-' || c == '_' || c == '.' : p == to_lower(c);
-         });
-}
-
-bool reads_as(std::string_view name, std::string_view other) {
-  return name.size() == other.size() && reads_as_prefix(name, other);
+bool passes_for_prefix(http::Field field, std::string_view prefix) {
+  return http::same_name(field.name.substr(0, prefix.size()), prefix);
 }
 
 /// Only we may say these.
 bool is_ours(http::Field field) {
-  return reads_as_prefix(field.name, "x-tls-") || reads_as_prefix(field.name, "client-cert") ||
-         reads_as(field.name, "x-request-id");
+  return passes_for_prefix(field, "x-tls-") || passes_for_prefix(field, "client-cert") ||
+         field.passes_for("x-request-id");
+}
+
+bool names_client(http::Field field) {
+  return field.passes_for("x-forwarded-for") || field.passes_for("forwarded") ||
+         field.passes_for("x-real-ip");
 }
 
 /// Only a trusted proxy may say these.
 bool is_forwarding(http::Field field) {
-  return reads_as_prefix(field.name, "x-forwarded-") || field.is("forwarded") ||
-         reads_as(field.name, "x-real-ip");
+  return passes_for_prefix(field, "x-forwarded-") || names_client(field);
+}
+
+/// Whether a field makes a claim that its sender has no right to.
+bool is_forged(http::Field field, bool trusted, const std::optional<std::string>& address_header) {
+  if (is_ours(field)) return true;
+  if (address_header && (field.passes_for(*address_header) || names_client(field))) {
+    return !trusted || !field.is(*address_header);
+  }
+  // A proxy overwrites these under their usual spelling, and passes any other on from its own client.
+  return is_forwarding(field) && (!trusted || !std::ranges::all_of(field.name, [](char c) {
+           return is_alphanumeric(c) || c == '-';
+         }));
 }
 
 std::string base64(Bytes bytes) {
@@ -43,22 +51,43 @@ std::string base64(Bytes bytes) {
   return text;
 }
 
-/// An entry of X-Forwarded-For, which some balancers write with a port.
-std::optional<IpAddress> parse_hop(std::string_view text) {
-  if (const auto ip = IpAddress::parse(text)) return ip;
-  const std::string_view host = http::host_of(text);
-  return IpAddress::parse(host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2)
-                                                                       : host);
+/// Whether the rules remove or set a name that `matches` accepts.
+template <typename Predicate>
+bool mentions(const config::HeaderRules& rules, Predicate matches) {
+  return std::ranges::any_of(rules.remove, matches) ||
+         std::ranges::any_of(rules.set, [&](const auto& rule) { return matches(rule.first); });
 }
 
-void apply(const config::HeaderRules& rules, http::Headers& headers) {
-  for (const std::string& name : rules.remove) headers.remove(name);
-  for (const auto& [name, value] : rules.set) headers.set(name, value);
+bool is_ruled_out(const config::HeaderRules& rules, http::Field field) {
+  return mentions(rules, [field](std::string_view name) { return field.passes_for(name); });
 }
 
-void add_forwarding(http::Request& request, const Origin& origin, bool trusted) {
+void add_set_fields(const config::HeaderRules& rules, http::Headers& headers) {
+  for (const auto& [name, value] : rules.set) headers.add(name, value);
+}
+
+void apply_request_rules(const config::HeaderRules& rules, http::Request& request) {
+  request.headers.remove_if([&](http::Field field) {
+    // A rule against a forgery such as X_Forwarded_For must not take the real field with it.
+    if (is_ours(field) || is_forwarding(field)) {
+      return mentions(rules, [field](std::string_view name) { return field.is(name); });
+    }
+    return is_ruled_out(rules, field);
+  });
+  add_set_fields(rules, request.headers);
+  if (const auto host = request.headers.find("host")) {
+    request.authority = *host;
+    request.headers.remove("host");
+  }
+}
+
+void add_forwarding(http::Request& request, const Origin& origin, const Requester& requester) {
   http::Headers& headers = request.headers;
+  const bool trusted = requester.via_trusted_proxy;
   std::string chain = trusted ? headers.join("x-forwarded-for") : "";
+  // Another header named the client. "unknown" keeps the backend from taking the proxy for it.
+  if (chain.empty() && requester.ip != origin.ip())
+    chain = requester.ip ? requester.ip->to_string() : "unknown";
   if (origin.peer) chain += (chain.empty() ? "" : ", ") + origin.peer->ip.to_string();
   if (trusted) headers.remove("x-forwarded-for");
   if (!chain.empty()) headers.add("X-Forwarded-For", chain);
@@ -110,57 +139,37 @@ std::string_view current_date() {
 
 }  // namespace
 
-Requester identify(const Origin& origin, const http::Headers& headers,
-                   std::span<const Network> trusted_proxies) {
-  Requester requester{.ip = origin.ip()};
-  requester.via_trusted_proxy = requester.ip && any_contains(trusted_proxies, *requester.ip);
-  if (!requester.via_trusted_proxy) return requester;
-
-  const std::string joined = headers.join("x-forwarded-for");
-  for (std::string_view chain = joined;
-       !chain.empty() && requester.ip && any_contains(trusted_proxies, *requester.ip);) {
-    const size_t comma = chain.rfind(',');
-    // A hop that cannot be read leaves the client unknown, and not as privileged as the proxy.
-    requester.ip = parse_hop(http::trim_blanks(chain.substr(comma + 1)));
-    chain = chain.substr(0, comma == std::string_view::npos ? 0 : comma);
-  }
-  return requester;
-}
-
-std::optional<std::string_view> inherited_request_id(const Requester& requester,
-                                                     const http::Headers& headers) {
-  const auto id = requester.via_trusted_proxy ? headers.find("x-request-id") : std::nullopt;
-  return id && !id->empty() ? id : std::nullopt;
-}
-
 void prepare_request(http::Request& request, const Origin& origin, const Requester& requester,
-                     std::string_view request_id, const config::HeaderRules& rules) {
-  const bool trusted = requester.via_trusted_proxy;
-  request.headers.remove_if(
-      [trusted](http::Field field) { return is_ours(field) || (!trusted && is_forwarding(field)); });
+                     std::string_view request_id, const config::Config& config, const config::Route& route) {
+  request.headers.remove_if([&](http::Field field) {
+    return is_forged(field, requester.via_trusted_proxy, config.client_address_header);
+  });
   if (request.version == http::Version::kHttp10) request.headers.remove("expect");  // RFC 9110 §10.1.1
   if (!request.upgrade.empty()) prepare_upgrade(request);
-  add_forwarding(request, origin, trusted);
+  add_forwarding(request, origin, requester);
   request.headers.add("X-Request-Id", request_id);
   add_tls(request.headers, *origin.session, requester.certificate);
-
-  if (rules.set.empty() && rules.remove.empty()) return;
-  apply(rules, request.headers);
-  if (const auto host = request.headers.find("host")) {
-    request.authority = *host;
-    request.headers.remove("host");
-  }
+  if (!route.request_headers.empty()) apply_request_rules(route.request_headers, request);
 }
 
-void prepare_request_trailers(http::Headers& trailers, const config::HeaderRules& rules) {
-  trailers.remove_if([](http::Field field) { return is_ours(field) || is_forwarding(field); });
-  for (const std::string& name : rules.remove) trailers.remove(name);
-  for (const auto& [name, value] : rules.set) trailers.remove(name);
+void prepare_request_trailers(http::Headers& trailers, const config::Config& config,
+                              const config::Route& route) {
+  trailers.remove_if([&](http::Field field) {
+    return is_forged(field, /*trusted=*/false, config.client_address_header) ||
+           is_ruled_out(route.request_headers, field);
+  });
 }
 
-void prepare_response(http::Response& response, const config::HeaderRules* rules) {
+void prepare_response(http::Response& response, const config::Route* route) {
   if (!response.headers.find("date")) response.headers.add("Date", current_date());  // RFC 9110 §6.6.1
-  if (rules != nullptr) apply(*rules, response.headers);
+  if (route == nullptr) return;
+  filter_response_fields(response.headers, *route);
+  add_set_fields(route->response_headers, response.headers);
+}
+
+void filter_response_fields(http::Headers& fields, const config::Route& route) {
+  if (route.response_headers.empty()) return;
+  fields.remove_if([&](http::Field field) { return is_ruled_out(route.response_headers, field); });
 }
 
 }  // namespace twostep::proxy

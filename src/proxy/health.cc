@@ -21,6 +21,8 @@ void Health::note_failure(Instant now, bool could_not_connect) {
   const uint32_t strikes = std::clamp(strikes_.load(kRelaxed) + 1, could_not_connect ? kStrikesToSuspect : 1,
                                       kStrikesToSuspect + kMostDoublings);
   strikes_.store(strikes, kRelaxed);
+  unreachable_.store(could_not_connect, kRelaxed);
+  on_probation_.store(false, kRelaxed);
   if (strikes < kStrikesToSuspect) return;
   suspect_until_.store(now + std::chrono::seconds(1 << (strikes - kStrikesToSuspect)), kRelaxed);
 }
@@ -31,11 +33,17 @@ void Health::note_success() {
   suspect_until_.store({}, kRelaxed);
 }
 
-bool Health::note_check(bool passed) {
-  const bool was_down = fails_checks();
+void Health::note_check(bool passed) {
   failed_checks_.store(passed ? 0 : std::min(failed_checks_.load(kRelaxed) + 1, 2U), kRelaxed);
   if (passed) note_success();
-  return fails_checks() != was_down;
+}
+
+std::optional<bool> Health::take_change() {
+  const bool is_healthy = healthy();
+  // Reading first keeps the cache line shared while nothing changes.
+  const bool changed = reported_healthy_.load(kRelaxed) != is_healthy &&
+                       reported_healthy_.exchange(is_healthy, kRelaxed) != is_healthy;
+  return changed ? std::optional(is_healthy) : std::nullopt;
 }
 
 }  // namespace twostep::proxy

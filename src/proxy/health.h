@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "base/time.h"
 
@@ -19,15 +20,25 @@ class Health {
   Standing standing(Instant now) const;
 
   /// Whether the latest evidence is good. A suspect stays unhealthy until it has answered again.
-  bool healthy() const { return !fails_checks() && strikes_.load(kRelaxed) < kStrikesToSuspect; }
+  bool healthy() const {
+    return !fails_checks() && (strikes_.load(kRelaxed) < kStrikesToSuspect || on_probation_.load(kRelaxed));
+  }
+
+  /// `healthy()`, if it has changed since this last returned it. Only one thread is told.
+  std::optional<bool> take_change();
 
   /// Notes a request that failed. One that could not connect is proof enough; others take three in a row.
   void note_failure(Instant now, bool could_not_connect);
   void note_success();
 
+  /// Whether the latest failure was to connect.
+  bool unreachable() const { return unreachable_.load(kRelaxed); }
+
+  /// Notes that a suspect has passed a probe. It keeps its strikes until it has answered a request.
+  void note_sign_of_life() { on_probation_.store(true, kRelaxed); }
+
   /// Notes a health check. Two failures in a row take the server down, and one success brings it back.
-  /// Returns whether that changed its standing.
-  bool note_check(bool passed);
+  void note_check(bool passed);
 
   /// For a server that is no longer checked.
   void forget_checks() { failed_checks_.store(0, kRelaxed); }
@@ -42,6 +53,9 @@ class Health {
   std::atomic<uint32_t> strikes_ = 0;
   std::atomic<Instant> suspect_until_{};
   std::atomic<uint32_t> failed_checks_ = 0;
+  std::atomic<bool> unreachable_ = false;
+  std::atomic<bool> on_probation_ = false;
+  std::atomic<bool> reported_healthy_ = true;
 };
 
 }  // namespace twostep::proxy

@@ -1,25 +1,44 @@
 #include "proxy/health_check.h"
 
-#include "base/log.h"
-
 namespace twostep::proxy {
+namespace {
+
+constexpr size_t kLongestCheckedBody = 64 << 10;
+
+/// A server that took connections and then failed requests has to show more than that it takes connections.
+/// "OPTIONS *" asks nothing of an application (RFC 9110 §9.3.7).
+config::HealthCheck probe_for(const Health& health) {
+  using enum config::HealthCheck::Type;
+  return {.type = health.unreachable() ? kTcp : kHttp, .path = "*", .interval = std::chrono::seconds(1)};
+}
+
+}  // namespace
 
 HealthCheck::HealthCheck(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
                          http::Limits limits)
     : loop_(loop),
       upstream_(std::move(upstream)),
-      settings_(*upstream_->health),
       server_(std::move(server)),
+      settings_(upstream_->health.value_or(probe_for(*server_.health))),
       limits_(limits),
       timer_(loop, [this] { on_timer(); }) {
-  timer_.start({});
+  timer_.start(is_probe() ? settings_.interval : Duration{});
 }
 
-HealthCheck::~HealthCheck() { stop(); }
+HealthCheck::~HealthCheck() { rest(); }
 
-void HealthCheck::on_timer() { backend_ ? conclude(fail("timed out")) : begin(); }
+void HealthCheck::on_timer() {
+  if (state_ == State::kResting) return begin();
+  on_backend_error({Fault::kTimeout, "timed out"});
+}
 
 void HealthCheck::begin() {
+  if (is_probe()) {
+    if (server_.health->healthy()) return rest();
+    settings_ = probe_for(*server_.health);
+  }
+  state_ = State::kAwaitingVerdict;
+  body_size_ = 0;
   timer_.start(settings_.timeout);
   backend_.emplace(loop_, upstream_, server_, limits_);
   if (settings_.type == config::HealthCheck::Type::kHttp) {
@@ -32,7 +51,7 @@ void HealthCheck::begin() {
 
 void HealthCheck::on_connected() {
   http::Request request;
-  request.method = "GET";
+  request.method = is_probe() ? "OPTIONS" : "GET";
   request.target = settings_.path;
   request.authority = settings_.host;
   if (request.authority.empty()) request.authority = upstream_->tls_settings.server_name;
@@ -46,29 +65,47 @@ void HealthCheck::on_connected() {
 
 void HealthCheck::on_response(http::Response& response) {
   if (response.is_interim()) return;
-  if (response.status >= 200 && response.status < 400) return conclude({});
-  conclude(fail("answered {}", response.status));
+  const bool passed = is_probe() || (response.status >= 200 && response.status < 400);
+  judge(passed ? Result<>() : fail("answered {}", response.status));
+  // Hanging up now would give the backend a broken pipe.
+  state_ = State::kReadingBody;
+}
+
+void HealthCheck::on_response_body(Bytes data) {
+  body_size_ += data.size();
+  if (body_size_ > kLongestCheckedBody) rest();
+}
+
+void HealthCheck::on_backend_error(const BackendError& error) {
+  if (state_ == State::kAwaitingVerdict && error.blame == Blame::kBackend) judge(tl::unexpected(error.text));
+  rest();
 }
 
 void HealthCheck::on_ready() {
   stream_->end_output();
-  conclude({});
+  judge({});
+  rest();
 }
 
-void HealthCheck::stop() {
+void HealthCheck::on_failure(const net::Stream::Failure& failure) {
+  on_backend_error(BackendError::from(failure, /*was_connected=*/false));
+}
+
+void HealthCheck::judge(const Result<>& result) {
+  if (!is_probe()) {
+    server_.health->note_check(result.has_value());
+  } else if (result) {
+    server_.health->note_sign_of_life();
+  }
+  server_.report_health(*upstream_, result ? "" : result.error());
+}
+
+void HealthCheck::rest() {
   if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->release();
   if (stream_) stream_->close();
   backend_.reset();
-}
-
-void HealthCheck::conclude(const Result<>& result) {
-  stop();
+  state_ = State::kResting;
   timer_.start(settings_.interval);
-  if (!server_.health->note_check(result.has_value())) return;
-  const std::string address = to_string(server_.address);
-  if (result) return log::info("backend is up", {{"upstream", upstream_->name}, {"backend", address}});
-  log::warning("backend is down",
-               {{"upstream", upstream_->name}, {"backend", address}, {"cause", result.error()}});
 }
 
 }  // namespace twostep::proxy

@@ -109,7 +109,7 @@ void Http1Server::read_body() {
     turn.reading_body = false;
     turn.exchange.on_request_end(turn.body.trailers());
   } else if (stream.input_ended()) {
-    turn.exchange.on_request_error({400, "the request ended within its body"});
+    turn.exchange.on_request_cut();
   }
 }
 
@@ -132,6 +132,8 @@ void Http1Server::send_end(const http::Headers& trailers) {
 }
 
 size_t Http1Server::room() const { return client_.stream().output_room(); }
+
+bool Http1Server::needs_request_end() const { return turn_->keep_alive && turn_->reading_body; }
 
 std::optional<Duration> Http1Server::time_since_delivery() const {
   return client_.stream().time_since_delivery();

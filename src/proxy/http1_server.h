@@ -31,6 +31,8 @@ class Http1Server final : public Driver, Downstream {
   void send_end(const http::Headers& trailers) override;
   size_t room() const override;
   bool sending() const override { return client_.stream().congested(); }
+  bool needs_request_end() const override;
+  bool hung_up() const override { return client_.stream().input_ended(); }
   void resume() override { client_.stream().resume_reading(); }
   std::optional<Duration> time_since_delivery() const override;
   void on_exchange_done(Outcome outcome) override;

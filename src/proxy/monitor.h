@@ -5,11 +5,13 @@
 
 #include "base/background.h"
 #include "net/loop.h"
+#include "net/timer.h"
 #include "proxy/snapshot.h"
 
 namespace twostep::proxy {
 
-/// Keeps a snapshot's backends current: refreshes host names and runs health checks. One per process.
+/// Keeps a snapshot's backends current: refreshes host names, runs health checks and probes failed servers
+/// that have none. One per process.
 class Monitor {
  public:
   explicit Monitor(net::Loop& loop);
@@ -21,9 +23,12 @@ class Monitor {
  private:
   class Watch;
 
+  void update_probes();
+
   net::Loop& loop_;
   Background resolvers_;
   std::vector<std::shared_ptr<Watch>> watches_;
+  net::Timer probe_timer_;
 };
 
 }  // namespace twostep::proxy

@@ -8,6 +8,8 @@
 // ";parameters", some resolve dots. These functions let the router see every such reading.
 namespace twostep::proxy {
 
+inline constexpr std::string_view kAmbiguousPath = "the path could be read in more than one way";
+
 /// Takes the first segment off `path`, with the slashes before it. Empty when none is left.
 std::string_view take_segment(std::string_view& path);
 
@@ -20,5 +22,21 @@ size_t find_hidden_boundary(std::string_view decoded);
 /// `path` without dot segments, plain or encoded (RFC 3986 §5.2.4); other bytes stay as they came.
 /// Nothing if it has one that only some backends would see, such as "..%2F" or "..;".
 std::optional<std::string> resolve_dots(std::string_view path);
+
+/// Whether every backend finds `prefix` at the start of `path`: nothing is doubled or needlessly encoded.
+bool starts_plainly_with(std::string_view path, std::string_view prefix);
+
+/// Undoes one layer of percent-encoding, IIS's "%u00XX" included. Returns whether there was one.
+bool decode_leniently(std::string& text);
+
+/// A decoded segment up to where some backend would end its name: parameters, a query, a NUL, an NTFS stream.
+std::string_view without_parameters(std::string_view segment);
+
+/// A decoded segment as the most lenient of backends would compare it.
+struct FoldedSegment {
+  std::wstring name;       // In one case, without control characters, outer spaces or trailing dots.
+  bool may_climb = false;  // There is no name, and the dots could be taken for "..".
+};
+FoldedSegment fold_segment(std::string_view segment);
 
 }  // namespace twostep::proxy

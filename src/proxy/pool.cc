@@ -20,13 +20,14 @@ const std::vector<std::shared_ptr<Backend>>& Pool::backends() {
   return backends_;
 }
 
-std::shared_ptr<Backend> Pool::pick(std::span<const Health* const> tried) {
+std::shared_ptr<Backend> Pool::pick(std::span<const Health* const> tried, const Backend* preferred) {
   std::tuple<Health::Standing, bool, double> best_rank;
   tied_.clear();
   for (const auto& backend : backends()) {
     const Server& server = backend->server();
     const auto standing = server.health->standing(loop_->now());
     if (standing == Health::Standing::kDown || std::ranges::count(tried, server.health.get()) != 0) continue;
+    if (backend.get() == preferred && standing == Health::Standing::kUp) return backend;
     const std::tuple rank(standing, server.configured->backup,
                           static_cast<double>(backend->load) / server.configured->weight);
     if (!tied_.empty() && rank > best_rank) continue;

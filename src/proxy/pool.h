@@ -16,8 +16,8 @@ class Pool {
       : loop_(&loop), servers_(std::move(servers)), limits_(limits) {}
 
   /// The server with the least load for its weight, leaving out those in `tried`. Backups come after all
-  /// healthy servers, and suspects after those. Null if none is left.
-  std::shared_ptr<Backend> pick(std::span<const Health* const> tried);
+  /// healthy servers, and suspects after those. Null if none is left. `preferred` wins while it is up.
+  std::shared_ptr<Backend> pick(std::span<const Health* const> tried, const Backend* preferred = nullptr);
 
   /// Every server, as the set now stands.
   const std::vector<std::shared_ptr<Backend>>& backends();

@@ -8,13 +8,12 @@
 namespace twostep::proxy {
 namespace {
 
-constexpr std::string_view kAmbiguous = "the path could be read in more than one way";
-
 std::string_view path_of(std::string_view target) { return target.substr(0, target.find('?')); }
 
 }  // namespace
 
-Router::Router(const config::Listener& listener) {
+Router::Router(const config::Listener& listener, std::span<const config::Upstream> upstreams)
+    : upstreams_(upstreams) {
   if (listener.upstream) {
     fallback_ = std::make_unique<config::Route>();
     fallback_->upstream = listener.upstream;
@@ -31,6 +30,11 @@ Router::Router(const config::Listener& listener) {
     }
     node->route = &route;
   }
+  if (std::ranges::none_of(listener.routes, &config::Route::has_request_rules)) return;
+  readings_ = std::make_unique<Readings>();
+  for (const config::Route& route : listener.routes) {
+    (route.host.empty() ? readings_->any_host : readings_->by_host[route.host]).add(route);
+  }
 }
 
 http::Parsed<Router::Match> Router::match(const Node& root, std::string_view path) {
@@ -44,7 +48,7 @@ http::Parsed<Router::Match> Router::match(const Node& root, std::string_view pat
       const size_t boundary = find_hidden_boundary(segment);
       if (boundary == std::string::npos) break;
       if (boundary == 0 || node->children.contains(segment.substr(0, boundary)))
-        return http::refuse(kAmbiguous);
+        return http::refuse(kAmbiguousPath);
       break;
     }
     node = child->second.get();
@@ -59,7 +63,7 @@ http::Parsed<const config::Route*> Router::route(std::string_view host, std::str
     if (root == nullptr) continue;
     if (!root->children.empty() && !std::exchange(resolved, true)) {
       const auto path = resolve_dots(path_of(target));
-      if (!path) return http::refuse(kAmbiguous);
+      if (!path) return http::refuse(kAmbiguousPath);
       target.replace(0, path_of(target).size(), *path);
     }
     const auto found = match(*root, path_of(target));
@@ -72,6 +76,53 @@ http::Parsed<const config::Route*> Router::route(std::string_view host, std::str
     return found->route;
   }
   return nullptr;
+}
+
+bool Router::read(std::string_view host, std::string_view path, const ReadingTree::Filter& filter,
+                  std::vector<const config::Route*>& found) const {
+  const auto& [by_host, any_host] = *readings_;
+  for (const ReadingTree* tree : {by_host.find_exact(host), by_host.find_wildcard(host), &any_host}) {
+    if (tree == nullptr) continue;
+    const auto coverage = tree->search(path, filter, found);
+    if (coverage != ReadingTree::Coverage::kPartial) return coverage == ReadingTree::Coverage::kComplete;
+  }
+  return true;
+}
+
+http::Parsed<std::vector<Rival>> Router::rivals(std::string_view host, const config::Route& route,
+                                                std::string_view target) const {
+  std::vector<Rival> rivals;
+  if (!readings_ || target == "*") return rivals;
+  const auto is_any = [](const config::Route&) { return true; };
+  const auto shares_backend = [&](const config::Route& other) {
+    return share_backend(route, other, upstreams_);
+  };
+  const std::string_view path = path_of(target);
+  const bool strips = route.strip_prefix && !route.path_prefix.empty();
+
+  std::vector<const config::Route*> found;
+  // A stripped prefix is beyond misreading, however it was spelt.
+  if (!read(host, strips ? route.path_prefix + std::string(path) : path, is_any, found)) {
+    return http::refuse(kAmbiguousPath);
+  }
+  const size_t found_unstripped = found.size();
+  // The backend sees what it would from a route that passes paths on as they are.
+  const auto leads_there = [&](const config::Route& other) {
+    return (!other.strip_prefix || other.path_prefix.empty()) && shares_backend(other);
+  };
+  if (strips && !read(host, path, leads_there, found)) return http::refuse(kAmbiguousPath);
+
+  for (size_t i = 0; i < found.size(); ++i) {
+    const config::Route& other = *found[i];
+    if (&other == &route || !other.has_request_rules()) continue;
+    if (i >= found_unstripped && other.path_prefix.empty()) {
+      rivals.push_back({&other, Rival::Kind::kWholeBackend});
+    } else {
+      rivals.push_back(
+          {&other, shares_backend(other) ? Rival::Kind::kSameBackend : Rival::Kind::kOtherBackend});
+    }
+  }
+  return rivals;
 }
 
 const config::Route* Router::route(std::string_view server_name) const {

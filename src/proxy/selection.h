@@ -18,14 +18,14 @@ class Selection {
   Selection& operator=(const Selection&) = delete;
 
   /// Moves to the best server that has not failed this selection. False if none is left.
-  bool next(Pool& pool);
+  bool next(Pool& pool, const Backend* preferred = nullptr);
 
   /// The latest server chosen; null if none ever was.
-  Backend* backend() const { return backend_.get(); }
+  const std::shared_ptr<Backend>& backend() const { return backend_; }
 
-  void note_success() { backend_->server().health->note_success(); }
+  void note_success();
 
-  /// Counts the failure, and holds it against the server if the server is to blame. It is logged, unless it
+  /// Counts the failure and holds it against the server, if the server is to blame. It is logged, unless it
   /// is routine and the caller `will_retry`.
   void note_failure(Worker& worker, const BackendError& error, std::string_view request_id, bool will_retry);
 

@@ -8,6 +8,9 @@
 namespace twostep::proxy {
 namespace {
 
+// Long enough for a record that is being replaced to come back.
+constexpr int kIntervalsToOutliveName = 2;
+
 bool is_name(const config::Server& server) {
   return std::holds_alternative<config::HostName>(server.address);
 }
@@ -20,6 +23,14 @@ std::string Server::host() const {
   return endpoint != nullptr ? endpoint->ip.to_string() : "localhost";
 }
 
+void Server::report_health(const config::Upstream& upstream, std::string_view cause) const {
+  const std::optional<bool> healthy = health->take_change();
+  if (!healthy) return;
+  const std::string where = to_string(address);
+  if (*healthy) return log::info("backend is up", {{"upstream", upstream.name}, {"backend", where}});
+  log::warning("backend is down", {{"upstream", upstream.name}, {"backend", where}, {"cause", cause}});
+}
+
 ServerSet::ServerSet(std::shared_ptr<const config::Upstream> upstream, const ServerSet* previous)
     : upstream_(std::move(upstream)) {
   const std::vector<Server> known = previous != nullptr ? previous->servers() : std::vector<Server>{};
@@ -30,7 +41,7 @@ ServerSet::ServerSet(std::shared_ptr<const config::Upstream> upstream, const Ser
       if (old.configured->label != configured.label || (address != nullptr && *address != old.address))
         continue;
       if (std::ranges::count(servers_, old.health, &Server::health) != 0) continue;  // Listed twice.
-      servers_.push_back({&configured, old.address, old.health});
+      servers_.push_back({&configured, old.address, old.health, old.name_missing_since});
     }
     if (address != nullptr && servers_.size() == count) {
       servers_.push_back({&configured, *address, std::make_shared<Health>()});
@@ -51,13 +62,32 @@ void ServerSet::refresh() {
   for (const config::Server& configured : upstream_->servers) {
     const auto* host = std::get_if<config::HostName>(&configured.address);
     if (host == nullptr) continue;
-    if (const auto endpoints = net::resolve(host->name, host->port)) {
+    const auto endpoints = net::resolve(host->name, host->port);
+    if (endpoints && !endpoints->empty()) {
       replace(configured, *endpoints);
+    } else if (endpoints && note_missing(configured, Clock::now())) {
+      replace(configured, {});
+      log::warning("a backend's name no longer exists; its addresses are dropped",
+                   {{"upstream", upstream_->name}, {"name", host->name}});
     } else {
       log::warning("cannot resolve a backend's name; any earlier answer stays in use",
-                   {{"upstream", upstream_->name}, {"name", host->name}, {"cause", endpoints.error()}});
+                   {{"upstream", upstream_->name},
+                    {"name", host->name},
+                    {"cause", endpoints ? "the name has no address" : endpoints.error()}});
     }
   }
+}
+
+bool ServerSet::note_missing(const config::Server& configured, Instant now) {
+  bool expired = false;
+  const std::lock_guard lock(mutex_);
+  for (Server& server : servers_) {
+    if (server.configured != &configured) continue;
+    const Instant since = server.name_missing_since.value_or(now);
+    server.name_missing_since = since;
+    expired |= now - since >= kIntervalsToOutliveName * upstream_->resolve_interval;
+  }
+  return expired;
 }
 
 void ServerSet::replace(const config::Server& configured, const std::vector<Endpoint>& endpoints) {
@@ -66,6 +96,9 @@ void ServerSet::replace(const config::Server& configured, const std::vector<Endp
   const size_t gone = std::erase_if(servers_, [&](const Server& server) {
     return server.configured == &configured && std::erase(unseen, server.address) == 0;
   });
+  for (Server& server : servers_) {
+    if (server.configured == &configured) server.name_missing_since.reset();
+  }
   for (const SocketAddress& address : unseen) {
     servers_.push_back({&configured, address, std::make_shared<Health>()});
   }
@@ -75,6 +108,14 @@ void ServerSet::replace(const config::Server& configured, const std::vector<Endp
 std::vector<Server> ServerSet::servers() const {
   const std::lock_guard lock(mutex_);
   return servers_;
+}
+
+std::vector<Server> ServerSet::unhealthy_servers() const {
+  std::vector<Server> unhealthy;
+  const std::lock_guard lock(mutex_);
+  std::ranges::copy_if(servers_, std::back_inserter(unhealthy),
+                       [](const Server& server) { return !server.health->healthy(); });
+  return unhealthy;
 }
 
 }  // namespace twostep::proxy

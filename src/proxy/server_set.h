@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "base/address.h"
@@ -16,9 +17,13 @@ struct Server {
   const config::Server* configured = nullptr;
   SocketAddress address;
   std::shared_ptr<Health> health;  // Also its identity, across reloads and new answers from DNS.
+  std::optional<Instant> name_missing_since;
 
   /// The name or IP address that the operator wrote; "localhost" for a Unix socket.
   std::string host() const;
+
+  /// Logs any change in its health. `cause` is what last went wrong.
+  void report_health(const config::Upstream& upstream, std::string_view cause = {}) const;
 };
 
 /// The servers of one upstream as they now stand. Thread-safe.
@@ -33,15 +38,19 @@ class ServerSet {
   /// Whether some name has no address yet.
   bool has_unresolved_names() const;
 
-  /// Resolves the host names; one that fails keeps its last good answer. Blocks.
+  /// Resolves the host names; one that fails keeps its last good answer, unless it no longer exists. Blocks.
   void refresh();
 
   /// Changes whenever `servers` does, and costs no lock.
   uint64_t version() const { return version_.load(std::memory_order_acquire); }
   std::vector<Server> servers() const;
+  std::vector<Server> unhealthy_servers() const;
 
  private:
   void replace(const config::Server& configured, const std::vector<Endpoint>& endpoints);
+
+  /// Returns whether the name has now been missing for long enough to lose its addresses.
+  bool note_missing(const config::Server& configured, Instant now);
 
   std::shared_ptr<const config::Upstream> upstream_;
   mutable std::mutex mutex_;

@@ -14,7 +14,8 @@ Snapshot::Snapshot(std::shared_ptr<const config::Config> config, std::shared_ptr
     : config_(std::move(config)),
       access_log_(std::move(access_log)),
       census_(previous != nullptr ? previous->census_ : std::make_shared<Census>()) {
-  for (const config::Listener& listener : config_->listeners) routers_.emplace_back(listener);
+  for (const config::Listener& listener : config_->listeners)
+    routers_.emplace_back(listener, config_->upstreams);
 
   StringMap<const ServerSet*> earlier;
   if (previous != nullptr) {

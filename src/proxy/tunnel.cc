@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/admission.h"
+#include "proxy/route_rules.h"
 #include "tls/server_context.h"
 
 namespace twostep::proxy {
@@ -37,7 +37,7 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
   }
 
   void on_failure(const net::Stream::Failure& failure) override {
-    tunnel_.on_backend_error({tunnel_.record_.connected ? Fault::kClosed : Fault::kConnect, failure.text});
+    tunnel_.on_backend_error(BackendError::from(failure, tunnel_.record_.connected.has_value()));
   }
 
   bool reads_after_write_error() const override { return true; }
@@ -181,7 +181,8 @@ void Tunnel::on_timeout() {
 void Tunnel::record(std::string_view outcome) {
   record_.outcome = outcome;
   selection_.release();
-  log_access(*site_, client_.origin(), record_, nullptr, selection_.backend(), client_.worker().loop().now());
+  log_access(*site_, client_.origin(), record_, nullptr, selection_.backend().get(),
+             client_.worker().loop().now());
 }
 
 }  // namespace twostep::proxy

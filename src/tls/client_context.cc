@@ -25,6 +25,9 @@ constexpr size_t kMaxSessions = 16;
 /// BoringSSL's default list, less static RSA, 3DES and PSK. TLS 1.3 suites are not affected.
 constexpr char kTls12Ciphers[] = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:!PSK";
 
+constexpr std::string_view kCipherAdvice =
+    "if the server has only older suites, name one in the upstream's tls.ciphers, such as AES128-GCM-SHA256";
+
 /// Where a connection's tickets go. The `SSL` owns it, because in TLS 1.3 they come after the handshake.
 struct TicketSink {
   std::shared_ptr<SessionCache> cache;
@@ -68,6 +71,14 @@ std::string take_error() {
 
 }  // namespace
 
+CipherMatch match_client_ciphers(const std::string& ciphers) {
+  const bssl::UniquePtr<SSL_CTX> context(SSL_CTX_new(TLS_method()));
+  if (context && SSL_CTX_set_strict_cipher_list(context.get(), ciphers.c_str())) return CipherMatch::kAll;
+  const bool usable = context && SSL_CTX_set_cipher_list(context.get(), ciphers.c_str());
+  ERR_clear_error();
+  return usable ? CipherMatch::kSome : CipherMatch::kNone;
+}
+
 SessionCache::SessionCache() = default;
 SessionCache::~SessionCache() = default;
 
@@ -100,6 +111,7 @@ class ClientContext::ClientHandshake final : public Handshake {
 
   HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) override {
     if (!ssl_ && !start(now)) return give_up("cannot start TLS: " + take_error());
+    heard_ |= !in.empty();
     use_buffers(ssl_.get(), in, out);
     const int result = SSL_do_handshake(ssl_.get());
     if (result > 0) return finish(out);
@@ -109,6 +121,9 @@ class ClientContext::ClientHandshake final : public Handshake {
 
   std::unique_ptr<Channel> take_channel() override { return std::move(channel_); }
   std::string failure() const override { return failure_; }
+
+  // Some servers hang up on a hello that they cannot serve, with no alert.
+  std::string_view advice_if_closed() const override { return heard_ ? "" : kCipherAdvice; }
 
  private:
   bool start(WallTime now) {
@@ -154,6 +169,9 @@ class ClientContext::ClientHandshake final : public Handshake {
   std::string explain_error() const {
     const std::string reason = take_error();
     if (reason == "WRONG_VERSION_NUMBER") return "the server does not speak TLS on this port";
+    if (reason == "HANDSHAKE_FAILURE_ON_CLIENT_HELLO" || reason == "TLSV1_ALERT_INSUFFICIENT_SECURITY") {
+      return fmt::format("TLS handshake failed: {}; {}", reason, kCipherAdvice);
+    }
     if (reason != "CERTIFICATE_VERIFY_FAILED") return "TLS handshake failed: " + reason;
     const long result = SSL_get_verify_result(ssl_.get());
     if (result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH) {
@@ -173,6 +191,7 @@ class ClientContext::ClientHandshake final : public Handshake {
   std::string name_;
   std::shared_ptr<SessionCache> sessions_;
   bool offered_session_ = false;
+  bool heard_ = false;
   bssl::UniquePtr<SSL> ssl_;
   std::unique_ptr<Channel> channel_;
   std::string failure_;
@@ -188,7 +207,8 @@ Result<std::shared_ptr<const ClientContext>> ClientContext::create(ClientOptions
   const std::string curves = join_names(available_key_exchanges(), ":");
   bssl::UniquePtr<SSL_CTX> context(SSL_CTX_new(TLS_method()));
   if (!context || !SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION) ||
-      !SSL_CTX_set_strict_cipher_list(context.get(), kTls12Ciphers) ||
+      !SSL_CTX_set_cipher_list(context.get(),
+                               options.ciphers.empty() ? kTls12Ciphers : options.ciphers.c_str()) ||
       !SSL_CTX_set1_curves_list(context.get(), curves.c_str()) ||
       !SSL_CTX_set_verify_algorithm_prefs(context.get(), kPeerSignatures, std::size(kPeerSignatures)) ||
       (options.verify && !SSL_CTX_set1_verify_cert_store(context.get(), options.ca->store())) ||

@@ -28,7 +28,13 @@ struct ClientOptions {
   std::shared_ptr<const Credential> credential;
   /// The one protocol to offer, such as "h2" or "http/1.1"; empty offers none.
   std::string alpn;
+  /// The TLS 1.2 suites to offer, in BoringSSL's syntax; empty means those with forward secrecy.
+  std::string ciphers;
 };
+
+/// How much of a value for `ClientOptions::ciphers` BoringSSL can use.
+enum class CipherMatch : uint8_t { kAll, kSome, kNone };
+CipherMatch match_client_ciphers(const std::string& ciphers);
 
 /// The tickets that one worker holds for one backend. Not thread-safe.
 class SessionCache {

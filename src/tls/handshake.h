@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/buffer.h"
 #include "base/time.h"
@@ -33,6 +34,9 @@ class Handshake {
 
   /// After `kFailed`: what went wrong, in words that an operator can act on.
   virtual std::string failure() const = 0;
+
+  /// What an operator could try, if the peer hangs up now. May be empty.
+  virtual std::string_view advice_if_closed() const { return {}; }
 };
 
 }  // namespace twostep::tls

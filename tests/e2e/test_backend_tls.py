@@ -4,7 +4,7 @@ import ssl
 
 import pytest
 
-from harness import Authority, echo_bytes, echo_http, payload, response, server_context
+from harness import Authority, Connection, TlsConnection, echo_bytes, echo_http, payload, response, server_context
 
 NAME = "app.internal"
 
@@ -115,3 +115,38 @@ def test_a_tunnel_is_encrypted_again(twostep, backend, ca, trusting):
     client = twostep(config, to=backend(echo_bytes, tls=server_context(ca.issue(NAME)))).connect()
     client.send(b"hello")
     assert client.read_exactly(5) == b"hello"
+
+
+@pytest.mark.parametrize("manner", ["alert", "hangs up"])
+def test_the_log_names_the_suite_that_an_old_backend_needs(twostep, backend, ca, trusting, manner):
+    context = server_context(ca.issue(NAME, key_type="rsa"))
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers("AES128-GCM-SHA256")
+
+    def script(plain):
+        if manner == "alert":
+            server = Connection(context.wrap_socket(plain.socket, server_side=True))
+        else:
+            server = TlsConnection(plain.socket, context)
+        with server:
+            server.read_request()
+            server.send(response())
+
+    proxy = twostep(with_tls(trusting), to=backend(script))
+    assert proxy.fetch().status == 502
+    (suite,) = proxy.wait_for_log(r"backend failed .* tls.ciphers, such as ([\w-]+)")
+    proxy.reload(with_tls(trusting | {"ciphers": f"ECDHE+AESGCM:{suite}"}))
+    assert proxy.fetch().status == 200
+
+
+def test_the_log_names_the_key_for_a_backend_that_omits_close_notify(twostep, backend, ca, trusting, protocol):
+    def script(server):
+        server.read_request()
+        server.send(response(None) + b"whole")
+
+    proxy = twostep(with_tls(trusting), to=backend(script, tls=server_context(ca.issue(NAME))))
+    with pytest.raises(ConnectionError):
+        proxy.client(protocol).fetch()
+    proxy.wait_for_log("tls.require_close_notify: false")
+    proxy.reload(with_tls(trusting | {"require_close_notify": False}))
+    assert proxy.client(protocol).fetch().body == b"whole"

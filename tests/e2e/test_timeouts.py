@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import echo_http, free_port, reply, request, response
+from harness import chunk, echo_http, free_port, reply, request, response
 
 SHORT = "300ms"
 IMPATIENT = {"timeouts": {"idle": "1s", "upstream": "1s"}}
@@ -214,3 +214,29 @@ def test_a_unix_backend_that_reads_slowly_but_steadily_is_waited_for(twostep, ba
     app = backend(read_slowly, path=tmp_path_factory.mktemp("unix") / "s")
     client = twostep({"timeouts": {"upstream": "2s"}}, to=app).client("h2")
     assert client.fetch("/", "POST", body=bytes(size)).status == 200
+
+
+@pytest.mark.parametrize(
+    "kind, timeouts, survives",
+    [
+        ("text/event-stream; charset=utf-8", {"tunnel": SHORT}, False),
+        ("application/grpc+proto", {"tunnel": SHORT}, False),
+        ("text/plain", {"tunnel": SHORT}, True),
+        ("text/event-stream", {"upstream": SHORT}, False),
+        ("text/event-stream", {"upstream": "1m", "tunnel": SHORT}, True),
+        ("text/event-stream", {"upstream": "1s", "stream": "1m"}, True),
+    ],
+)
+def test_a_quiet_stream_runs_under_tunnel_unless_upstream_is_set(twostep, backend, protocol, kind, timeouts, survives):
+    def script(server):
+        server.read_request()
+        server.send(response(None, 200, {"Content-Type": kind, "Transfer-Encoding": "chunked"}))
+        time.sleep(1.5)
+        server.send(chunk(b"late") + chunk(b""))
+
+    client = twostep({"timeouts": timeouts}, to=backend(script)).client(protocol)
+    if survives:
+        assert client.fetch().body == b"late"
+    else:
+        with pytest.raises(ConnectionError):
+            client.fetch()

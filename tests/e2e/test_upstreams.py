@@ -1,5 +1,6 @@
 """Choosing a server, noticing that one is down, and retrying only what is safe."""
 
+import select
 import socket
 import threading
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 from harness import echo_bytes, echo_http, free_port, named, payload, reply, response, run, wait_until
 
 CHECKED = {"upstreams": {"app": {"health": {"type": "http", "path": "/healthz", "interval": "50ms"}}}}
+NO_ERROR, SERVER_FAILURE, NO_SUCH_NAME = 0, 2, 3
 
 
 def tally(client, count):
@@ -122,6 +124,25 @@ def test_an_http_check_that_hangs_fails(twostep, backend):
     assert len(proxy.metrics().select("twostep_backend_up")) == 1
 
 
+def test_an_http_check_reads_a_body_that_comes_late(twostep, backend):
+    app = backend()
+    twostep(CHECKED, to=app)
+    server = app.accept()
+    server.read_request()
+    server.send(response(None, 200, {"Content-Length": 2}))
+    assert not select.select([server.socket], [], [], 0.3)[0]
+    server.send(b"ok")
+    assert server.read_to_end() == b""
+
+
+@pytest.mark.parametrize("body", [b"", bytes(100_000)], ids=["stalled", "long"])
+def test_an_http_check_passes_on_its_head_whatever_the_body_does(twostep, backend, body):
+    app = backend(reply(response(None) + body))
+    proxy = twostep({"upstreams": {"app": {"health": {"interval": "50ms", "timeout": "500ms"}}}}, to=app)
+    wait_until(lambda: len(app.requests) > 3, "three checks")
+    assert proxy.metrics()("twostep_backend_up") == 1
+
+
 def test_a_tcp_check(twostep, backend):
     app = backend(echo_http)
     proxy = twostep({"upstreams": {"app": {"health": {"type": "tcp", "interval": "50ms"}}}}, to=app)
@@ -185,10 +206,10 @@ def test_a_large_put_is_retried_whole_or_not_at_all(twostep, backend):
     assert answer.status == 502 or answer.body == body
 
 
-def test_a_request_that_kills_every_connection_is_not_retried_forever(twostep, backend):
-    app = backend(lambda server: server.read_request())
-    assert twostep(to=app).fetch().status == 502
-    assert len(app.connections) <= 4
+def test_a_request_that_may_have_been_processed_is_retried_once(twostep, backend):
+    servers = [backend(lambda server: server.read_request()) for _ in range(5)]
+    assert twostep(to=servers).fetch("/", "DELETE").status == 502
+    assert sum(len(server.connections) for server in servers) == 2
 
 
 @pytest.mark.parametrize("farewell", [b"", response(b"", 408)], ids=["silently", "with 408"])
@@ -219,10 +240,11 @@ def test_a_host_name_works_from_the_first_request(twostep, backend):
 
 
 class NameServer:
-    """Answers every A query with `addresses`; with none it fails, and while `silent` it does not answer."""
+    """Answers every A query with `addresses`; with none it gives `error`, and while `silent` it does not answer."""
 
     def __init__(self, sock):
         self.addresses, self.silent, self.queries = [], False, 0
+        self.error = SERVER_FAILURE
         threading.Thread(target=self._serve, args=(sock,), daemon=True).start()
 
     def wait_for_queries(self, count):
@@ -235,7 +257,7 @@ class NameServer:
             self.queries += 1
             question = query[12 : query.index(0, 12) + 5]
             found = self.addresses if question[-4:-2] == b"\0\1" else []
-            flags = b"\x81\x80" if self.addresses else b"\x81\x82"
+            flags = bytes([0x81, 0x80 | (0 if self.addresses else self.error)])
             records = b"".join(b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(a) for a in found)
             if not self.silent:
                 sock.sendto(
@@ -281,8 +303,19 @@ def test_the_last_good_answer_is_kept(resolving):
     proxy, names = resolving
     assert proxy.fetch().body == b"2"
     names.addresses = []
-    names.wait_for_queries(8)
+    names.wait_for_queries(24)
     assert proxy.fetch().body == b"2"
+
+
+@pytest.mark.parametrize("error", [NO_SUCH_NAME, NO_ERROR])
+def test_a_name_that_stops_existing_loses_its_addresses_until_it_is_back(resolving, error):
+    proxy, names = resolving
+    names.error, names.addresses = error, []
+    proxy.wait_for_log("no longer exists")
+    assert "any earlier answer stays in use" in proxy.log.partition("no longer exists")[0]
+    assert proxy.fetch().status == 503
+    names.addresses = ["127.0.0.3"]
+    wait_until(lambda: proxy.fetch().body == b"3", "the name to be back")
 
 
 def test_a_silent_name_server_holds_up_no_request(resolving):

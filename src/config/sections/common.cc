@@ -10,8 +10,30 @@ void read_timeouts(Section& section, Timeouts& timeouts) {
   section["request_header"].read(timeouts.request_header, Time{});
   section["connect"].read(timeouts.connect, Time{});
   section["idle"].read(timeouts.idle, Time{});
-  section["upstream"].read(timeouts.upstream, Time{});
   section["tunnel"].read(timeouts.tunnel, Time{});
+
+  using enum Timeouts::StreamSource;
+  auto& source = timeouts.stream_source;
+  if (section["upstream"].read(timeouts.upstream, Time{})) source = std::max(source, kUpstream);
+  if (section["stream"].read(timeouts.stream, Time{})) source = kOwn;
+  if (source != kOwn) timeouts.stream = source == kUpstream ? timeouts.upstream : timeouts.tunnel;
+}
+
+std::vector<Network> read_networks(const Value& list, std::string_view remedy_if_empty) {
+  const auto is_all = [](const Value& value) {
+    return value.is(YamlNode::Kind::kScalar) && !value.is_empty_string() &&
+           equals_ignoring_case(*value.text(), "all");
+  };
+  if (is_all(list)) return {Network::kAllV4, Network::kAllV6};
+  std::vector<Network> networks;
+  for (const Value& item : remedy_if_empty.empty() ? list.items() : list.some_items(remedy_if_empty)) {
+    if (is_all(item)) {
+      networks.insert(networks.end(), {Network::kAllV4, Network::kAllV6});
+    } else if (Network network; item.read(network, Network::parse)) {
+      networks.push_back(network);
+    }
+  }
+  return networks;
 }
 
 std::string resolve_socket_path(const Value& value, std::string_view address) {

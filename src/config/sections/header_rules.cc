@@ -5,6 +5,7 @@
 #include "config/addresses.h"
 #include "config/effective.h"
 #include "config/sections/sections.h"
+#include "http/syntax.h"
 
 namespace twostep::config {
 namespace {
@@ -13,20 +14,6 @@ namespace {
 constexpr std::string_view kReservedFields[] = {"connection", "content-length",    "http2-settings",
                                                 "keep-alive", "proxy-connection",  "te",
                                                 "trailer",    "transfer-encoding", "upgrade"};
-
-Result<std::string> parse_field_name(std::string_view text) {
-  // RFC 9110 §5.6.2.
-  constexpr std::string_view kToken = "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
-  const std::string name = to_lower(text);
-  if (name.empty() || name.find_first_not_of(kToken) != std::string::npos) {
-    return fail("{} is not a header name; use letters, digits and hyphens", quote(text));
-  }
-  if (std::ranges::count(kReservedFields, name) > 0) {
-    return fail("{} frames the message or the connection, so twostep writes it itself; remove this rule",
-                text);
-  }
-  return std::string(text);
-}
 
 Result<std::string> parse_removed_name(std::string_view text) {
   if (equals_ignoring_case(text, "host"))
@@ -56,6 +43,16 @@ std::string read_field_value(const Value& entry, Direction direction) {
 }
 
 }  // namespace
+
+Result<std::string> parse_field_name(std::string_view text) {
+  if (!http::is_token(text))
+    return fail("{} is not a header name; use letters, digits and hyphens", quote(text));
+  if (std::ranges::count(kReservedFields, to_lower(text)) > 0) {
+    return fail("{} frames the message or the connection, so twostep writes it itself; remove this rule",
+                text);
+  }
+  return std::string(text);
+}
 
 HeaderRules read_header_rules(const Value& value, Direction direction) {
   HeaderRules rules;

@@ -13,8 +13,7 @@ constexpr size_t kMaxListeners = 4096;
 
 /// What listeners take from the top level.
 struct Inheritance {
-  std::shared_ptr<const TlsSettings> tls;
-  Timeouts timeouts;
+  const Config& top;
   UpstreamIndex upstreams;
 };
 
@@ -33,18 +32,17 @@ void read_identity(Section& section, const std::vector<Listener>& others, Listen
 void read_listener_timeouts(const Value& value, Listener& listener) {
   Section section(value);
   section.refuse({"shutdown_delay", "drain"}, "on a listener, only at the top level");
-  if (listener.mode == Mode::kTcp) section.refuse({"request_header"}, in_mode(listener.mode));
+  if (listener.mode == Mode::kTcp) section.refuse({"request_header", "stream"}, in_mode(listener.mode));
   if (listener.mode == Mode::kRedirect)
-    section.refuse({"connect", "upstream", "tunnel"}, in_mode(listener.mode));
+    section.refuse({"connect", "upstream", "tunnel", "stream"}, in_mode(listener.mode));
   read_timeouts(section, listener.timeouts);
 }
 
 std::vector<Network> read_proxy_protocol(const Value& value) {
   if (value.is_off()) return {};
   Section section(value);
-  const Value from = section.require("from", "[10.0.0.0/8]");
-  return Value::read_each<Network>(from.some_items("list the balancers that send a PROXY header"),
-                                   Network::parse);
+  return read_networks(section.require("from", "[10.0.0.0/8]"),
+                       "list the balancers that send a PROXY header");
 }
 
 std::vector<std::string> read_alpn(const Value& value, Mode mode) {
@@ -86,10 +84,10 @@ void warn_of_unusable_suites(const Value& where, const TlsSettings& settings) {
 }
 
 void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherited, Listener& listener) {
-  listener.tls_settings = inherited.tls;
+  listener.tls_settings = inherited.top.tls_settings;
   if (own.is_off()) return own.error("only mode: redirect is served without TLS; remove this key");
   if (own) {
-    auto settings = std::make_shared<TlsSettings>(*inherited.tls);
+    auto settings = std::make_shared<TlsSettings>(*listener.tls_settings);
     read_tls(own, *settings);
     listener.tls_settings = std::move(settings);
   }
@@ -115,18 +113,19 @@ void read_proxy_keys(const Value& entry, Section& section, const Inheritance& in
   section.refuse({"https_port", "acme_webroot"}, in_mode(listener.mode));
   const Value upstream = section["upstream"];
   listener.upstream = inherited.upstreams.find(upstream);
-  listener.routes =
-      read_routes(section["routes"], listener, static_cast<bool>(upstream), inherited.upstreams);
+  const Value routes = section["routes"];
+  listener.routes = read_routes(routes, listener, static_cast<bool>(upstream), inherited.upstreams);
   if (!upstream && listener.routes.empty()) {
     entry.warn("this listener has neither upstream nor routes, so it serves nothing; add upstream: NAME");
   }
   listener.alpn = read_alpn(section["alpn"], listener.mode);
   set_up_tls(entry, section["tls"], inherited, listener);
+  if (entry.reading().errors.empty()) warn_of_route_mistakes(routes, listener, inherited.top);
 }
 
 Listener read_listener(const Value& entry, const std::vector<Listener>& others,
                        const Inheritance& inherited) {
-  Listener listener{.timeouts = inherited.timeouts};
+  Listener listener{.timeouts = inherited.top.timeouts};
   Section section(entry);
   read_identity(section, others, listener);
   if (const Value mode = section["mode"]; mode && !mode.choose(listener.mode, kModeNames)) {
@@ -146,7 +145,7 @@ Listener read_listener(const Value& entry, const std::vector<Listener>& others,
 }  // namespace
 
 std::vector<Listener> read_listeners(const Value& value, const Config& top) {
-  const Inheritance inherited{top.tls_settings, top.timeouts, UpstreamIndex(top.upstreams)};
+  const Inheritance inherited{top, UpstreamIndex(top.upstreams)};
   std::vector<Listener> listeners;
   const std::vector<Value> entries = value.some_items("add one such as {address: \":443\", upstream: app}");
   if (entries.size() > kMaxListeners) {

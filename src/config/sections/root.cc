@@ -99,6 +99,15 @@ void read_log(const Value& value, Logging& log) {
   read_access_log(section["access"], log.access);
 }
 
+void read_trust(Section& section, Config& config) {
+  config.trusted_proxies = read_networks(section["trusted_proxies"]);
+  const Value header = section["client_address_header"];
+  if (header.read(config.client_address_header, parse_field_name) && config.trusted_proxies.empty()) {
+    header.warn(
+        "only a trusted proxy is believed, and none is listed; add trusted_proxies, or remove this key");
+  }
+}
+
 std::shared_ptr<const TlsSettings> read_top_tls(const Value& value, const Config& config) {
   auto settings = std::make_shared<TlsSettings>();
   settings->records.kernels = config.kernels;
@@ -127,7 +136,7 @@ Config read_root(const Value& root) {
   read_kernels(section["kernels"], config);
   read_limits(section["limits"], config.limits);
   read_log(section["log"], config.log);
-  config.trusted_proxies = Value::read_each<Network>(section["trusted_proxies"].items(), Network::parse);
+  read_trust(section, config);
 
   config.upstreams = read_upstreams(section["upstreams"]);
   config.tls_settings = read_top_tls(section["tls"], config);

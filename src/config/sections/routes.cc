@@ -43,8 +43,9 @@ Result<std::string> parse_redirect(std::string_view text) {
               quote(text));
 }
 
-void read_route_timeouts(const Value& value, Timeouts& timeouts) {
+void read_route_timeouts(const Value& value, Mode mode, Timeouts& timeouts) {
   Section section(value);
+  if (mode == Mode::kTcp) section.refuse({"stream"}, "in tcp mode");
   section.refuse({"shutdown_delay", "drain"}, "on a route, only at the top level");
   section.refuse({"handshake", "request_header"}, "on a route, which is only chosen afterwards");
   read_timeouts(section, timeouts);
@@ -99,11 +100,10 @@ class RouteReader {
       route.upstream = upstream ? upstreams_.find(upstream) : listener_.upstream;
     }
     // An empty list could mean everyone or nobody.
-    route.allow = Value::read_each<Network>(
-        section["allow"].some_items("list who may connect, or remove the key to allow everyone"),
-        Network::parse);
-    route.deny = Value::read_each<Network>(section["deny"].items(), Network::parse);
-    read_route_timeouts(section["timeouts"], route.timeouts);
+    route.allow =
+        read_networks(section["allow"], "list who may connect, or remove the key to allow everyone");
+    route.deny = read_networks(section["deny"]);
+    read_route_timeouts(section["timeouts"], listener_.mode, route.timeouts);
     if (has_match && entry.is(YamlNode::Kind::kMap)) claim(entry, route);
     return route;
   }

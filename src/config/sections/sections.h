@@ -43,6 +43,15 @@ std::vector<Listener> read_listeners(const Value& value, const Config& top);
 std::vector<Route> read_routes(const Value& value, const Listener& listener, bool has_fallback,
                                const UpstreamIndex& upstreams);
 
+/// Warns of routes that fail open or cannot work. `listener` must have been read whole, without a fault.
+void warn_of_route_mistakes(const Value& routes, const Listener& listener, const Config& top);
+
+/// A list of networks, in which `all` stands for every address. It may be empty unless a remedy is given.
+std::vector<Network> read_networks(const Value& list, std::string_view remedy_if_empty = {});
+
+/// The name of a field that is passed on from hop to hop.
+Result<std::string> parse_field_name(std::string_view text);
+
 enum class Direction : uint8_t { kRequest, kResponse };
 HeaderRules read_header_rules(const Value& value, Direction direction);
 

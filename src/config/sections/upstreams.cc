@@ -67,6 +67,28 @@ bool is_unix(const Server& server) {
   return address != nullptr && std::holds_alternative<UnixPath>(*address);
 }
 
+void read_upstream_ciphers(const Value& value, std::string& ciphers) {
+  if (!value) return;
+  for (const Value& item : value.is(YamlNode::Kind::kScalar)
+                               ? std::vector{value}
+                               : value.some_items("name a suite, or remove the key")) {
+    ciphers += fmt::format("{}{}", ciphers.empty() ? "" : ":", item.text().value_or(""));
+  }
+  if (ciphers.empty()) return;
+  const tls::CipherMatch match = tls::match_client_ciphers(ciphers);
+  if (match == tls::CipherMatch::kNone) {
+    value.error(
+        "ciphers: {} selects no TLS 1.2 suite that BoringSSL has; write names such as "
+        "ECDHE+AESGCM:AES128-GCM-SHA256",
+        quote(ciphers));
+  } else if (match == tls::CipherMatch::kSome) {
+    value.warn(
+        "BoringSSL does not know every name in {}, and skips the others; remove those, such as DHE and "
+        "TLS 1.3 suites",
+        quote(ciphers));
+  }
+}
+
 /// Reads the map form of `tls`.
 void read_tls_keys(const Value& value, UpstreamTls& settings, tls::ClientOptions& options) {
   Section section(value);
@@ -79,6 +101,8 @@ void read_tls_keys(const Value& value, UpstreamTls& settings, tls::ClientOptions
     options.ca = load_authorities(ca, settings.ca);
   }
   section["server_name"].read(settings.server_name, parse_host);
+  read_upstream_ciphers(section["ciphers"], settings.ciphers);
+  section["require_close_notify"].read(settings.require_close_notify, parse_flag);
 
   const Value cert = section["cert"];
   if (!cert) section.refuse({"key", "passphrase_file"}, "without cert");
@@ -104,6 +128,7 @@ void read_upstream_tls(const Value& value, Upstream& upstream) {
 
   options.server_name = settings.server_name;
   options.verify = settings.verify;
+  options.ciphers = settings.ciphers;
   if (upstream.protocol == Protocol::kHttp2) options.alpn = "h2";
   upstream.tls = value.take(tls::ClientContext::create(std::move(options))).value_or(nullptr);
 }
@@ -118,6 +143,7 @@ Upstream read_upstream(const Value& entry) {
     version.choose(upstream.proxy_protocol, kProxyProtocolNames);
   }
   upstream.health = read_health(section["health"]);
+  section["idle_timeout"].read(upstream.idle_timeout, Time{});
   section["resolve_interval"].read(upstream.resolve_interval, Time{});
   return upstream;
 }

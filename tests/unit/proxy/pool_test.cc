@@ -48,7 +48,8 @@ TEST(Pool, FallsBackToBackupsThenSuspectsButNeverToTheDown) {
   Pool pool(loop, set_of({server("a"), server("b", 1, true)}), {});
   const auto health = [&](size_t index) -> Health& { return *pool.backends()[index]->server().health; };
   const auto take_down = [&](size_t index) {
-    return health(index).note_check(false) || health(index).note_check(false);
+    for (int checks = 0; checks < 2; ++checks) health(index).note_check(false);
+    return health(index).standing(loop.now()) == Standing::kDown;
   };
   EXPECT_EQ(picks(pool, 2), "aa");
   health(0).note_failure(loop.now(), true);

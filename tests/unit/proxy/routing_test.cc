@@ -21,7 +21,7 @@ class Routing : public testing::Test {
 
   /// "UPSTREAM TARGET", or the status of the refusal.
   std::string route(std::string target, std::string_view host = "other.test") const {
-    const Router router(listener_);
+    const Router router(listener_, {});
     const auto found = router.route(host, target);
     return found ? fmt::format("{} {}", *(*found)->upstream, target) : std::to_string(found.error().status);
   }

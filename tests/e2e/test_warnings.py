@@ -1,0 +1,158 @@
+"""`twostep check` warns of a configuration that fails open or cannot work, and each remedy ends the warning."""
+
+import re
+
+import pytest
+import yaml
+
+from harness import run_twostep
+
+STAFF = ["10.0.0.0/8"]
+SECRET = {"path_prefix": "/secret", "allow": STAFF}
+HOST = {"host": "h.example.test"}
+V1 = {"path_prefix": "/v1", "strip_prefix": True}
+NO_V4 = {"deny": ["0.0.0.0/0"]}
+ELSEWHERE = {"upstream": "other"}
+
+
+def site(*routes, listener=None, **top):
+    return {"listeners": [{"address": ":443", "upstream": "app", "routes": list(routes)} | (listener or {})]} | top
+
+
+def backend_ciphers(ciphers):
+    return site(upstreams={"app": {"servers": ["127.0.0.1:8080"], "tls": {"ciphers": ciphers}}})
+
+
+# The configuration, the message, and the configuration after each of the message's remedies.
+MISTAKES = {
+    "a host's route hides a guarded prefix": (
+        site(SECRET, HOST),
+        r"on h.example.test this route comes before the one on line 5, .* /secret; repeat them .* allow: all",
+        [site(SECRET, HOST, SECRET | HOST), site(SECRET, HOST | {"allow": "all"})],
+    ),
+    "it hides part of a wildcard's": (
+        site(SECRET | {"host": "*.example.test"}, HOST | {"path_prefix": "/secret/part"}),
+        r"do not guard /secret/part",
+        [site(SECRET | {"host": "*.example.test"}, SECRET | HOST | {"path_prefix": "/secret/part"})],
+    ),
+    "deny leaves out IPv6": (
+        site(NO_V4),
+        r'lets IPv6 clients in; write deny: all, or allow: \["::/0"\]',
+        [site({"deny": "all"}), site(NO_V4 | {"allow": ["::/0"]})],
+    ),
+    "deny leaves out IPv4, behind a proxy": (
+        site({"deny": ["::/0"]}, listener={"address": "[::1]:443"}, trusted_proxies=["::1"]),
+        r'lets IPv4 clients in; write deny: all, or allow: \["0.0.0.0/0"\]',
+        [site({"allow": ["0.0.0.0/0"]}, listener={"address": "[::1]:443"}, trusted_proxies=["::1"])],
+    ),
+    "everyone is a trusted proxy": (
+        site(SECRET, trusted_proxies=["0.0.0.0/0"]),
+        "trusted_proxies lets anyone claim any address.*list only your proxies",
+        [site(SECRET, trusted_proxies=["192.0.2.1"])],
+    ),
+    "everyone may send a PROXY header": (
+        site(SECRET, listener={"proxy_protocol": {"from": "all"}}),
+        "proxy_protocol.from lets anyone claim any address",
+        [site(SECRET, listener={"proxy_protocol": {"from": ["192.0.2.1"]}})],
+    ),
+    "a Unix socket has no addresses": (
+        site({"deny": STAFF}, listener={"address": "unix:/run/a.sock"}),
+        "add proxy_protocol to the listener, or remove the rule",
+        [
+            site({"deny": STAFF}, listener={"address": "unix:/run/a.sock", "proxy_protocol": {"from": "all"}}),
+            site({}, listener={"address": "unix:/run/a.sock"}),
+        ],
+    ),
+    "a header is named, and no proxy": (
+        site(client_address_header="Forwarded"),
+        "add trusted_proxies, or remove this key",
+        [site(client_address_header="Forwarded", trusted_proxies=STAFF), site()],
+    ),
+    "prefixes differ only in case": (
+        site(SECRET, {"path_prefix": "/Secret"}),
+        "take /Secret for /secret.* line 5 .*give both the same rules, or rename one",
+        [site(SECRET, SECRET | {"path_prefix": "/Secret"}), site(SECRET, {"path_prefix": "/other"})],
+    ),
+    "a guarded route strips its way to an open site": (
+        site(V1 | {"allow": STAFF}),
+        "guard nothing; remove strip_prefix, or use an upstream with servers of its own",
+        [site({"path_prefix": "/v1", "allow": STAFF}), site(V1 | {"allow": STAFF} | ELSEWHERE)],
+    ),
+    "an open route strips its way to a guarded site": (
+        site({"allow": STAFF}, V1),
+        "allow on line 5 applies here too; give this route its own allow, such as allow: all",
+        [site({"allow": STAFF}, V1 | {"allow": "all"})],
+    ),
+    **{
+        f"the variable in {url}": (
+            site(HOST | {"redirect": url}),
+            r"has no variables; .* end the URL at its host, and for a real \$ or { write %24 or %7B",
+            [site(HOST | {"redirect": mended}) for mended in ("https://new.test", "https://new.test/%24a%7B")],
+        )
+        for url in ("https://example.test$request_uri", "https://a.test/${path}", "https://a.test{uri}", "/%[path]")
+    },
+    **{
+        f"the loop through {routes[-1]['redirect']}": (
+            site(*routes),
+            "for ever; redirect elsewhere, or add a route with an upstream for where it leads",
+            [site(*routes[:-1], routes[-1] | {"redirect": "https://new.test/"})],
+        )
+        for routes in (
+            [{"path_prefix": "/app", "redirect": "/app/"}],
+            [{"path_prefix": "/a", "redirect": "/b"}, {"path_prefix": "/b", "redirect": "/a?x"}],
+            [HOST | {"redirect": "https://H.example.test"}],
+            [{"redirect": "https://localhost:443/start"}],
+        )
+    },
+    "a loop that a route ends": (
+        site({"redirect": "/app/"}),
+        "add a route with an upstream",
+        [site({"redirect": "/app/"}, {"path_prefix": "/app"})],
+    ),
+    "suites that BoringSSL lacks": (
+        backend_ciphers("AES128-SHA:DHE-RSA-AES128-SHA"),
+        "skips the others; remove those, such as DHE",
+        [backend_ciphers("AES128-SHA"), backend_ciphers(["AES128-SHA", "AES256-SHA"])],
+    ),
+    "no suite at all": (
+        backend_ciphers("TLS_AES_128_GCM_SHA256"),
+        r"selects no TLS 1.2 suite .* such as ECDHE\+AESGCM:AES128-GCM-SHA256",
+        [backend_ciphers("ECDHE+AESGCM:AES128-GCM-SHA256")],
+    ),
+}
+
+SOUND = {
+    "a host with another backend": site(SECRET, HOST | ELSEWHERE),
+    "a host's route beside the prefix": site(SECRET, HOST | {"path_prefix": "/secrets"}),
+    "a public host on an internal listener": site({"allow": STAFF}, HOST),
+    "deny on a listener of one family": site(NO_V4, listener={"address": "127.0.0.1:443"}),
+    "a redirect to a name served elsewhere": site({"redirect": "https://new.test"}),
+    "a redirect to another port": site(HOST | {"redirect": "https://h.example.test:8443"}),
+    "a redirect that strips its prefix": site(HOST | V1 | {"redirect": "https://h.example.test"}),
+}
+
+
+@pytest.fixture
+def complaints(ca, tmp_path):
+    """`complaints(config)` gives what `check` writes to standard error. The first route is on line 5."""
+
+    def check(config):
+        upstreams = {"app": {"servers": ["127.0.0.1:8080"]}, "other": {"servers": ["127.0.0.1:8081"]}}
+        config = config | {"tls": {"certificates": [ca.default.config]}}
+        config.setdefault("upstreams", upstreams)
+        (tmp_path / "a.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        return run_twostep("check", "-c", "a.yaml", cwd=tmp_path).stderr.replace("a.yaml: the configuration is valid\n", "")
+
+    return check
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_mistake_is_named_and_each_remedy_works(complaints, name):
+    config, message, remedies = MISTAKES[name]
+    assert re.search(message, complaints(config))
+    assert [complaints(mended) for mended in remedies] == [""] * len(remedies)
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_configuration_draws_no_warning(complaints, name):
+    assert complaints(SOUND[name]) == ""
