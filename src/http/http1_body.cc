@@ -22,9 +22,16 @@ bool are_harmless_extensions(std::string_view text) {
   return !quoted;
 }
 
+bool has_bare_line_feed(std::string_view text) {
+  for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) {
+    if (!text.substr(0, at).ends_with('\r')) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-BodyDecoder::BodyDecoder(const Message& message, bool until_close) {
+BodyDecoder::BodyDecoder(const Message& message, Sender sender, bool until_close) : sender_(sender) {
   if (until_close) return;
   remaining_ = message.content_length.value_or(0);
   if (!message.has_body) {
@@ -47,10 +54,16 @@ Parsed<BodyDecoder::Step> BodyDecoder::next(Bytes input, const Limits& limits) {
   return Step{};
 }
 
+bool BodyDecoder::forgive() {
+  odd_ = true;
+  return sender_ == Sender::kBackend;
+}
+
 BodyDecoder::Step BodyDecoder::take_data(Bytes input, State after) {
   const Bytes data = input.first(std::min<uint64_t>(input.size(), remaining_));
   remaining_ -= data.size();
   if (remaining_ == 0) state_ = after;
+  data_ended_in_cr_ = as_text(data).ends_with('\r');
   return {data.size(), data};
 }
 
@@ -58,14 +71,19 @@ Parsed<BodyDecoder::Step> BodyDecoder::take_chunk_size(std::string_view input) {
   const size_t end = input.substr(0, kLongestChunkLine).find('\n');
   if (end == std::string_view::npos) {
     if (input.size() < kLongestChunkLine) return Step{};
-    return refuse("a chunk's size line is too long");
+    return refuse_line("a chunk's size line is too long", input);
   }
   std::string_view line = input.substr(0, end);
-  if (!line.ends_with('\r')) return refuse("lines must end in CRLF");
-  line.remove_suffix(1);
+  size_ended_in_crlf_ = line.ends_with('\r');
+  if (size_ended_in_crlf_) {
+    line.remove_suffix(1);
+  } else if (!forgive()) {
+    return refuse("lines must end in CRLF");
+  }
+  if (const std::string_view bare = trim_blanks(line); bare.size() != line.size() && forgive()) line = bare;
   const auto [rest, error] = std::from_chars(line.begin(), line.end(), remaining_, 16);
   if (error != std::errc{} || remaining_ > INT64_MAX || !are_harmless_extensions({rest, line.end()})) {
-    return refuse("a chunk's size is malformed");
+    return refuse_line("a chunk's size is malformed", line);
   }
   state_ = remaining_ == 0 ? State::kTrailers : State::kChunkData;
   return Step{end + 1};
@@ -73,16 +91,26 @@ Parsed<BodyDecoder::Step> BodyDecoder::take_chunk_size(std::string_view input) {
 
 Parsed<BodyDecoder::Step> BodyDecoder::take_chunk_end(std::string_view input) {
   if (input.empty() || input == "\r") return Step{};
-  if (!input.starts_with("\r\n")) return refuse("a chunk is longer than its size");
+  size_t size = 2;
+  if (input.starts_with('\n')) {
+    // A backend that ends lines in CRLF has more likely counted one byte too many than sent a CR as data.
+    if ((size_ended_in_crlf_ && data_ended_in_cr_) || !forgive())
+      return refuse("a chunk does not end in CRLF");
+    size = 1;
+  } else if (!input.starts_with("\r\n")) {
+    return refuse_line("a chunk is longer than its size", input.substr(0, input.find_first_of("\r\n", 1)));
+  }
   state_ = State::kChunkSize;
-  return Step{2};
+  return Step{size};
 }
 
 Parsed<BodyDecoder::Step> BodyDecoder::take_trailers(std::string_view input, const Limits& limits) {
   const auto length = scanner_.find_end(input, limits);
   if (!length) return tl::unexpected(kHeadTooLarge);
   if (*length == 0) return Step{};
-  auto trailers = parse_trailers(input.substr(0, *length), limits);
+  const std::string_view lines = input.substr(0, *length);
+  odd_ |= has_bare_line_feed(lines);
+  auto trailers = parse_trailers(lines, sender_, limits);
   if (!trailers) return tl::unexpected(trailers.error());
   trailers_ = std::move(*trailers);
   state_ = State::kDone;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "http/http1_fields.h"
+#include "http/http1_framing.h"
 #include "http/syntax.h"
 
 namespace twostep::http {
@@ -9,21 +11,7 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kMostConnectionOptions = 32;
-
-/// Lines from a client must end in CRLF. Backends are forgiven a bare LF, which scripts do send.
-enum class LineEnds : uint8_t { kStrict, kLenient };
-
-/// Takes a line off `text`. A bare LF that is not forgiven stays on the line, where no grammar accepts it.
-std::string_view take_line(std::string_view& text, LineEnds ends) {
-  std::string_view line = text.substr(0, text.find('\n') + 1);
-  text.remove_prefix(line.size());
-  if (line.ends_with("\r\n")) {
-    line.remove_suffix(2);
-  } else if (ends == LineEnds::kLenient && !line.empty()) {
-    line.remove_suffix(1);
-  }
-  return line;
-}
+constexpr size_t kLongestPadding = 32;  // Before a status line.
 
 std::string_view take_word(std::string_view& line) {
   const std::string_view word = line.substr(0, line.find(' '));
@@ -42,49 +30,51 @@ Parsed<Version> parse_version(std::string_view text) {
   return text[7] == '0' ? Version::kHttp10 : Version::kHttp11;
 }
 
-/// A head's fields, sorted into those that are passed on and those that speak to us.
-struct Fields {
-  Headers end_to_end;
-  Headers hop_by_hop;
-};
-
-Parsed<void> read_fields(std::string_view text, LineEnds ends, const Limits& limits, Fields& fields) {
-  for (size_t count = 0;; ++count) {
-    const std::string_view line = take_line(text, ends);
-    if (line.empty()) return {};
-    if (count == limits.header_count) return tl::unexpected(kTooManyFields);
-    // A folded line or a space before the colon makes the name no token (§5.1, §5.2).
-    const size_t colon = line.find(':');
-    if (colon == kNowhere) return refuse("a header line is malformed");
-    const Field field{line.substr(0, colon), trim_blanks(line.substr(colon + 1))};
-    if (!is_token(field.name) || !is_field_value(field.value)) return refuse("a header line is malformed");
-    (is_hop_by_hop(field) ? fields.hop_by_hop : fields.end_to_end).add(field);
+/// How many blanks and line ends `text` starts with, such as those that a backend put after its last body.
+size_t padding_size(std::string_view text) {
+  size_t size = 0;
+  while (size < std::min(text.size(), kLongestPadding)) {
+    if (text.substr(size).starts_with("\r\n")) {
+      size += 2;
+    } else if (text[size] == '\n' || is_blank(text[size])) {
+      ++size;
+    } else {
+      break;
+    }
   }
+  return size;
 }
 
-/// §6.3. Sets `content_length`, and returns whether the body is chunked.
-Parsed<bool> read_framing(const Headers& hop_by_hop, Message& message) {
-  for (const Field field : hop_by_hop) {
-    if (!field.is("content-length")) continue;
-    const auto length = parse_length(field.value);
-    if (!length) return refuse("Content-Length is malformed");
-    if (message.content_length.value_or(*length) != *length) return refuse("Content-Length values conflict");
-    message.content_length = length;
-  }
-  if (!hop_by_hop.find("transfer-encoding")) return false;
-  if (message.content_length) return refuse("both Content-Length and Transfer-Encoding are present");
-  if (message.version == Version::kHttp10) return refuse("HTTP/1.0 has no Transfer-Encoding");
+/// Takes a word and the blanks after it off `line`. Clears `keep_alive` if they are more than one space.
+std::string_view take_status_word(std::string_view& line, bool& keep_alive) {
+  const auto gap = std::ranges::find_if(line, is_blank);
+  const auto next = std::find_if_not(gap, line.end(), is_blank);
+  if (gap != next && std::string_view(gap, next) != " ") keep_alive = false;
+  const std::string_view word(line.begin(), gap);
+  line = {next, line.end()};
+  return word;
+}
 
-  const std::string codings = hop_by_hop.join("transfer-encoding", ",");
-  const size_t last_comma = codings.rfind(',');
-  if (!equals_ignoring_case(trim_blanks(std::string_view(codings).substr(last_comma + 1)), "chunked")) {
-    return refuse("the last transfer coding is not chunked");
+/// §4
+Parsed<void> read_status_line(std::string_view line, Response& response) {
+  constexpr std::string_view kMalformed = "the status line is malformed";
+  std::string_view rest = line;
+  const auto version = parse_version(take_status_word(rest, response.keep_alive));
+  if (!version) return refuse_line(version.error().why, line);
+  const std::string_view code = take_status_word(rest, response.keep_alive);
+  const uint64_t status = code.size() == 3 ? parse_length(code).value_or(0) : 0;
+  if (status < 100) return refuse_line(kMalformed, line);
+  response.version = *version;
+  response.status = static_cast<uint16_t>(status);
+  if (is_field_value(rest)) {
+    response.reason = trim_blanks(rest);
+  } else if (auto reason = repair_value(rest)) {
+    response.reason = std::move(*reason);
+    response.keep_alive = false;
+  } else {
+    return refuse_line(kMalformed, line);
   }
-  if (last_comma == kNowhere) return true;
-  if (list_contains(std::string_view(codings).substr(0, last_comma), "chunked")) {
-    return refuse("the body is chunked twice");
-  }
-  return refuse("only the chunked transfer coding is supported", 501);
+  return {};
 }
 
 /// RFC 9110 §7.6.1: acts on the Connection field, and drops the fields that it names.
@@ -94,7 +84,9 @@ Parsed<void> read_connection(const Headers& hop_by_hop, Message& message) {
   bool keep_alive = message.version == Version::kHttp11;
   size_t count = 0;
   for (std::string_view options = joined; !options.empty();) {
-    if (++count > kMostConnectionOptions) return refuse("Connection has too many options");
+    if (++count > kMostConnectionOptions) {
+      return refuse_field("Connection has too many options", {"Connection", joined});
+    }
     const Field option{.name = take_element(options)};
     if (option.is("close")) {
       close = true;
@@ -106,18 +98,17 @@ Parsed<void> read_connection(const Headers& hop_by_hop, Message& message) {
       message.headers.remove(option.name);
     }
   }
-  message.keep_alive = keep_alive && !close;
+  message.keep_alive &= keep_alive && !close;
   return {};
 }
 
 /// Reads what follows the first line into `message`, and returns the hop-by-hop fields.
-Parsed<Headers> read_rest(std::string_view text, LineEnds ends, const Limits& limits, Message& message) {
+Parsed<Headers> read_rest(std::string_view text, Sender sender, const Limits& limits, Message& message) {
   Fields fields;
-  if (auto read = read_fields(text, ends, limits, fields); !read) return tl::unexpected(read.error());
+  if (auto read = read_fields(text, sender, limits, fields); !read) return tl::unexpected(read.error());
   message.headers = std::move(fields.end_to_end);
-  const auto chunked = read_framing(fields.hop_by_hop, message);
-  if (!chunked) return tl::unexpected(chunked.error());
-  message.has_body = *chunked || message.content_length.value_or(0) != 0;
+  if (auto read = read_framing(fields.hop_by_hop, sender, message); !read)
+    return tl::unexpected(read.error());
   if (auto read = read_connection(fields.hop_by_hop, message); !read) return tl::unexpected(read.error());
   return std::move(fields.hop_by_hop);
 }
@@ -164,9 +155,20 @@ Parsed<size_t> HeadScanner::find_end(std::string_view input, const Limits& limit
   return tl::unexpected(Refusal{414, "the first line is too long", kHeadTooLarge.limit});
 }
 
+Parsed<size_t> HeadScanner::find_response_end(std::string_view input, const Limits& limits) {
+  const size_t padding = padding_size(input);
+  std::string_view head = input.substr(padding);
+  if (head == "\r") return 0;
+  if (!std::string_view("HTTP/").starts_with(head.substr(0, 5))) {
+    return refuse_line("answered with something other than HTTP/1.x",
+                       head.substr(0, head.find_first_of("\r\n", 1)));
+  }
+  return find_end(head, limits).map([padding](size_t size) { return size == 0 ? 0 : padding + size; });
+}
+
 Parsed<Request> parse_request(std::string_view head, const Limits& limits) {
   Request request;
-  std::string_view line = take_line(head, LineEnds::kStrict);
+  std::string_view line = take_line(head, Sender::kClient);
   if (line.ends_with('\n')) return refuse("lines must end in CRLF");
   request.method = take_word(line);
   const std::string_view target = take_word(line);
@@ -176,7 +178,7 @@ Parsed<Request> parse_request(std::string_view head, const Limits& limits) {
   if (request.method == "CONNECT") return refuse("CONNECT is not supported", 501);
   request.version = *version;
 
-  const auto hop_by_hop = read_rest(head, LineEnds::kStrict, limits, request);
+  const auto hop_by_hop = read_rest(head, Sender::kClient, limits, request);
   if (!hop_by_hop) return tl::unexpected(hop_by_hop.error());
   if (auto read = read_target(target, *hop_by_hop, request); !read) return tl::unexpected(read.error());
   request.accepts_trailers = list_contains(hop_by_hop->join("te"), "trailers");
@@ -185,21 +187,18 @@ Parsed<Request> parse_request(std::string_view head, const Limits& limits) {
 
 Parsed<Response> parse_response(std::string_view head, bool answers_head, const Limits& limits) {
   Response response;
-  std::string_view line = take_line(head, LineEnds::kLenient);
-  const auto version = parse_version(take_word(line));
-  if (!version) return tl::unexpected(version.error());
-  const std::string_view code = take_word(line);
-  const uint64_t status = code.size() == 3 ? parse_length(code).value_or(0) : 0;
-  if (status < 100 || !is_field_value(line)) return refuse("the status line is malformed");
-  response.version = *version;
-  response.status = static_cast<uint16_t>(status);
-  response.reason = line;
+  const size_t padding = padding_size(head);
+  head.remove_prefix(padding);
+  response.keep_alive = padding == 0;
+  if (auto read = read_status_line(take_line(head, Sender::kBackend), response); !read) {
+    return tl::unexpected(read.error());
+  }
 
-  const auto hop_by_hop = read_rest(head, LineEnds::kLenient, limits, response);
+  const auto hop_by_hop = read_rest(head, Sender::kBackend, limits, response);
   if (!hop_by_hop) return tl::unexpected(hop_by_hop.error());
   if (answers_head || !response.may_have_body()) {
     // A body after all would be read as the next response.
-    if (status == 204 && response.has_body) response.keep_alive = false;
+    if (response.status == 204 && response.has_body) response.keep_alive = false;
     response.has_body = false;
   } else if (!response.has_body && !response.content_length) {
     response.has_body = response.ends_with_connection = true;
@@ -208,9 +207,9 @@ Parsed<Response> parse_response(std::string_view head, bool answers_head, const 
   return response;
 }
 
-Parsed<Headers> parse_trailers(std::string_view lines, const Limits& limits) {
+Parsed<Headers> parse_trailers(std::string_view lines, Sender sender, const Limits& limits) {
   Fields fields;
-  if (auto read = read_fields(lines, LineEnds::kStrict, limits, fields); !read) {
+  if (auto read = read_fields(lines, sender, limits, fields); !read) {
     return tl::unexpected(read.error());
   }
   return std::move(fields.end_to_end);

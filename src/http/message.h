@@ -5,9 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include <tl/expected.hpp>
-
 #include "http/headers.h"
+#include "http/refusal.h"
 
 // Messages as RFC 9110 sees them, apart from any version's framing. `headers` holds end-to-end fields only:
 // a codec takes out the framing and connection fields as it reads, and makes its own as it writes.
@@ -17,6 +16,10 @@ enum class Version : uint8_t { kHttp10, kHttp11, kHttp2 };
 
 /// "HTTP/1.0", "HTTP/1.1" or "HTTP/2".
 std::string_view name(Version version);
+
+/// Who wrote the bytes being read. A client must follow the grammar. A backend is forgiven an oddity that has
+/// only one reading, since the message is written anew.
+enum class Sender : uint8_t { kClient, kBackend };
 
 struct Message {
   Version version = Version::kHttp11;
@@ -59,22 +62,5 @@ struct Limits {
   size_t header_bytes = 0;  // Of a head or of trailers.
   size_t header_count = 0;
 };
-
-/// Why a message cannot be passed on: the status that its sender would deserve, and a fixed phrase.
-struct Refusal {
-  uint16_t status = 400;
-  std::string_view why;
-  std::string_view limit = {};  // The key under `limits` that was exceeded, if one was.
-};
-
-inline constexpr Refusal kHeadTooLarge{431, "the header fields are too large", "header_bytes"};
-inline constexpr Refusal kTooManyFields{431, "there are too many header fields", "header_count"};
-
-template <typename T>
-using Parsed = tl::expected<T, Refusal>;
-
-inline tl::unexpected<Refusal> refuse(std::string_view why, uint16_t status = 400) {
-  return tl::unexpected(Refusal{status, why});
-}
 
 }  // namespace twostep::http

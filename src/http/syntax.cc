@@ -30,6 +30,8 @@ constexpr CharacterSet kHostName("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~");
 constexpr CharacterSet kIpv6("ABCDEF0123456789:.");
 constexpr CharacterSet kDigits("0123456789");
 
+constexpr auto is_control = [](uint8_t c) { return (c < ' ' && c != '\t') || c == 0x7f; };
+
 /// Whether any of the first eight bytes is a control character. Subtracting from each byte sets a top bit
 /// that was clear only if some byte was smaller.
 bool next_word_has_control(std::string_view text) {
@@ -48,8 +50,15 @@ bool is_token(std::string_view text) { return !text.empty() && kToken.spells(tex
 bool is_field_value(std::string_view text) {
   while (text.size() >= sizeof(uint64_t) && !next_word_has_control(text))
     text.remove_prefix(sizeof(uint64_t));
-  return std::none_of(text.begin(), text.end(),
-                      [](uint8_t c) { return (c < ' ' && c != '\t') || c == 0x7f; });
+  return std::none_of(text.begin(), text.end(), is_control);
+}
+
+std::optional<std::string> repair_value(std::string_view text) {
+  if (std::ranges::any_of(text, [](char c) { return c == '\0' || c == '\r' || c == '\n'; }))
+    return std::nullopt;
+  std::string value(text);
+  std::ranges::replace_if(value, is_control, ' ');
+  return std::string(trim_blanks(value));
 }
 
 bool is_target(std::string_view method, std::string_view text) {
@@ -80,8 +89,8 @@ std::optional<uint64_t> parse_length(std::string_view text) {
 }
 
 std::string_view trim_blanks(std::string_view text) {
-  while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
-  while (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
 }
 
@@ -96,6 +105,10 @@ bool list_contains(std::string_view list, std::string_view element) {
     if (equals_ignoring_case(take_element(list), element)) return true;
   }
   return false;
+}
+
+bool is_framing(std::string_view name) {
+  return equals_ignoring_case(name, "content-length") || equals_ignoring_case(name, "transfer-encoding");
 }
 
 bool is_hop_by_hop(Field field) {

@@ -82,28 +82,24 @@ void Http1Backend::on_input() {
 bool Http1Backend::read_head() {
   Buffer& input = stream().input();
   const std::string_view text = as_text(input.bytes());
-  if (!std::string_view("HTTP/").starts_with(text.substr(0, 5))) {
-    lose({Fault::kMalformed, "answered with something other than HTTP/1.x"});
-    return false;
-  }
-  const auto size = turn_.scanner.find_end(text, limits());
+  const auto size = turn_.scanner.find_response_end(text, limits());
   if (size && *size == 0) return false;
   auto response = size.and_then(
       [&](size_t end) { return http::parse_response(text.substr(0, end), turn_.answers_head, limits()); });
   if (!response) {
-    lose({Fault::kMalformed, std::string(response.error().why)});
+    lose({Fault::kMalformed, response.error().describe()});
     return false;
   }
   input.consume(*size);
+  turn_.keep_alive &= response->keep_alive;
 
   if (response->status == http::kSwitchingProtocols) {
     turn_.switched = turn_.in_body = true;
-    turn_.request_done = false;
+    turn_.request_done = turn_.keep_alive = false;
     turn_.request_framing = http::Framing::kUntilClose;
   } else if (!response->is_interim()) {
     turn_.in_body = true;
     turn_.body = http::BodyDecoder(*response);
-    turn_.keep_alive = response->keep_alive;
   }
   listener_->on_response(*response);
   return true;
@@ -112,7 +108,7 @@ bool Http1Backend::read_head() {
 bool Http1Backend::read_body() {
   const auto step = turn_.body.next(stream().input().bytes(), limits());
   if (!step) {
-    lose({Fault::kMalformed, std::string(step.error().why)});
+    lose({Fault::kMalformed, step.error().describe()});
     return false;
   }
   if (!step->data.empty()) listener_->on_response_body(step->data);
@@ -132,6 +128,7 @@ void Http1Backend::on_end_of_input() {
 
 void Http1Backend::end_response() {
   turn_.response_done = true;
+  turn_.keep_alive &= !turn_.body.was_odd();
   listener_->on_response_end(turn_.body.trailers());
   if (listener_ != nullptr && stream().write_failed()) lose({Fault::kClosed, "closed after its response"});
 }

@@ -25,7 +25,7 @@ class Http1Backend final : public BackendConnection, Carrier {
     bool in_body = false;
     bool response_done = false;
     bool switched = false;
-    bool keep_alive = false;
+    bool keep_alive = true;  // Until a head, interim or final, or the body says otherwise.
   };
 
   bool ready() const override { return BackendConnection::ready(); }
