@@ -28,6 +28,7 @@ void FieldBlock::add_pseudo(std::string_view name, std::string_view value) {
     request_.authority = value;
   } else if (name == ":protocol") {
     protocol_ = value;
+    if (trim_blanks(value) != value) refusal_ = {400, "the protocol is malformed"};
   } else if (name == ":status") {
     status_ = static_cast<uint16_t>(parse_length(value).value_or(0));
   } else if (name == ":scheme" && !equals_ignoring_case(value, "https") &&
@@ -36,10 +37,20 @@ void FieldBlock::add_pseudo(std::string_view name, std::string_view value) {
   }
 }
 
-void FieldBlock::add_regular(Field field) {
-  if (!is_token(field.name) || !is_field_value(field.value)) {
-    refusal_ = {400, "a header field is malformed"};
-  } else if (field.name == "cookie") {
+void FieldBlock::add_regular(const Field& field) {
+  if (is_token(field.name)) {
+    if (is_field_value(field.value))
+      return add_clean({field.name, trim_blanks(field.value), field.sensitive});
+    if (sender_ == Sender::kBackend && !is_framing(field.name)) {
+      if (const auto value = repair_value(field.value))
+        return add_clean({field.name, *value, field.sensitive});
+    }
+  }
+  refusal_ = {.why = "a header field is malformed", .line = Excerpt(field)};
+}
+
+void FieldBlock::add_clean(const Field& field) {
+  if (field.name == "cookie") {
     // §8.2.3
     if (!cookie_.empty() && !field.value.empty()) cookie_ += "; ";
     cookie_ += field.value;

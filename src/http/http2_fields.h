@@ -10,8 +10,13 @@ namespace twostep::http {
 /// Collects one HTTP/2 header block and translates it to the message model (RFC 9113 §8).
 /// nghttp2 has checked the order and presence of pseudo-headers. Syntax is checked again here, because
 /// these fields will be written as HTTP/1.1 lines.
+///
+/// Blanks around a value are trimmed, though §8.2.1 calls them malformed: clients send what their users
+/// typed, and HTTP/1.1 would drop them too. A backend's control bytes become spaces.
 class FieldBlock {
  public:
+  explicit FieldBlock(Sender sender) : sender_(sender) {}
+
   void add(const Field& field, const Limits& limits);
 
   /// `ends_stream` says that no body follows.
@@ -21,10 +26,12 @@ class FieldBlock {
 
  private:
   void add_pseudo(std::string_view name, std::string_view value);
-  void add_regular(Field field);
+  void add_regular(const Field& field);
+  void add_clean(const Field& field);
   void join_cookie();
   Parsed<void> read_connect(Request& request) const;
 
+  Sender sender_;
   Request request_;  // Also holds the fields of a response or of trailers.
   std::string protocol_;
   std::string cookie_;

@@ -23,6 +23,8 @@ constexpr size_t kMostUnsentFrames = 10'000;
 constexpr Http2Session::Violation kResetFlood{"too many streams were reset", "http2_resets"};
 constexpr Http2Session::Violation kFrameFlood{"too many frames carried nothing", "http2_frames"};
 
+constexpr Refusal kBrokenRules{400, "the message breaks the rules of HTTP/2"};
+
 constexpr std::array<uint8_t, 8> kShutdownPing = {'s', 'h', 'u', 't', 'd', 'o', 'w', 'n'};
 
 bool ends_stream(const nghttp2_frame& frame) {
@@ -52,6 +54,12 @@ struct Http2Session::Callbacks {
         !session.violation_) {
       session.violation_ = {nghttp2_http2_strerror(frame->goaway.error_code)};
     }
+    // This reset is nghttp2's only sign of a body that differs from its declared length.
+    if (frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code == NGHTTP2_PROTOCOL_ERROR &&
+        session.role_ == Role::kServer) {
+      if (Http2Stream* stream = session.find_stream(frame->hd.stream_id))
+        session.reject(*stream, kBrokenRules);
+    }
     if (frame->hd.type != NGHTTP2_DATA && frame->hd.type != NGHTTP2_HEADERS) return 0;
     session.idle_frames_.earn(4);
     if (Http2Stream* stream = session.find_stream(frame->hd.stream_id)) {
@@ -74,7 +82,8 @@ struct Http2Session::Callbacks {
 
   static int begin_headers(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
     Http2Session& session = self(user_data);
-    session.block_ = std::make_unique<FieldBlock>();
+    session.block_ =
+        std::make_unique<FieldBlock>(session.role_ == Role::kServer ? Sender::kClient : Sender::kBackend);
     session.block_stream_ = frame->hd.stream_id;
     session.idle_frames_.earn(2);  // Only now is it known that nghttp2 does not ignore the frame.
     return 0;
@@ -89,12 +98,34 @@ struct Http2Session::Callbacks {
     return 0;
   }
 
-  static int frame_invalid(nghttp2_session*, const nghttp2_frame* frame, int, void* user_data) {
+  /// A field with a forbidden byte. `FieldBlock` judges a backend's.
+  static int invalid_header(nghttp2_session* handle, const nghttp2_frame* frame, const uint8_t* name,
+                            size_t name_size, const uint8_t* value, size_t value_size, uint8_t flags,
+                            void* user_data) {
+    if (self(user_data).role_ == Role::kServer) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    return header(handle, frame, name, name_size, value, value_size, flags, user_data);
+  }
+
+  /// Only this message names a field that nghttp2 rejects by itself. `frame_invalid` follows it.
+  static int error_message(nghttp2_session*, int error, const char* text, size_t size, void* user_data) {
+    const std::string_view message(text, size);
+    const size_t field = message.find("name: ");
+    if (error == NGHTTP2_ERR_HTTP_HEADER && message.starts_with("Invalid") &&
+        field != std::string_view::npos) {
+      self(user_data).rejected_field_ = std::make_unique<Excerpt>(message.substr(field));
+    }
+    return 0;
+  }
+
+  static int frame_invalid(nghttp2_session*, const nghttp2_frame* frame, int error, void* user_data) {
     if (frame->hd.type != NGHTTP2_HEADERS) return 0;
     Http2Session& session = self(user_data);
     // nghttp2 turns a stream over the limit away before it reads any field.
     if (!session.block_ && session.open_streams_ >= session.max_streams_) session.host_.on_too_many_streams();
     session.block_.reset();
+    if (error == NGHTTP2_ERR_HTTP_HEADER || error == NGHTTP2_ERR_HTTP_MESSAGING) {
+      session.reject_block(frame->hd.stream_id, frame->headers.cat == NGHTTP2_HCAT_REQUEST);
+    }
     return 0;
   }
 
@@ -121,6 +152,7 @@ struct Http2Session::Callbacks {
     nghttp2_session_consume_connection(handle, size);
     if (Http2Stream* stream = self(user_data).find_stream(id)) {
       stream->withheld_ += size;
+      if (stream->upload_left_) *stream->upload_left_ -= size;  // nghttp2 lets no more through.
       stream->listener_.on_body({data, size});
     }
     return 0;
@@ -148,6 +180,8 @@ struct Http2Session::Callbacks {
       nghttp2_session_callbacks_set_on_begin_frame_callback(made, begin_frame);
       nghttp2_session_callbacks_set_on_begin_headers_callback(made, begin_headers);
       nghttp2_session_callbacks_set_on_header_callback(made, header);
+      nghttp2_session_callbacks_set_on_invalid_header_callback(made, invalid_header);
+      nghttp2_session_callbacks_set_error_callback2(made, error_message);
       nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(made, frame_invalid);
       nghttp2_session_callbacks_set_on_frame_recv_callback(made, frame_received);
       nghttp2_session_callbacks_set_on_data_chunk_recv_callback(made, data);
@@ -164,6 +198,9 @@ Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t m
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
+  // `FieldBlock` trims values. nghttp2 still rejects a padded host, length, `te` or pseudo-header, but for
+  // `:protocol`.
+  nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
   nghttp2_option_set_max_outbound_ack(options, kMostUnsentAcks);
   nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);  // See `resets_`.
   nghttp2_option_set_max_continuations(options, 8 + limits.header_bytes / kLargestFrame);
@@ -197,9 +234,20 @@ Http2Stream* Http2Session::find_stream(int32_t id) const {
 
 void Http2Session::receive(Bytes input, Instant now) {
   host_.schedule_send();
-  if (violation_) return;
   resets_.refill(now);
   idle_frames_.refill(now);
+  while (const auto end = role_ == Role::kServer ? scanner_.find_empty_end(input) : std::nullopt) {
+    feed(input.first(end->offset));
+    // nghttp2 would reset an abandoned upload for its length, and so cut off the answer that stopped it.
+    Http2Stream* stream = violation_ ? nullptr : find_stream(end->stream);
+    if (stream == nullptr || !stream->abandon_upload()) feed(input.subspan(end->offset, kFrameHeaderSize));
+    input = input.subspan(end->offset + kFrameHeaderSize);
+  }
+  feed(input);
+}
+
+void Http2Session::feed(Bytes input) {
+  if (violation_ || input.empty()) return;
   busy_ = true;
   const ssize_t result = nghttp2_session_mem_recv(session_, input.data(), input.size());
   busy_ = false;
@@ -226,11 +274,12 @@ void Http2Session::end_for_flood(const Violation& violation) {
   nghttp2_session_terminate_session(session_, NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
+/// nghttp2 lets streams in until the GOAWAY is sent, and then tells the peer that they were never acted on.
+bool Http2Session::disowns(int32_t id) const { return last_accepted_ && id > *last_accepted_; }
+
 void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
   const std::unique_ptr<FieldBlock> block = std::move(block_);
-  // nghttp2 lets streams in until the GOAWAY is sent, and then tells the peer that they were never acted on.
-  if (is_request && last_accepted_ && id > *last_accepted_) return;
-  if (is_request) return host_.on_request(id, std::move(*block).to_request(ends_stream));
+  if (is_request) return accept(id, std::move(*block).to_request(ends_stream));
   Http2Stream* stream = find_stream(id);
   if (stream == nullptr) return;
 
@@ -245,6 +294,27 @@ void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
     if (role_ == Role::kServer) resets_.spend();  // It abandons a request as surely as a reset does.
     stream->listener_.on_refusal(trailers.error());
   }
+}
+
+void Http2Session::accept(int32_t id, Parsed<Request>&& request) {
+  if (disowns(id)) return;
+  const auto length = request ? request->content_length : std::nullopt;
+  host_.on_request(id, std::move(request));
+  if (Http2Stream* stream = length ? find_stream(id) : nullptr) stream->upload_left_ = length;
+}
+
+void Http2Session::reject_block(int32_t id, bool is_request) {
+  Refusal refusal = kBrokenRules;
+  if (const auto field = std::move(rejected_field_)) refusal.line = *field;
+  if (is_request && !disowns(id)) host_.on_malformed_request(id);
+  if (Http2Stream* stream = find_stream(id)) reject(*stream, refusal);
+}
+
+/// Tells a stream why nghttp2 resets it.
+void Http2Session::reject(Http2Stream& stream, const Refusal& refusal) {
+  if (std::exchange(stream.reset_, true)) return;
+  if (role_ == Role::kServer && !stream.sent_end_) resets_.spend();
+  stream.listener_.on_refusal(refusal);
 }
 
 void Http2Session::send() {

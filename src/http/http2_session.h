@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "http/allowance.h"
 #include "http/http2_fields.h"
+#include "http/http2_frame_scanner.h"
 #include "http/message.h"
 
 struct nghttp2_session;
@@ -37,6 +38,10 @@ class Http2Session {
 
     /// A server's host accepts the new stream `id` by making an `Http2Stream` for it.
     virtual void on_request(int32_t /*id*/, Parsed<Request>&& /*request*/) {}
+
+    /// The new stream `id` has a malformed head, and is being reset. If the host makes an `Http2Stream` for
+    /// it, that gets `on_refusal`.
+    virtual void on_malformed_request(int32_t /*id*/) {}
 
     /// A stream was refused because too many are open.
     virtual void on_too_many_streams() {}
@@ -89,17 +94,24 @@ class Http2Session {
 
   Http2Stream* find_stream(int32_t id) const;
   void submit_settings();
+  void feed(Bytes input);
   void note_frame(uint8_t type, uint8_t flags, size_t size);
   void end_for_flood(const Violation& violation);
   void finish_block(int32_t id, bool ends_stream, bool is_request);
+  void accept(int32_t id, Parsed<Request>&& request);
+  void reject_block(int32_t id, bool is_request);
+  void reject(Http2Stream& stream, const Refusal& refusal);
+  bool disowns(int32_t id) const;
 
   Role role_;
   Host& host_;
   Limits limits_;
   nghttp2_session* session_ = nullptr;
+  FrameScanner scanner_;
   std::unique_ptr<FieldBlock> block_;  // Header blocks never interleave, so one serves all streams.
   int32_t block_stream_ = 0;
-  std::optional<int32_t> last_accepted_;  // The stream that our GOAWAY names.
+  std::unique_ptr<Excerpt> rejected_field_;  // Of that block, as nghttp2 describes it.
+  std::optional<int32_t> last_accepted_;     // The stream that our GOAWAY names.
   std::optional<Violation> violation_;
   // Streams that end by a reset before their response has. A browser that leaves a page makes a burst.
   Allowance resets_{1000, 100};

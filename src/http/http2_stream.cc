@@ -94,13 +94,19 @@ void Http2Stream::send_response(const Response& response) {
   const std::string status = std::to_string(switches ? 200 : response.status);
   FieldList fields;
   fields.add(":status", status);
-  if (response.status >= 200 && response.status != 204) fields.add_length(response.content_length);
+  // curl 7.88 stops reading once it has a stated length. After a success it goes on uploading, and would wait
+  // for ever for a window update.
+  const bool overtakes_upload = response.status < 300 && response.has_body && upload_needs_window();
+  if (response.status >= 200 && response.status != 204 && !overtakes_upload) {
+    fields.add_length(response.content_length);
+  }
   fields.add(response.headers);
 
   if (response.is_interim()) {
     nghttp2_submit_headers(session_.session_, NGHTTP2_FLAG_NONE, id_, nullptr, fields.data(), fields.size(),
                            nullptr);
   } else {
+    sent_error_ = response.status >= 300;
     has_body_ = response.has_body || switches;
     length_left_ = response.content_length.value_or(UINT64_MAX);
     const Source source(*this);
@@ -207,7 +213,23 @@ bool Http2Stream::claim_wide_slot() {
   return has_wide_slot_;
 }
 
+bool Http2Stream::upload_needs_window() const {
+  if (received_end_) return false;
+  const int32_t window = nghttp2_session_get_stream_local_window_size(session_.session_, id_);
+  return upload_left_.value_or(UINT64_MAX) > static_cast<uint64_t>(std::max(window, 0));
+}
+
+/// Returns whether an end that comes now is the client's way to stop its upload, as it is curl's.
+bool Http2Stream::abandon_upload() {
+  if (!sent_error_ || upload_left_.value_or(0) == 0) return false;
+  upload_left_.reset();
+  listener_.on_upload_abandoned();
+  return true;
+}
+
 void Http2Stream::receive_end(Headers& trailers) {
+  // curl 7.88 notices that its own frame closed the stream only when something more arrives.
+  if (sent_end_ && session_.role_ == Http2Session::Role::kServer) session_.ping();
   received_end_ = true;
   listener_.on_end(trailers);
 }

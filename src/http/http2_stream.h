@@ -8,8 +8,6 @@
 
 namespace twostep::http {
 
-inline constexpr size_t kFrameHeaderSize = 9;
-
 /// RFC 9113 §7.
 enum class Http2Error : uint32_t { kNone = 0, kProtocol = 1, kInternal = 2, kRefused = 7, kCancel = 8 };
 
@@ -32,10 +30,14 @@ class Http2Stream {
     virtual void on_body(Bytes data) = 0;
     virtual void on_end(Headers& trailers) = 0;
 
+    /// The client has answered an error status by ending its request short of the declared length. The stream
+    /// stays open for the response, and must then be reset.
+    virtual void on_upload_abandoned() {}
+
     /// Whether wherever the data goes next can hold a wide window's worth.
     virtual bool admit_wide_window() { return true; }
 
-    /// The response or the trailers cannot be passed on.
+    /// What the peer sent cannot be passed on. The stream may already be reset.
     virtual void on_refusal(const Refusal& refusal) = 0;
 
     /// Some of what was queued has been written.
@@ -65,6 +67,8 @@ class Http2Stream {
   size_t room() const;
 
   bool has_begun() const { return id_ != 0; }
+  bool is_open() const { return !closed_ && !reset_; }
+  bool is_reset() const { return reset_; }
   bool sent_end() const { return sent_end_; }
   bool received_end() const { return received_end_; }
 
@@ -83,6 +87,8 @@ class Http2Stream {
   void wake();
   ssize_t plan_frame(size_t most, uint32_t& flags);
   void write_frame(Bytes header, size_t size);
+  bool upload_needs_window() const;
+  bool abandon_upload();
   void receive_end(Headers& trailers);
   void close(Http2Error error);
 
@@ -92,11 +98,13 @@ class Http2Stream {
   Buffer queued_;
   Bytes lent_;  // The caller's bytes, during `send_body`.
   Headers trailers_;
-  uint64_t length_left_ = UINT64_MAX;  // Of the body being sent.
+  uint64_t length_left_ = UINT64_MAX;    // Of the body being sent.
+  std::optional<uint64_t> upload_left_;  // Of the length that a client declared.
   size_t withheld_ = 0;
   size_t released_ = 0;
   bool answers_head_ = false;
   bool awaiting_response_ = false;
+  bool sent_error_ = false;  // A status that tells a client to stop its upload.
   bool has_body_ = false;
   bool ending_ = false;
   bool sent_end_ = false;

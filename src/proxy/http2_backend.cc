@@ -89,9 +89,7 @@ class Http2Backend::Call final : public net::Retirable,
     if (listener_ != nullptr) listener_->on_response_end(trailers);
   }
 
-  void on_refusal(const http::Refusal& refusal) override {
-    report({Fault::kMalformed, std::string(refusal.why)});
-  }
+  void on_refusal(const http::Refusal& refusal) override { report({Fault::kMalformed, refusal.describe()}); }
   void on_sent() override { notify_drained(); }
 
   void on_closed(Http2Error error) override {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "base/owned_set.h"
 #include "net/timer.h"
 #include "proxy/client.h"
@@ -26,9 +28,12 @@ class Http2Server final : public Driver, Http2Link {
   void on_drain() override;
 
   void on_request(int32_t id, http::Parsed<http::Request>&& request) override;
+  void on_malformed_request(int32_t id) override;
   void on_too_many_streams() override { client_.worker().count_refusal("streams"); }
   void send_frames() override;
 
+  Call& add_call(int32_t id);
+  void add_lingering(Call& call);
   void on_end_of_input();
   void on_farewell_timer();
   void update_wait();
@@ -36,6 +41,8 @@ class Http2Server final : public Driver, Http2Link {
 
   Client& client_;
   OwnedSet<Call> calls_;
+  std::vector<Call*> held_;       // Only during `on_input`.
+  std::vector<Call*> lingering_;  // Oldest first.
   net::Timer farewell_timer_;
   size_t exchanges_ = 0;  // Those not yet done.
   Wait wait_ = Wait::kRequest;

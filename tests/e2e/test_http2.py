@@ -340,6 +340,9 @@ FLOODS = {
         + frame(HEADERS, END_STREAM | END_HEADERS, n, TOO_MANY_FIELDS)
         for n in itertools.count(1, 2)
     ),
+    "malformed heads": lambda: (
+        frame(HEADERS, END_STREAM | END_HEADERS, n, GET_BLOCK + GET_BLOCK) for n in itertools.count(1, 2)
+    ),
     "priorities": lambda: itertools.repeat(frame(PRIORITY, 0, 1, bytes(5))),
     "continuations": lambda: itertools.chain(
         [frame(HEADERS, 0, 1, GET_BLOCK)], itertools.repeat(frame(CONTINUATION, 0, 1))

@@ -1,12 +1,14 @@
 """Oddities of real backends and clients that have one reading are put right. Ambiguous ones are refused."""
 
+import contextlib
 import json
 import re
 import time
 
 import pytest
+from h2.errors import ErrorCodes
 
-from harness import Truncated, reply, response
+from harness import Http2, Truncated, echo_http, pseudo_fields, reply, response
 
 OK = b"HTTP/1.1 200 OK\r\n"
 HELLO = b"Content-Length: 5\r\n\r\nhello"
@@ -154,3 +156,141 @@ def test_an_ambiguous_chunk_cuts_the_body_short(twostep, backend, rest, cause):
     with pytest.raises((Truncated, ConnectionResetError)):
         proxy.fetch()
     proxy.wait_for_log(re.escape(cause))
+
+
+HTTP2 = {"upstreams": {"app": {"protocol": "http2"}}}
+
+
+def test_an_http2_backends_values_are_put_right(twostep, backend, protocol):
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client(protocol).start()
+    stream = Http2(app.accept(), server=True).accept()
+    stream.send_head([(":status", "200"), ("x-padded", " a\t"), ("x-control", "a\x01b\x7f")])
+    stream.send(b"hello")
+    stream.end([("sum", "1\x02 ")])
+    answer = exchange.read_response()
+    assert (answer["X-Padded"], answer["X-Control"], answer.trailers) == ("a", "a b", [("sum", "1")])
+
+
+@pytest.mark.parametrize(
+    "field, quoted",
+    [
+        (("x-name", "a\0b"), r"x-name: a\x00b"),
+        (("x-name", "a\r\nb: c"), r"x-name: a\x0d\x0ab: c"),
+        (("content-length", "0\x01"), r"content-length: 0\x01"),
+        (("content-length", "0 "), "content-length"),
+        (("connection", "close"), "connection"),
+    ],
+)
+def test_an_http2_backends_ambiguous_field_gives_502_and_is_logged(twostep, backend, field, quoted):
+    app = backend()
+    proxy = twostep(HTTP2, to=app)
+    exchange = proxy.client("h2").start()
+    Http2(app.accept(), server=True).accept().send_head([(":status", "200"), field], end=True)
+    assert exchange.read_response().status == 502
+    proxy.wait_for_log(f"backend failed .*{re.escape(quoted)}")
+
+
+def test_curl_may_pad_a_value_over_http2(twostep, backend):
+    proxy = twostep(to=backend(reply(lambda seen: response(seen["User-Agent"].encode()))))
+    assert proxy.curl("--http2", "-A", "app/1.0 ", proxy.url).stdout == "app/1.0"
+
+
+def test_padded_http2_values_are_trimmed_in_heads_and_trailers(twostep, backend):
+    app = backend()
+    fields = [("x-name", "\t a b "), ("x-blank", " "), ("cookie", "a=1 "), ("cookie", " b=2")]
+    stream = twostep(HTTP2, to=app).client("h2").open(pseudo_fields("/", "POST") + fields, end=False)
+    stream.end([("sum", " 1 ")])
+    seen = Http2(app.accept(), server=True).accept().read_request()
+    assert (seen["x-name"], seen["x-blank"], seen["cookie"]) == ("a b", "", "a=1; b=2")
+    assert seen.trailers == [("sum", "1")]
+
+
+@pytest.mark.parametrize("fields", [[("name", "v ")] * 1000, [("name", "v" + " " * 4000)] * 20])
+def test_padded_http2_values_count_against_the_limits(twostep, fields):
+    assert twostep().client("h2").open(pseudo_fields() + fields).read_response().status == 431
+
+
+@pytest.fixture
+def logged(twostep, backend):
+    """A proxy whose access log goes with its other log, and its backend."""
+    app = backend(echo_http)
+    return twostep({"log": {"access": "stdout"}}, to=app), app
+
+
+def test_other_malformed_http2_requests_are_reset_and_logged(logged):
+    proxy, app = logged
+    heads = [
+        pseudo_fields("/ "),
+        pseudo_fields(method="GET "),
+        pseudo_fields(host="localhost "),
+        pseudo_fields()[1:],
+        *(
+            [*pseudo_fields(), field]
+            for field in [
+                ("host", "localhost "),
+                ("content-length", "0 "),
+                ("te", "trailers "),
+                ("connection", " close"),
+                ("transfer-encoding", "chunked "),
+                ("name", "a\x01 "),
+                ("name ", "a"),
+            ]
+        ),
+    ]
+    client = proxy.client("h2")
+    assert {client.open(head).wait_reset() for head in heads} == {ErrorCodes.PROTOCOL_ERROR}
+    assert len(proxy.wait_for_log("status=400 outcome=bad_request", len(heads))) == len(heads)
+    assert app.is_untouched()
+    assert client.fetch().status == 200
+
+
+@pytest.mark.parametrize("length, trailers", [(5, []), (4, [("sum", "\0")])], ids=["short body", "trailers"])
+def test_a_malformed_end_of_an_http2_request_is_reset_and_logged(logged, length, trailers):
+    proxy, _ = logged
+    stream = proxy.client("h2").start("/", "POST", {"Content-Length": length}, upload=True)
+    stream.send(b"body")
+    stream.end(trailers)
+    assert stream.wait_reset() == ErrorCodes.PROTOCOL_ERROR
+    proxy.wait_for_log("outcome=bad_request")
+
+
+@contextlib.contextmanager
+def one_write(client):
+    client.flush = lambda: None
+    yield
+    del client.flush
+    client.flush()
+
+
+@pytest.mark.parametrize("method, length", [("GET", None), ("DELETE", None), ("POST", "0")])
+def test_an_http2_request_ended_by_empty_data_has_no_body(twostep, backend, method, length):
+    app = backend(echo_http)
+    client = twostep(to=app).client("h2")
+    with one_write(client):
+        streams = [client.start("/", method, upload=True) for _ in range(2)]
+        for stream in streams:
+            stream.end()
+    assert [stream.read_response().status for stream in streams] == [200] * 2
+    assert [(seen["Transfer-Encoding"], seen["Content-Length"]) for seen in app.requests] == [
+        (None, length)
+    ] * 2
+
+
+def test_an_http2_body_or_trailers_in_the_same_write_still_pass(twostep, backend):
+    app = backend(echo_http)
+    client = twostep(to=app).client("h2")
+    for body, trailers in [(b"body", []), (b"", [("sum", "1")])]:
+        with one_write(client):
+            client.start("/cancelled", "POST", upload=True).cancel()
+            stream = client.start("/", "POST", upload=True)
+            stream.send(body)
+            stream.end(trailers)
+        assert stream.read_response().body == body
+        assert app.requests[-1].trailers == trailers
+
+
+def test_an_http2_head_alone_reaches_the_backend(twostep, backend):
+    app = backend()
+    twostep(to=app).client("h2").start("/", "POST", upload=True)
+    assert app.accept().read_head()["Transfer-Encoding"] == "chunked"

@@ -79,6 +79,11 @@ TEST(Http1Request, AmbiguousFramingIsRefused) {
            "Transfer-Encoding: chunked, identity",
            "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked",
            "Transfer-Encoding:",
+           "Transfer-Encoding: identity",
+           "Transfer-Encoding: identity\r\nContent-Length: 1",
+           "X : a",
+           "X: a\r\n b",
+           "X: a\1",
            "Transfer-Encoding:\r\n chunked",
            "X: a\nContent-Length: 1",
            "X: a\rContent-Length: 1",
@@ -118,6 +123,25 @@ TEST(Http1Response, ForgivesWhatSimpleBackendsSend) {
     EXPECT_EQ(response->status, 200);
     EXPECT_EQ(response->content_length, 2U);
   }
+}
+
+TEST(Http1Response, OnlyOddFramingEndsTheConnection) {
+  const auto keeps_alive = [](const std::string& start) {
+    return parse_response(start + "\r\nContent-Length: 2\r\n\r\n", false, kLimits).value().keep_alive;
+  };
+  for (const char* start : {"HTTP/1.1 200 ", "HTTP/1.1 200 Two  Words ", "HTTP/1.1 200 OK\r\nX : \1\r\n y"}) {
+    EXPECT_TRUE(keeps_alive(start)) << start;
+  }
+  for (const char* start : {"\nHTTP/1.1 200 OK", "HTTP/1.1  200 OK", "HTTP/1.1 200 OK\r\nContent-Length: 2,2",
+                            "HTTP/1.0  200 OK\r\nConnection: keep-alive"}) {
+    EXPECT_FALSE(keeps_alive(start)) << start;
+  }
+}
+
+TEST(Http1Response, ARefusalKeepsItsLineAfterTheInputHasGone) {
+  const auto response =
+      parse_response(std::string("HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n"), false, kLimits);
+  EXPECT_EQ(response.error().describe(), "Content-Length is malformed: Content-Length: x");
 }
 
 TEST(Http1Response, HasABodyOnlyWhereOneIsAllowed) {

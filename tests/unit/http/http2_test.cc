@@ -11,7 +11,7 @@ constexpr Limits kBlockLimits{.header_bytes = 1024, .header_count = 8};
 constexpr size_t kRecord = 1369;
 
 Parsed<Request> get_with(std::initializer_list<Field> fields) {
-  FieldBlock block;
+  FieldBlock block(Sender::kClient);
   for (const Field field :
        {Field{":method", "GET"}, {":scheme", "https"}, {":authority", "a"}, {":path", "/"}}) {
     block.add(field, kBlockLimits);
@@ -34,6 +34,26 @@ TEST(Http2Fields, NothingCanBreakAnHttp1Line) {
   EXPECT_FALSE(get_with({{"host", "b"}}));
   EXPECT_FALSE(get_with({{"content-length", "5"}}));
   EXPECT_TRUE(get_with({{"host", "A"}}));
+}
+
+TEST(Http2Fields, APaddedProtocolIsMalformed) {
+  EXPECT_EQ(get_with({{":method", "CONNECT"}, {":protocol", "websocket "}}).error().status, 400);
+}
+
+TEST(Http2FrameScanner, FindsAnEmptyEndOnlyAtAFrameBoundary) {
+  const std::string empty_end("\0\0\0\0\1\0\0\0\3", 9);
+  const std::string data_header("\0\0\x9\0\1\0\0\0\1", 9);
+  const std::string before = std::string(24, 'P') + data_header + empty_end;
+  const std::string wire = before + empty_end;
+  for (size_t split = 0; split < wire.size(); ++split) {
+    FrameScanner scanner;
+    EXPECT_FALSE(scanner.find_empty_end(as_bytes(wire).first(split)));
+    const auto found = scanner.find_empty_end(as_bytes(wire).subspan(split));
+    ASSERT_EQ(found.has_value(), split <= before.size());
+    if (!found) continue;
+    EXPECT_EQ(split + found->offset, before.size());
+    EXPECT_EQ(found->stream, 3);
+  }
 }
 
 struct Reader final : Http2Stream::Listener {
