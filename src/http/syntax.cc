@@ -112,10 +112,11 @@ bool is_framing(std::string_view name) {
 }
 
 bool is_hop_by_hop(Field field) {
-  return field.is("connection") || field.is("content-length") || field.is("host") ||
-         field.is("http2-settings") || field.is("keep-alive") || field.is("proxy-authenticate") ||
-         field.is("proxy-authorization") || field.is("proxy-connection") || field.is("te") ||
-         field.is("transfer-encoding") || field.is("upgrade");
+  return field.passes_for("connection") || field.passes_for("content-length") || field.passes_for("host") ||
+         field.passes_for("http2-settings") || field.passes_for("keep-alive") ||
+         field.passes_for("proxy-authenticate") || field.passes_for("proxy-authorization") ||
+         field.passes_for("proxy-connection") || field.passes_for("te") ||
+         field.passes_for("transfer-encoding") || field.passes_for("upgrade");
 }
 
 }  // namespace twostep::http

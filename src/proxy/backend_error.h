@@ -41,6 +41,9 @@ struct BackendError {
     return {was_connected ? Fault::kClosed : Fault::kConnect, failure.text,
             failure.is_shortage ? Blame::kProxy : Blame::kBackend};
   }
+
+  /// The same, met on a pooled connection before any answer came.
+  BackendError on_reuse() const { return {fault == Fault::kClosed ? Fault::kStale : fault, text, blame}; }
 };
 
 }  // namespace twostep::proxy

@@ -52,12 +52,14 @@ void Http1Backend::release() {
 
 void Http1Backend::on_lost(const BackendError& error) {
   if (listener_ == nullptr) return;
-  const bool stale = reused_ && !turn_.heard && error.fault == Fault::kClosed;
-  listener_->on_backend_error({stale ? Fault::kStale : error.fault, error.text});
+  listener_->on_backend_error(reused_ && !turn_.heard ? error.on_reuse() : error);
 }
 
 size_t Http1Backend::input_room() {
-  return listener_ == nullptr || turn_.response_done ? 1 : listener_->response_room();
+  if (listener_ == nullptr || turn_.response_done) return 1;
+  const size_t room = listener_->response_room();
+  if (room == 0) note_maybe_quiet();
+  return room;
 }
 
 void Http1Backend::on_drained() {
@@ -121,7 +123,9 @@ void Http1Backend::on_end_of_input() {
   if (!turn_.body.ends_with_connection()) return lose({Fault::kClosed, "closed in the middle of the body"});
   // RFC 9112 §9.8
   if (stream().input_end_unproven() && !turn_.switched) {
-    return lose({Fault::kClosed, "ended a body of unknown length without close_notify"});
+    return lose({Fault::kClosed,
+                 "ended a body of unknown length without close_notify; if it always does, give the upstream "
+                 "tls.require_close_notify: false"});
   }
   end_response();
 }

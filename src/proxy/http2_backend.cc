@@ -25,8 +25,7 @@ class Http2Backend::Call final : public net::Retirable,
 
   void notify_lost(const BackendError& error) {
     over_ = true;
-    const bool stale = reused_ && !heard_ && error.fault == Fault::kClosed;
-    report({stale ? Fault::kStale : error.fault, error.text});
+    report(reused_ && !heard_ ? error.on_reuse() : error);
   }
 
   /// Fails a request that the connection turned out not to take.

@@ -54,7 +54,7 @@ class Http2Server::Call final : public net::Retirable,
   }
 
   void on_end_of_input() {
-    if (!stream_.received_end()) on_refusal({400, "the request ended within its body"});
+    if (!stream_.received_end()) exchange_.on_request_cut();
     stop_lingering();
   }
 

@@ -169,7 +169,7 @@ class ClientContext::ClientHandshake final : public Handshake {
   std::string explain_error() const {
     const std::string reason = take_error();
     if (reason == "WRONG_VERSION_NUMBER") return "the server does not speak TLS on this port";
-    if (reason == "HANDSHAKE_FAILURE_ON_CLIENT_HELLO" || reason == "TLSV1_ALERT_INSUFFICIENT_SECURITY") {
+    if (reason.ends_with("_ALERT_HANDSHAKE_FAILURE") || reason.ends_with("_ALERT_INSUFFICIENT_SECURITY")) {
       return fmt::format("TLS handshake failed: {}; {}", reason, kCipherAdvice);
     }
     if (reason != "CERTIFICATE_VERIFY_FAILED") return "TLS handshake failed: " + reason;

@@ -135,13 +135,14 @@ SOUND = {
 @pytest.fixture
 def complaints(ca, tmp_path):
     """`complaints(config)` gives what `check` writes to standard error. The first route is on line 5."""
+    (tmp_path / "chain.pem").write_text(ca.default.cert.read_text() + ca.cert.read_text())
 
     def check(config):
         upstreams = {"app": {"servers": ["127.0.0.1:8080"]}, "other": {"servers": ["127.0.0.1:8081"]}}
-        config = config | {"tls": {"certificates": [ca.default.config]}}
+        config = config | {"tls": {"certificates": [{"cert": "chain.pem", "key": str(ca.default.key)}]}}
         config.setdefault("upstreams", upstreams)
         (tmp_path / "a.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-        return run_twostep("check", "-c", "a.yaml", cwd=tmp_path).stderr.replace("a.yaml: the configuration is valid\n", "")
+        return run_twostep("check", "-c", "a.yaml", cwd=tmp_path).stderr
 
     return check
 

@@ -79,7 +79,7 @@ void check_stream(std::string_view wire) {
 void check_routing(std::string target) {
   static const config::Listener listener{.upstream = 0,
                                          .routes = {{.path_prefix = "/a"}, {.path_prefix = "/a/b/c"}}};
-  static const proxy::Router router(listener);
+  static const proxy::Router router(listener, {});
   const auto route = router.route("", target);
   if (!route) return;
   std::string again = target;

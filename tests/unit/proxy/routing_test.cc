@@ -72,5 +72,104 @@ TEST_F(Routing, StrippingLeavesAPath) {
   EXPECT_EQ(route("/api"), "4 /");
 }
 
+class Rivals : public testing::Test {
+ protected:
+  Rivals() {
+    for (const char* prefix : {"/admin", "/admin/open", "/keys", "/café", "/a/b/c"})
+      add({.path_prefix = prefix});
+    add({.path_prefix = "/v1", .strip_prefix = true});
+    add({.host = "own.test", .path_prefix = "/admin"});
+    add({.host = "whole.test"});
+    listener_.upstream = 0;
+  }
+
+  void add(config::Route route) {
+    route.upstream = 0;
+    route.max_body = 1;
+    listener_.routes.push_back(std::move(route));
+  }
+
+  /// The hosts and prefixes of the rivals, or the status of the refusal.
+  std::string rivals(std::string target, std::string_view host = "other.test") const {
+    const Router router(listener_, {});
+    const auto found = router.route(host, target).and_then([&](const config::Route* route) {
+      return router.rivals(host, *route, target);
+    });
+    if (!found) return std::to_string(found.error().status);
+    std::string names;
+    for (const Rival& rival : *found) names += rival.route->host + rival.route->path_prefix + " ";
+    return std::string(trim(names));
+  }
+
+  config::Listener listener_;
+};
+
+TEST_F(Rivals, PlainPathsHaveNone) {
+  for (const char* target :
+       {"/", "*", "/admin", "/admin/", "/admin/open/x.y", "/caf%c3%A9/%41", "/x/admin", "/x?/../admin",
+        "/a/b", "/v1/x", "/adminx", "/ad.min", "/x/y/%252e%252e/admin"}) {
+    EXPECT_EQ(rivals(target), "") << target;
+  }
+}
+
+TEST_F(Rivals, EveryLenientSpellingOfAPrefixIsOne) {
+  for (const char* target : {"/Admin",
+                             "/admin.",
+                             "/admin.%20./x",
+                             "/%20admin",
+                             "/admin%09",
+                             "/ad%0Amin",
+                             "/admin\xa0",
+                             "/admin%C2%85",
+                             "/admin%E2%80%83",
+                             "/%2561dmin",
+                             "/%252561dmin",
+                             "/%u0061dmin",
+                             "/adm%C4%B1n",
+                             "/ADMIN;x",
+                             "/ADMIN%2Fx",
+                             "/admin%253Fx",
+                             "/admin::$INDEX_ALLOCATION/x",
+                             "//x/admin",
+                             "///u@x:1/admin",
+                             "//x%5Cadmin",
+                             "/%09/x/admin",
+                             "/x/%252e%252e/admin",
+                             "/x/..%20/admin",
+                             "/x/.../admin",
+                             "/%252e/admin",
+                             "/x%255Cy/%252e%252e/admin",
+                             "/%253Bx%252Fy/admin",
+                             "/v1/admin",
+                             "/v1/ADMIN",
+                             "/v1//x/admin"}) {
+    EXPECT_EQ(rivals(target), "/admin") << target;
+  }
+  EXPECT_EQ(rivals("/%E2%84%AAey%C5%BF"), "/keys");
+  EXPECT_EQ(rivals("/CAF%C3%89"), "/café");
+  EXPECT_EQ(rivals("/caf%E9"), "/café");
+  EXPECT_EQ(rivals("/A//b./%2563"), "/a/b/c");
+}
+
+TEST_F(Rivals, AShorterPrefixIsOneUnlessTheLongerIsCertain) {
+  for (const char* target : {"/admin/%6Fpen", "/admin//open", "/admin/open/%252e%252e/x"}) {
+    EXPECT_EQ(rivals(target), "/admin") << target;
+  }
+  EXPECT_EQ(rivals("/ADMIN/open"), "/admin /admin/open");
+}
+
+TEST_F(Rivals, WiderHostsCountUntilOneHasACertainRoute) {
+  EXPECT_EQ(rivals("/admin", "own.test"), "");
+  EXPECT_EQ(rivals("/ADMIN", "own.test"), "own.test/admin /admin");
+  EXPECT_EQ(rivals("/ADMIN", "whole.test"), "");
+}
+
+TEST_F(Rivals, TheSearchIsBounded) {
+  std::string deep;
+  for (int i = 0; i < 5000; ++i) deep += "/x";
+  EXPECT_EQ(rivals(deep), "");
+  EXPECT_EQ(rivals(deep + "/%252e%252e"), "400");
+}
+
 }  // namespace
 }  // namespace twostep::proxy
