@@ -6,6 +6,7 @@ import ssl
 import sys
 from pathlib import Path
 
+import h2.config
 import h2.connection
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -74,16 +75,36 @@ def hello(version):
     return out.read()
 
 
-def http2(method, *fields):
-    client = h2.connection.H2Connection()
+def unchecked_http2(client_side):
+    config = h2.config.H2Configuration(
+        client_side, validate_outbound_headers=False, normalize_outbound_headers=False
+    )
+    return h2.connection.H2Connection(config)
+
+
+def http2(method, *fields, trailers=(("sum", "1"),)):
+    client = unchecked_http2(client_side=True)
     client.initiate_connection()
     client.send_headers(
         1, [(":method", method), (":scheme", "https"), (":authority", "a"), (":path", "/"), *fields]
     )
     client.send_data(1, b"body", pad_length=3)
-    client.send_headers(1, [("sum", "1")], end_stream=True)
+    if trailers:
+        client.send_headers(1, trailers, end_stream=True)
+    else:
+        client.end_stream(1)
     client.ping(bytes(8))
     return client.data_to_send()
+
+
+def http2_response(*fields):
+    server = unchecked_http2(client_side=False)
+    server.initiate_connection()
+    server.receive_data(http2("POST"))
+    server.send_headers(1, [(":status", "200"), *fields])
+    server.send_data(1, b"body")
+    server.send_headers(1, fields, end_stream=True)
+    return server.data_to_send()
 
 
 def main():
@@ -106,10 +127,16 @@ def main():
         "http1_response": [
             b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n" + chunks,
             b"HTTP/1.0 404\nContent-Length: 1\nConnection: close\n\nx",
+            b"\r\nHTTP/1.1  200\tO\x01K\r\nA : b\x7f\r\n\tc\r\nContent-Length: 1, 1\r\n\r\nx",
+            b"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 1\r\n\r\nx",
+            b"HTTP/1.1 200 OK\nTransfer-Encoding: identity, chunked\n\n 2 \nhi\n1\t\r\n!\n0\nSum : 1\n 2\n\n",
         ],
         "http2": [
             http2("POST", ("content-length", "4"), ("cookie", "a=1"), ("cookie", "b=2"), ("te", "trailers")),
             http2("CONNECT", (":protocol", "websocket")),
+            http2("POST", ("name", " a\t"), ("cookie", "a=1 "), trailers=[("sum", "1 ")]),
+            http2("PUT", ("content-length", "9"), trailers=None),
+            http2_response(("name", " a "), ("other", "a\x01b")),
         ],
         "proxy_header": [
             b"PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n",
