@@ -55,6 +55,13 @@ Result<ProxyHeader> parse_v1(std::string_view text) {
   return ProxyHeader{.size = length + 2, .ends = RelayedEnds{*source, *destination}};
 }
 
+/// The high half names the address family and the low half the transport protocol.
+bool is_defined_transport(uint8_t transport) {
+  constexpr uint8_t kLastFamily = 3;    // AF_UNIX.
+  constexpr uint8_t kLastProtocol = 2;  // DGRAM.
+  return (transport >> 4) <= kLastFamily && (transport & 0x0f) <= kLastProtocol;
+}
+
 bool read_ip(CBS& cursor, bool v6, IpAddress& ip) {
   if (v6) return CBS_copy_bytes(&cursor, ip.bytes.data(), ip.bytes.size()) != 0;
   std::array<uint8_t, 4> octets{};
@@ -71,7 +78,12 @@ Result<ProxyHeader> parse_v2(Bytes input) {
   CBS_init(&cursor, input.data(), input.size());
   if (!CBS_skip(&cursor, kV2Signature.size()) || !CBS_get_u8(&cursor, &command)) return ProxyHeader{};
   if (command != kV2Local && command != kV2Proxy) return fail("the PROXY header has an unknown command");
-  if (!CBS_get_u8(&cursor, &transport) || !CBS_get_u16_length_prefixed(&cursor, &body)) return ProxyHeader{};
+  if (!CBS_get_u8(&cursor, &transport)) return ProxyHeader{};
+  // The specification has a receiver accept LOCAL whatever this byte says.
+  if (command == kV2Proxy && !is_defined_transport(transport)) {
+    return fail("the PROXY header has an unknown address family or transport protocol");
+  }
+  if (!CBS_get_u16_length_prefixed(&cursor, &body)) return ProxyHeader{};
 
   ProxyHeader header{.size = input.size() - CBS_len(&cursor)};
   if (command == kV2Local || (transport != kTcp4 && transport != kTcp6)) return header;

@@ -1,5 +1,7 @@
 #include "net/proxy_protocol.h"
 
+#include <set>
+
 #include <gtest/gtest.h>
 
 namespace twostep::net {
@@ -33,6 +35,19 @@ TEST(ProxyProtocol, Version1IsTheSpecifiedLine) {
   Buffer wire;
   write_proxy_v1(ends("192.0.2.1", "192.0.2.2"), wire);
   EXPECT_EQ(as_text(wire.bytes()), "PROXY TCP4 192.0.2.1 192.0.2.2 50000 443\r\n");
+}
+
+TEST(ProxyProtocol, OnlyLocalMayHaveAnUndefinedFamilyOrTransport) {
+  const std::set<int> defined = {0x00, 0x01, 0x02, 0x10, 0x11, 0x12, 0x20, 0x21, 0x22, 0x30, 0x31, 0x32};
+  for (int transport = 0; transport <= 0xff; ++transport) {
+    const auto accepts = [&](char command) {
+      std::string header("\r\n\r\n\0\r\nQUIT\n", 12);
+      header += {command, static_cast<char>(transport), 0, 36};
+      return parse_proxy_header(as_bytes(header + std::string(36, '\0'))).has_value();
+    };
+    EXPECT_TRUE(accepts('\x20')) << transport;
+    EXPECT_EQ(accepts('\x21'), defined.contains(transport)) << transport;
+  }
 }
 
 TEST(ProxyProtocol, AnythingElseIsRefused) {
