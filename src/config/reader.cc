@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <iterator>
+#include <sstream>
+
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "config/scalars.h"
@@ -11,6 +15,24 @@
 namespace twostep::config {
 
 using Kind = YamlNode::Kind;
+
+namespace {
+
+std::vector<std::string> split_words(std::string text, std::string_view more_separators = "") {
+  std::ranges::replace_if(
+      text, [&](char c) { return c == ',' || c == ';' || more_separators.find(c) != std::string_view::npos; },
+      ' ');
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+std::string to_yaml_list(const std::string& line) {
+  std::vector<std::string> words = split_words(line);
+  std::ranges::transform(words, words.begin(), quote);
+  return fmt::format("[{}]", fmt::join(words, ", "));
+}
+
+}  // namespace
 
 std::string alternatives(std::span<const std::string_view> words) {
   std::string text;
@@ -86,7 +108,7 @@ bool Value::read_output_path(std::string& out) const {
 
 std::vector<Value> Value::items() const {
   std::vector<Value> items;
-  if (is(Kind::kScalar)) error("{0} takes a list; write {0}: [{1}]", key_, quote(node_->text));
+  if (is(Kind::kScalar)) error("{0} takes a list; write {0}: {1}", key_, to_yaml_list(node_->text));
   if (is(Kind::kMap)) error("{} takes a list, not a map; start each entry with a dash and a space", key_);
   if (!is(Kind::kList)) return items;
   items.reserve(node_->items.size());
@@ -97,6 +119,27 @@ std::vector<Value> Value::items() const {
 std::vector<Value> Value::some_items(std::string_view remedy) const {
   if (is(Kind::kNull) || (is(Kind::kList) && node_->items.empty())) error("{} is empty; {}", key_, remedy);
   return items();
+}
+
+std::vector<Value> Value::maps(std::string_view example) const {
+  if (!is(Kind::kScalar)) return items();
+  error("{0} takes a list of maps; write it like {0}: [{1}]", key_, example);
+  return {};
+}
+
+std::vector<Value> Value::words(std::string_view remedy, std::string_view more_separators) const {
+  std::vector<Value> words;
+  for (const Value& line : is(Kind::kScalar) ? std::vector{*this} : some_items(remedy)) {
+    if (!line.text()) continue;
+    const std::vector<std::string> texts = split_words(line.node_->text, more_separators);
+    if (texts.empty()) line.error("{} is empty; {}", key_, remedy);
+    for (const std::string& text : texts) {
+      const YamlNode& word =
+          reading_->words.emplace_back(YamlNode{.kind = Kind::kScalar, .at = line.at(), .text = text});
+      words.emplace_back(*reading_, key_, &word, word.at);
+    }
+  }
+  return words;
 }
 
 std::vector<Value> Value::entries() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,6 +35,7 @@ struct Reading {
   Messages warnings;
   std::vector<Input> inputs;
   StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
+  std::deque<YamlNode> words;                                   // What `Value::words` has cut from scalars.
 
   /// `path` made absolute. Links stay as they are, because renewals swap them.
   std::string resolve(std::string_view path) const;
@@ -107,6 +109,11 @@ class Value {
   std::vector<Value> items() const;
   /// The same, but an empty list is an error with this remedy.
   std::vector<Value> some_items(std::string_view remedy) const;
+  /// The same as `items` for a list of maps, of which `example` is one.
+  std::vector<Value> maps(std::string_view example) const;
+  /// The items of a list, or of one line as other servers write it: scalars are cut at white space, commas,
+  /// semicolons and `more_separators`. To have none is an error with this remedy.
+  std::vector<Value> words(std::string_view remedy, std::string_view more_separators = "") const;
 
   /// What `parse` makes of each of `items`.
   template <typename T, typename Parse>

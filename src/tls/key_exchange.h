@@ -25,6 +25,20 @@ std::string_view name(KeyExchange exchange);
 /// Takes those names and OpenSSL's, in any case. One that the linked BoringSSL lacks is an error.
 Result<KeyExchange> parse_key_exchange(std::string_view text);
 
+/// One entry in OpenSSL's list of groups.
+struct GroupTerm {
+  enum class Kind : uint8_t {
+    kName,      // For `parse_key_exchange`.
+    kDefaults,  // nginx's "auto" or OpenSSL's "DEFAULT".
+    kIgnored,   // A real group that twostep lacks, or an unavailable one that "?" marks as optional.
+  };
+
+  Kind kind;
+  std::string_view name;  // Without its marks.
+};
+
+GroupTerm parse_group_term(std::string_view text);
+
 /// All that the linked BoringSSL has, best first.
 std::vector<KeyExchange> available_key_exchanges();
 

@@ -80,6 +80,50 @@ def test_only_the_listed_key_exchanges_are_used(twostep):
     proxy.wait_for_metric(FAILURES, 1, reason="no_shared_key_exchange")
 
 
+def check_settings(twostep, **settings):
+    """The `tls` section that results, and the warnings."""
+    result = run_twostep("check", "-c", twostep({"tls": settings}, start=False).config_path, check=True)
+    return yaml.safe_load(result.stdout)["tls"], result.stderr
+
+
+@pytest.mark.parametrize(
+    ("pasted", "ignored"),
+    [
+        ("X25519:prime256v1:secp384r1", []),
+        ("X25519:prime256v1:secp384r1;", []),
+        ("x25519, P-256 P-384", []),
+        (["X25519:secp256r1", "P-384"], []),
+        ("*X25519/?P-256:P-384:?future", ["future"]),
+        ("X25519:X448:prime256v1:secp384r1:ffdhe2048", ["X448", "ffdhe2048"]),
+    ],
+    ids=str,
+)
+def test_key_exchanges_may_be_pasted_from_other_servers(twostep, pasted, ignored):
+    settings, warnings = check_settings(twostep, key_exchanges=pasted)
+    assert settings["key_exchanges"] == ["X25519", "P-256", "P-384"]
+    assert re.findall(r'ignoring "(\w+)"', warnings) == ignored
+
+
+@pytest.mark.parametrize("word", ["auto", "DEFAULT"])
+def test_other_servers_words_for_the_default_key_exchanges(twostep, word):
+    assert check_settings(twostep, key_exchanges=word)[0] == check_settings(twostep)[0]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "oldest", "warns"),
+    [("TLSv1.3 TLSv1.2;", "1.2", False), (["TLSv1.3"], "1.3", False), ("TLSv1 TLSv1.1 TLSv1.2", "1.2", True)],
+    ids=str,
+)
+def test_a_list_of_versions_stands_for_its_oldest(twostep, pasted, oldest, warns):
+    settings, warnings = check_settings(twostep, min_version=pasted)
+    assert (settings["min_version"], "before TLS 1.2" in warnings) == (oldest, warns)
+
+
+def test_host_names_may_be_pasted_on_one_line(twostep):
+    settings, _ = check_settings(twostep, hosts=[{"names": "a.test *.a.test;", "min_version": "1.3"}])
+    assert settings["hosts"][0]["names"] == ["a.test", "*.a.test"]
+
+
 def test_each_host_name_has_its_rules_and_another_host_field_does_not_escape_them(twostep, backend):
     hosts = [
         {"names": ["new.example.test"], "min_version": "1.3"},

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -15,6 +16,22 @@ Result<tls::Version> parse_version(std::string_view text) {
   if (word == "1.2" || word == "tlsv1.2") return tls::Version::kTls12;
   if (word == "1.3" || word == "tlsv1.3") return tls::Version::kTls13;
   return fail(R"(twostep does not speak version {}; write "1.2" or "1.3")", quote(text));
+}
+
+bool is_retired_version(std::string_view text) {
+  constexpr std::string_view kRetired[] = {"sslv2", "sslv3", "tlsv1", "tlsv1.0", "tlsv1.1", "1.0", "1.1"};
+  return std::ranges::count(kRetired, to_lower(text)) > 0;
+}
+
+/// One version, or the oldest in a list such as nginx's `ssl_protocols`.
+void read_min_version(const Value& value, std::optional<tls::Version>& min_version) {
+  std::vector<Value> words = value.words(R"(write "1.2" or "1.3")");
+  const auto is_retired = [](const Value& word) { return is_retired_version(word.text().value_or("")); };
+  if (!std::ranges::all_of(words, is_retired) && std::erase_if(words, is_retired) > 0) {
+    value.warn("ignoring the versions before TLS 1.2, which twostep does not speak; remove them");
+  }
+  const std::vector<tls::Version> versions = Value::read_each<tls::Version>(words, parse_version);
+  if (!versions.empty()) min_version = std::ranges::min(versions);
 }
 
 /// An unquoted `[A|B]` reaches us as a list that holds "A|B".
@@ -103,7 +120,7 @@ std::shared_ptr<const tls::CaBundle> load_authorities(const Value& blamed, const
 }
 
 void read_policy(Section& section, PolicySettings& policy) {
-  section["min_version"].read(policy.min_version, parse_version);
+  read_min_version(section["min_version"], policy.min_version);
   read_cipher_lists(section, policy);
   if (const Value auth = section["client_auth"]) policy.client_auth = read_client_auth(auth);
 }

@@ -11,7 +11,7 @@ namespace twostep::config {
 namespace {
 
 void read_certificates(const Value& value, TlsSettings& settings) {
-  const std::vector<Value> entries = value.items();
+  const std::vector<Value> entries = value.maps("{cert: fullchain.pem, key: privkey.pem}");
   settings.has_list =
       !entries.empty() || !(value.is(YamlNode::Kind::kList) || value.is(YamlNode::Kind::kNull));
   settings.certificates.credentials.clear();
@@ -53,11 +53,11 @@ std::vector<HostSettings> read_hosts(const Value& value) {
     if (name && !seen.insert(*name).second) return fail("{} is already listed; keep it in one entry", *name);
     return name;
   };
-  for (const Value& entry : value.items()) {
+  for (const Value& entry : value.maps("{names: [example.com]}")) {
     Section section(entry);
     HostSettings& host = hosts.emplace_back();
     const Value names = section.require("names", "[example.com]");
-    host.names = Value::read_each<std::string>(names.some_items("list the host names that this entry is for"),
+    host.names = Value::read_each<std::string>(names.words("list the host names that this entry is for"),
                                                parse_new_name);
     read_policy(section, host.policy);
   }
@@ -85,16 +85,28 @@ void read_policies(const Value& value, Section& section, TlsSettings& settings) 
   }
 }
 
+/// Also takes OpenSSL's list of groups, as nginx and HAProxy do.
 std::vector<tls::KeyExchange> read_key_exchanges(const Value& value) {
-  std::unordered_set<tls::KeyExchange> seen;
-  return Value::read_each<tls::KeyExchange>(value.some_items("write [X25519, P-256], or remove the key"),
-                                            [&](std::string_view text) -> Result<tls::KeyExchange> {
-                                              auto exchange = tls::parse_key_exchange(text);
-                                              if (exchange && !seen.insert(*exchange).second)
-                                                return fail("{} is listed twice; keep one",
-                                                            tls::name(*exchange));
-                                              return exchange;
-                                            });
+  constexpr std::string_view kRemedy = "write [X25519, P-256], or remove the key";
+  const std::vector<Value> words = value.words(kRemedy, ":/");
+  std::vector<tls::KeyExchange> exchanges;
+  size_t ignored = 0;
+  for (const Value& word : words) {
+    const tls::GroupTerm term = tls::parse_group_term(word.text().value_or(""));
+    if (term.kind == tls::GroupTerm::Kind::kDefaults && words.size() == 1)
+      return tls::default_key_exchanges();
+    if (term.kind == tls::GroupTerm::Kind::kIgnored) {
+      word.warn("ignoring {}: no such key exchange is available", quote(term.name));
+      ++ignored;
+    } else if (const auto exchange = word.take(tls::parse_key_exchange(term.name))) {
+      if (std::ranges::count(exchanges, *exchange) > 0) {
+        word.error("{}: {} is listed twice; keep one", word.key(), tls::name(*exchange));
+      }
+      exchanges.push_back(*exchange);
+    }
+  }
+  if (ignored > 0 && ignored == words.size()) value.error("the list leaves no key exchange; {}", kRemedy);
+  return exchanges;
 }
 
 constexpr Size kRecordSize{1, tls::kMaxRecordPlaintext};
