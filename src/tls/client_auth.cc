@@ -18,16 +18,6 @@ namespace {
 // The list has a 16-bit length, and some clients take no handshake message longer than a record.
 constexpr size_t kMaxAuthorityBytes = 15 << 10;
 
-std::string common_name(X509* certificate) {
-  X509_NAME* subject = X509_get_subject_name(certificate);
-  const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
-  if (index < 0) return {};
-  uint8_t* utf8 = nullptr;
-  const int size = ASN1_STRING_to_UTF8(&utf8, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
-  const bssl::UniquePtr<uint8_t> owner(utf8);
-  return size > 0 ? std::string(as_text({utf8, static_cast<size_t>(size)})) : std::string();
-}
-
 /// Negative once it has expired.
 int64_t seconds_left(const X509* certificate, WallTime now) {
   return (to_date(X509_get0_notAfter(certificate)) - to_date(now)).count();
@@ -92,7 +82,8 @@ Result<> verify_client_chain(SSL* ssl, const CaBundle& ca, WallTime now, uint8_t
   if (!ca.verify(check.get(), now)) {
     const int error = X509_STORE_CTX_get_error(check.get());
     alert = static_cast<uint8_t>(SSL_alert_from_verify_result(error));
-    return fail("{}: {}", quote(common_name(leaf)), X509_verify_cert_error_string(error));
+    return fail("{}: {}", quote(common_name(X509_get_subject_name(leaf))),
+                X509_verify_cert_error_string(error));
   }
   expire_tickets_with(X509_STORE_CTX_get0_chain(check.get()), ssl, now);
   return {};
@@ -111,7 +102,7 @@ Result<std::shared_ptr<const ClientIdentity>> identify_client(const SSL* ssl, co
   const bssl::UniquePtr<X509> leaf(X509_parse_from_buffer(der));
   if (leaf == nullptr) return fail("it is malformed");
   identity->certificate = as_text(bytes_of(der));
-  identity->common_name = common_name(leaf.get());
+  identity->common_name = common_name(X509_get_subject_name(leaf.get()));
   if (seconds_left(leaf.get(), now) < 0)
     return fail("{}: certificate has expired", quote(identity->common_name));
   return identity;

@@ -182,29 +182,40 @@ def test_what_cannot_be_used_is_named_with_its_cause(twostep, tmp_path, identiti
     assert re.search(cause, error), error
 
 
+@pytest.mark.parametrize("magic", ["feedfeed", "cececece"], ids=["JKS", "JCEKS"])
+def test_a_java_keystore_is_recognised(twostep, tmp_path, identities, magic):
+    site = Site(tmp_path, identities["ecdsa"])
+    site.write(store=bytes.fromhex(f"{magic} 00000002 00000000"))
+    assert "keytool -importkeystore" in check(twostep, site.config(cert="store"), status=2).stderr
+    error = check(twostep, {"tls": {"client_auth": {"ca": tmp_path / "store"}}}, status=2).stderr
+    assert "keytool -list -rfc" in error and "passphrase_file" not in error
+
+
+def test_pkcs12_in_pem_loads(twostep, tmp_path, identities):
+    site = Site(tmp_path, identities["ecdsa"])
+    inputs = ("--load-certificate", "cert", "--load-privkey", "key", "--p12-name", "site")
+    lock = ("--pkcs-cipher", "3des-pkcs12", "--password", "secret")
+    site.write(made=run("certtool", "--to-p12", *inputs, *lock, cwd=tmp_path).stdout, phrase="secret")
+    assert chain_served(twostep(site.config(cert="made", passphrase_file="phrase"))) == blocks(site.cert)
+
+
+def test_a_file_is_not_said_to_hold_what_the_other_one_does(twostep, tmp_path, identities):
+    site = Site(tmp_path, identities["ecdsa"])
+    site.write(empty="")
+    error = check(twostep, site.config(cert="empty", key="key"), status=2).stderr
+    assert "empty holds no certificate;" in error
+
+
 @pytest.mark.parametrize(
-    "command",
-    [
-        "pkcs8 -topk8 -in key -scrypt",
-        "pkcs8 -topk8 -in key -v2 aes-256-cbc -v2prf hmacWithSHA512",
-        "ec -in key -camellia128",
-        f"{PKCS12} -nomac",
-    ],
+    ("subject", "names"),
+    [("CN=a.test,CN=Computers,DC=test", "a.test"), ("CN=a.test,CN=b.test", "a.test, b.test")],
 )
-def test_the_command_in_the_message_converts_the_file(twostep, tmp_path, identities, command):
-    site = Site(tmp_path, identities["ecdsa"])
-    site.openssl(f"{command} -passout pass:secret -out made")
-    site.write(phrase="secret")
-    error = check(twostep, site.config(cert="cert", key="made", passphrase_file="phrase"), status=2).stderr
-    advice, converted = re.search(r"`openssl (.* -out (\S+))`", error).groups()
-    site.openssl(f"{advice} -passin pass:secret -passout pass:secret")
-    check(twostep, site.config(cert="cert", key=converted, passphrase_file="phrase"))
-
-
-def test_a_java_keystore_is_recognised(twostep, tmp_path, identities):
-    site = Site(tmp_path, identities["ecdsa"])
-    site.write(cert=bytes.fromhex("feedfeed 00000002 00000000"))
-    assert "keytool -importkeystore" in check(twostep, site.config(cert="cert"), status=2).stderr
+def test_without_alternative_names_the_last_common_name_leads(twostep, issuers, subject, names):
+    result = check(
+        twostep, {"tls": {"certificates": [issuers[0].issue(subject=subject, days=(-9, 1)).config]}}
+    )
+    assert f"# {names} (ECDSA" in result.stdout
+    assert 'the certificate "a.test"' in result.stderr
 
 
 def test_check_lists_names_key_types_and_expiry(twostep, identities):

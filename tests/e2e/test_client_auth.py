@@ -186,3 +186,9 @@ def test_a_handshake_begun_before_a_stricter_reload_opens_no_tunnel(twostep, bac
     with pytest.raises((ssl.SSLError, ConnectionError)):
         TlsConnection(early.socket, client_context(ca.cert), "localhost").read_exactly(1)
     assert app.is_untouched()
+
+
+def test_a_refusal_is_logged_with_the_most_specific_common_name(twostep, staff, strangers):
+    proxy = twostep(trusting(staff))
+    assert_refused(proxy, identity=strangers.issue(client=True, subject="CN=Alice,CN=Users,DC=test"))
+    assert proxy.wait_for_log("Alice|Users") == ["Alice"]

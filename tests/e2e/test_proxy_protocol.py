@@ -14,14 +14,12 @@ V1 = b"PROXY TCP4 192.0.2.1 192.0.2.2 1111 443\r\n"
 BALANCED = {"listeners": [{"upstream": "app", "proxy_protocol": {"from": ["127.0.0.1/32"]}}]}
 
 
-def v2(source="192.0.2.1", destination="192.0.2.2", command=0x21, extra=b""):
+def v2(source="192.0.2.1", destination="192.0.2.2", command=0x21, transport=None, extra=b""):
     addresses = [ipaddress.ip_address(address) for address in (source, destination)]
     body = b"".join(address.packed for address in addresses) + struct.pack("!HH", 1111, 443) + extra
-    return (
-        SIGNATURE
-        + struct.pack("!BBH", command, 0x11 if addresses[0].version == 4 else 0x21, len(body))
-        + body
-    )
+    if transport is None:
+        transport = 0x11 if addresses[0].version == 4 else 0x21
+    return SIGNATURE + struct.pack("!BBH", command, transport, len(body)) + body
 
 
 def read_v2(server):
@@ -49,8 +47,22 @@ def parse_tlvs(data):
         (v2("2001:db8::1", "2001:db8::2"), "2001:db8::1"),
         (v2(extra=b"\x04\x04\x00" + bytes(1024)), "192.0.2.1"),
         (v2(command=0x20), "127.0.0.1"),
+        (v2(command=0x20, transport=0x41), "127.0.0.1"),
+        (v2(transport=0x00), "127.0.0.1"),
+        (v2(transport=0x31, extra=bytes(204)), "127.0.0.1"),
     ],
-    ids=["v1", "v1 IPv6", "v1 unknown", "v2", "v2 IPv6", "v2 padded", "v2 local"],
+    ids=[
+        "v1",
+        "v1 IPv6",
+        "v1 unknown",
+        "v2",
+        "v2 IPv6",
+        "v2 padded",
+        "v2 local",
+        "v2 local of any family",
+        "v2 unspecified",
+        "v2 Unix",
+    ],
 )
 def test_a_balancer_names_the_client(twostep, backend, header, client):
     app = backend(echo_http)
@@ -87,6 +99,12 @@ def test_a_balancer_must_send_a_valid_header(twostep):
     ]:
         with pytest.raises((ConnectionError, ssl.SSLError)):
             proxy.connect(preface=header)
+
+
+@pytest.mark.parametrize("transport", [0x41, 0x13, 0x03, 0x40, 0xFF], ids=hex)
+def test_an_undefined_family_or_transport_is_refused(twostep, transport):
+    with pytest.raises((ConnectionError, ssl.SSLError)):
+        twostep(BALANCED).connect(preface=v2(transport=transport))
 
 
 def test_other_peers_connect_directly_and_cannot_send_one(twostep, backend):
@@ -145,6 +163,19 @@ def test_version_2_passes_on_the_balancers_addresses_and_adds_tls_details(twoste
     assert tlvs[0x20][1:5] != bytes(4)  # Zero would say that one was verified.
     details = parse_tlvs(tlvs[0x20][5:])
     assert (details[0x21], details[0x23]) == (b"TLSv1.3", b"TLS_AES_256_GCM_SHA384")
+
+
+def test_version_2_carries_the_most_specific_common_name(twostep, backend, ca):
+    app = backend()
+    config = {
+        "listeners": [{"mode": "tcp", "upstream": "app"}],
+        "upstreams": {"app": {"proxy_protocol": "v2"}},
+        "tls": {"client_auth": {"ca": ca.cert}},
+    }
+    identity = ca.issue(client=True, subject="CN=Alice,CN=Users,DC=test")
+    twostep(config, to=app).connect(identity=identity).send(b"hello")
+    _, body = read_v2(app.accept())
+    assert parse_tlvs(parse_tlvs(body[12:])[0x20][5:])[0x22] == b"Alice"
 
 
 def test_the_header_precedes_tls_to_the_backend(twostep, backend, ca):

@@ -65,8 +65,9 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::from_pem(std::string_view pem)
 
 Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view contents, std::string_view path) {
   Material material;
-  const Result<> found =
-      material.add(contents, {path}).and_then([&] { return material.require_certificate(path); });
+  const Result<> found = material.add(contents, {.path = path, .role = FileRole::kAuthorities}).and_then([&] {
+    return material.require_certificate(path);
+  });
   if (!found) return tl::unexpected(found.error());
 
   auto bundle = std::make_shared<CaBundle>();

@@ -7,6 +7,9 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
+#include "tls/cert/remedy.h"
+#include "tls/cert/signature.h"
+
 namespace twostep::tls {
 namespace {
 
@@ -75,6 +78,24 @@ std::optional<CertificatePath> find_path(const Material& material, Date now) {
   }
   path.root = next;
   return path;
+}
+
+tl::unexpected<std::string> explain_missing_path(const Material& material, std::string_view cert,
+                                                 std::string_view key, Date now) {
+  const auto rank = [now](const X509Ptr& certificate) { return leaf_rank(certificate.get(), now); };
+  X509* leaf = std::ranges::max_element(material.certificates(), {}, rank)->get();
+  if (key_algorithm(leaf) == KeyAlgorithm::kExplicitCurve) {
+    return fail(
+        "the certificate in {} has explicit curve parameters in place of a curve's name, which RFC 5480 "
+        "forbids and BoringSSL cannot serve; {}",
+        cert, remedy::name_the_curve(key));
+  }
+  const KeyPtr public_key(X509_get_pubkey(leaf));
+  ERR_clear_error();
+  if (public_key == nullptr) return unsupported_key(cert);
+  return fail(
+      "the private key in {} does not match the certificate in {}; name the key that it was issued for", key,
+      cert);
 }
 
 void review_path(const CertificatePath& path, const Material& material, std::string_view file, Date now,

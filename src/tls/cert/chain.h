@@ -24,6 +24,10 @@ struct CertificatePath {
 /// Finds the certificate for one of the keys, and its issuers. Absent if no key matches.
 std::optional<CertificatePath> find_path(const Material& material, Date now);
 
+/// Why `find_path` found nothing in the files `cert` and `key`, which gave a certificate and a key.
+tl::unexpected<std::string> explain_missing_path(const Material& material, std::string_view cert,
+                                                 std::string_view key, Date now);
+
 /// Adds what clients may object to, now or soon.
 void review_path(const CertificatePath& path, const Material& material, std::string_view file, Date now,
                  std::vector<std::string>& warnings);

@@ -13,6 +13,7 @@
 #include "base/bytes.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "tls/cert/file_role.h"
 #include "tls/cert/file_stamp.h"
 #include "tls/cert/x509.h"
 
@@ -28,6 +29,7 @@ struct CredentialFiles {
   std::string key;
   std::string passphrase_file;
   std::string ocsp_file;
+  FileRole role = FileRole::kCredential;
 
   /// Changes whenever one of the files does. Blocks.
   std::vector<FileStamp> stamps() const;

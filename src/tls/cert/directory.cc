@@ -29,7 +29,9 @@ bool is_absent(const std::string& path) { return access(path.c_str(), F_OK) != 0
 /// Null if there is no such file. One that is there but out of reach is an error worth a log line.
 Result<CredentialPtr> load_if_present(const std::string& path, WallTime now,
                                       std::vector<std::string>& warnings) {
-  if (FileStamp::of(path).exists()) return Credential::load({.cert = path}, now, warnings);
+  if (FileStamp::of(path).exists()) {
+    return Credential::load({.cert = path, .role = FileRole::kDirectorySite}, now, warnings);
+  }
   if (is_absent(path)) return nullptr;
   return fail("{} is not a regular file, or this user may not enter its folder", path);
 }

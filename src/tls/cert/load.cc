@@ -33,7 +33,7 @@ Result<Material> read_material(const CredentialFiles& files) {
   Material material;
   const auto add = [&](const std::string& path) {
     return read_file(path, kMaxFileSize).and_then([&](const std::string& contents) {
-      return material.add(contents, {path, *passphrase});
+      return material.add(contents, {path, *passphrase, files.role});
     });
   };
   Result<> added = add(files.cert);
@@ -42,18 +42,16 @@ Result<Material> read_material(const CredentialFiles& files) {
   return material;
 }
 
-Result<CertificatePath> require_path(const Material& material, std::string_view cert, std::string_view key,
-                                     Date now) {
+Result<CertificatePath> require_path(const Material& material, const CredentialFiles& files, Date now) {
+  const std::string& cert = files.cert;
+  const std::string& key = files.key.empty() ? cert : files.key;
   const Result<> present =
-      material.require_certificate(cert).and_then([&] { return material.require_key(key); });
+      material.require_certificate(cert).and_then([&] { return material.require_key(key, files.role); });
   if (!present) return tl::unexpected(present.error());
   const std::optional<CertificatePath> path = find_path(material, now);
-  if (!path && !material.key_problem().empty()) return tl::unexpected(material.key_problem());
-  if (!path && !material.damage().empty()) return tl::unexpected(material.damage());
   if (!path) {
-    return fail(
-        "the private key in {} does not match the certificate in {}; name the key that it was issued for",
-        key, cert);
+    if (const Result<> read = material.require_all_read(); !read) return tl::unexpected(read.error());
+    return explain_missing_path(material, cert, key, now);
   }
   // BoringSSL would refuse this one at every handshake.
   if (EVP_PKEY_id(path->key) == EVP_PKEY_EC && !(X509_get_key_usage(path->leaf()) & KU_DIGITAL_SIGNATURE)) {
@@ -94,8 +92,7 @@ Result<CredentialPtr> Credential::load(const CredentialFiles& files, const Crede
   std::vector<FileStamp> stamps = files.stamps();
   const Result<Material> material = read_material(files);
   if (!material) return tl::unexpected(material.error());
-  const Result<CertificatePath> path =
-      require_path(*material, files.cert, files.key.empty() ? files.cert : files.key, to_date(now));
+  const Result<CertificatePath> path = require_path(*material, files, to_date(now));
   if (!path) return tl::unexpected(path.error());
 
   if (!material->damage().empty()) warnings.push_back(material->damage());
@@ -112,7 +109,8 @@ Result<CredentialPtr> Credential::from_pem(std::string_view pem) {
   constexpr std::string_view kName = "the PEM text";
   Material material;
   return material.add(pem, {kName})
-      .and_then([&] { return require_path(material, kName, kName, to_date(WallClock::now())); })
+      .and_then(
+          [&] { return require_path(material, {.cert = std::string(kName)}, to_date(WallClock::now())); })
       .map([](const CertificatePath& path) {
         return std::make_shared<const Credential>(path, CredentialFiles{}, std::vector<FileStamp>{});
       });

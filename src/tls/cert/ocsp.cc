@@ -12,6 +12,8 @@
 #include <openssl/obj.h>
 #include <openssl/x509v3.h>
 
+#include "tls/cert/signature.h"
+
 namespace twostep::tls {
 namespace {
 
@@ -19,13 +21,8 @@ constexpr std::chrono::minutes kClockSkew(5);
 /// For a response that names no next update.
 constexpr std::chrono::hours kDefaultLifetime(24);
 
-constexpr unsigned explicit_tag(unsigned number) {
-  return CBS_ASN1_CONTEXT_SPECIFIC | CBS_ASN1_CONSTRUCTED | number;
-}
 constexpr unsigned kGood = CBS_ASN1_CONTEXT_SPECIFIC | 0;
 constexpr unsigned kRevoked = explicit_tag(1);
-
-Bytes view(const CBS& cbs) { return {CBS_data(&cbs), CBS_len(&cbs)}; }
 
 std::vector<uint8_t> digest(const EVP_MD* hash, Bytes data) {
   std::vector<uint8_t> out(EVP_MD_size(hash));
@@ -43,8 +40,7 @@ struct Subject {
   }
 
   std::vector<uint8_t> key_hash(const EVP_MD* hash) const {
-    const ASN1_BIT_STRING* key = X509_get0_pubkey_bitstr(issuer.get());
-    return digest(hash, {ASN1_STRING_get0_data(key), static_cast<size_t>(ASN1_STRING_length(key))});
+    return digest(hash, public_key_bits(issuer.get()));
   }
 
   /// With its INTEGER header.
@@ -60,9 +56,9 @@ struct Subject {
     const EVP_MD* hash = EVP_parse_digest_algorithm(&id);
     CBS name, key;
     return hash != nullptr && CBS_get_asn1(&id, &name, CBS_ASN1_OCTETSTRING) &&
-           CBS_get_asn1(&id, &key, CBS_ASN1_OCTETSTRING) && std::ranges::equal(view(id), serial()) &&
-           std::ranges::equal(view(name), name_hash(hash)) &&
-           (issuer == nullptr || std::ranges::equal(view(key), key_hash(hash)));
+           CBS_get_asn1(&id, &key, CBS_ASN1_OCTETSTRING) && std::ranges::equal(bytes_of(id), serial()) &&
+           std::ranges::equal(bytes_of(name), name_hash(hash)) &&
+           (issuer == nullptr || std::ranges::equal(bytes_of(key), key_hash(hash)));
   }
 
   X509Ptr leaf;
@@ -71,9 +67,7 @@ struct Subject {
 
 /// RFC 6960 §4.2.1: BasicOCSPResponse.
 struct BasicResponse {
-  CBS signed_data;  // With its header.
-  int algorithm = NID_undef;
-  CBS signature;
+  SignedData body;
   CBS certificates;
   CBS answers;
 };
@@ -110,23 +104,16 @@ bool get_answers(CBS signed_data, CBS* answers) {
 }
 
 std::optional<BasicResponse> parse_basic(CBS input) {
-  BasicResponse response{};
-  CBS basic, algorithm, oid, tagged;
-  uint8_t unused_bits = 0;
-  if (!CBS_get_asn1(&input, &basic, CBS_ASN1_SEQUENCE) ||
-      !CBS_get_asn1_element(&basic, &response.signed_data, CBS_ASN1_SEQUENCE) ||
-      !CBS_get_asn1(&basic, &algorithm, CBS_ASN1_SEQUENCE) ||
-      !CBS_get_asn1(&algorithm, &oid, CBS_ASN1_OBJECT) ||
-      !CBS_get_asn1(&basic, &response.signature, CBS_ASN1_BITSTRING) ||
-      !CBS_get_u8(&response.signature, &unused_bits) || unused_bits != 0 ||
-      !get_answers(response.signed_data, &response.answers)) {
-    return std::nullopt;
-  }
+  CBS basic, tagged;
+  if (!CBS_get_asn1(&input, &basic, CBS_ASN1_SEQUENCE)) return std::nullopt;
+  const std::optional<SignedData> body = SignedData::take(&basic);
+  if (!body) return std::nullopt;
+  BasicResponse response{.body = *body};
+  if (!get_answers(body->data, &response.answers)) return std::nullopt;
   if (CBS_len(&basic) != 0 && (!CBS_get_asn1(&basic, &tagged, explicit_tag(0)) ||
                                !CBS_get_asn1(&tagged, &response.certificates, CBS_ASN1_SEQUENCE))) {
     return std::nullopt;
   }
-  response.algorithm = OBJ_cbs2nid(&oid);
   return response;
 }
 
@@ -138,7 +125,8 @@ Result<BasicResponse> parse_response(Bytes der) {
       !CBS_get_asn1(&outer, &status, CBS_ASN1_ENUMERATED) || CBS_len(&status) != 1) {
     return fail(kMalformed);
   }
-  if (view(status)[0] != 0) return fail("the responder declined to answer (status {})", view(status)[0]);
+  if (bytes_of(status)[0] != 0)
+    return fail("the responder declined to answer (status {})", bytes_of(status)[0]);
   if (!CBS_get_asn1(&outer, &tagged, explicit_tag(0)) || !CBS_get_asn1(&tagged, &typed, CBS_ASN1_SEQUENCE) ||
       !CBS_get_asn1(&typed, &type, CBS_ASN1_OBJECT) || OBJ_cbs2nid(&type) != NID_id_pkix_OCSP_basic ||
       !CBS_get_asn1(&typed, &body, CBS_ASN1_OCTETSTRING)) {
@@ -165,20 +153,6 @@ std::optional<Answer> take_answer(CBS* answers) {
   return answer;
 }
 
-bool signed_with(const BasicResponse& response, X509* signer) {
-  const KeyPtr key(X509_get_pubkey(signer));
-  int hash = NID_undef;
-  int key_type = NID_undef;
-  if (key == nullptr || !OBJ_find_sigid_algs(response.algorithm, &hash, &key_type) ||
-      key_type != EVP_PKEY_id(key.get()) || hash == NID_md4 || hash == NID_md5) {
-    return false;
-  }
-  bssl::ScopedEVP_MD_CTX context;
-  return EVP_DigestVerifyInit(context.get(), nullptr, EVP_get_digestbynid(hash), nullptr, key.get()) &&
-         EVP_DigestVerify(context.get(), CBS_data(&response.signature), CBS_len(&response.signature),
-                          CBS_data(&response.signed_data), CBS_len(&response.signed_data));
-}
-
 /// RFC 6960 §4.2.2.2. A certificate without extended key usages claims them all, which is not enough.
 bool is_delegate(X509* signer, X509* issuer, Date now) {
   return (X509_get_extension_flags(signer) & EXFLAG_XKUSAGE) != 0 &&
@@ -188,12 +162,13 @@ bool is_delegate(X509* signer, X509* issuer, Date now) {
 
 /// Until when the signature can be trusted; absent if it cannot.
 std::optional<Date> trusted_until(const BasicResponse& response, X509* issuer, Date now) {
-  if (issuer == nullptr || signed_with(response, issuer)) return Date::max();
+  if (issuer == nullptr || response.body.is_signed_by(issuer)) return Date::max();
   CBS rest = response.certificates;
   CBS der;
   while (CBS_get_asn1_element(&rest, &der, CBS_ASN1_SEQUENCE)) {
-    const X509Ptr signer = parse_certificate(view(der));
-    if (signer != nullptr && is_delegate(signer.get(), issuer, now) && signed_with(response, signer.get())) {
+    const X509Ptr signer = parse_certificate(bytes_of(der));
+    if (signer != nullptr && is_delegate(signer.get(), issuer, now) &&
+        response.body.is_signed_by(signer.get())) {
       return to_date(X509_get0_notAfter(signer.get()));
     }
   }

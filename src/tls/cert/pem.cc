@@ -1,6 +1,7 @@
 #include "tls/cert/pem.h"
 
 #include <algorithm>
+#include <cctype>
 #include <iterator>
 
 #include <fmt/core.h>
@@ -16,6 +17,17 @@ constexpr std::string_view kBegin = "-----BEGIN ";
 constexpr std::string_view kEnd = "-----END ";
 constexpr std::string_view kDashes = "-----";
 constexpr std::string_view kLineEnds = "\r\n";
+
+std::optional<std::string> from_base64(std::string_view digits) {
+  std::string bytes(digits.size(), '\0');
+  size_t size = 0;
+  if (!EVP_DecodeBase64(reinterpret_cast<uint8_t*>(bytes.data()), &size, bytes.size(),
+                        as_bytes(digits).data(), digits.size())) {
+    return std::nullopt;
+  }
+  bytes.resize(size);
+  return bytes;
+}
 
 /// Empties the lines that start with `#`.
 std::string without_comments(std::string_view text) {
@@ -80,16 +92,23 @@ std::string only_ascii(std::string_view contents) {
   return text;
 }
 
-std::optional<std::string> PemBlock::decode() const {
-  std::string der(base64.size(), '\0');
-  size_t size = 0;
-  if (!complete || !EVP_DecodeBase64(reinterpret_cast<uint8_t*>(der.data()), &size, der.size(),
-                                     as_bytes(base64).data(), base64.size())) {
-    return std::nullopt;
+std::string decode_loose_base64(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    const std::string_view part = text.substr(0, text.find('='));
+    text.remove_prefix(std::min(part.size() + 1, text.size()));
+    std::string digits;
+    std::ranges::copy_if(part, std::back_inserter(digits),
+                         [](uint8_t c) { return std::isalnum(c) != 0 || c == '+' || c == '/'; });
+    digits.append((4 - digits.size() % 4) % 4, '=');
+    const std::optional<std::string> bytes = from_base64(digits);
+    if (!bytes) return {};
+    decoded += *bytes;
   }
-  der.resize(size);
-  return der;
+  return decoded;
 }
+
+std::optional<std::string> PemBlock::decode() const { return complete ? from_base64(base64) : std::nullopt; }
 
 std::string PemBlock::to_text() const {
   constexpr size_t kLineLength = 64;

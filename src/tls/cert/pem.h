@@ -29,6 +29,10 @@ struct PemFile {
 /// UTF-16.
 std::string only_ascii(std::string_view contents);
 
+/// What `base64 -di` makes of `text`: characters outside the alphabet are skipped, and padding may end one
+/// encoding before the next begins. Empty if that fails.
+std::string decode_loose_base64(std::string_view text);
+
 /// The blocks in a file, however an editor, a mail client or `cat` has treated the text around and in them.
 /// Lines that start with `#` do not count.
 PemFile split_pem(std::string_view contents);

@@ -1,8 +1,5 @@
 #include "tls/cert/private_key.h"
 
-#include <algorithm>
-#include <vector>
-
 #include <openssl/bytestring.h>
 #include <openssl/ec_key.h>
 #include <openssl/err.h>
@@ -11,12 +8,11 @@
 #include <openssl/rsa.h>
 #include <openssl/ssl.h>
 
+#include "tls/cert/key_failure.h"
+#include "tls/cert/remedy.h"
+
 namespace twostep::tls {
 namespace {
-
-constexpr std::string_view kNewKey =
-    "have the certificate reissued for a new key, made with `openssl genpkey -algorithm EC -pkeyopt "
-    "ec_paramgen_curve:P-256`";
 
 enum class Format : uint8_t { kUnknown, kPkcs1, kSec1, kPkcs8, kEncryptedPkcs8 };
 
@@ -80,47 +76,13 @@ Result<KeyPtr> decode_with_headers(const PemBlock& block, const KeySource& sourc
   return decode_private_key(plain, source);
 }
 
-/// BoringSSL's errors on this thread, taken off its queue.
-class Errors {
- public:
-  Errors() {
-    while (const uint32_t error = ERR_get_error()) errors_.push_back(error);
+tl::unexpected<std::string> openssh_key(const PemBlock& block, std::string_view path) {
+  // The key's type is in the clear, even if the key is encrypted.
+  if (block.decode().value_or("").find("ssh-ed25519") != std::string::npos) {
+    return fail("{} is an Ed25519 key in OpenSSH's format, which not every ssh-keygen converts; {}", path,
+                remedy::kNewKey);
   }
-
-  bool has(int library, std::initializer_list<int> reasons) const {
-    return std::ranges::any_of(errors_, [&](uint32_t error) {
-      return ERR_GET_LIB(error) == library && std::ranges::count(reasons, ERR_GET_REASON(error)) > 0;
-    });
-  }
-
-  bool unsupported_key() const {
-    return has(ERR_LIB_EVP, {EVP_R_UNSUPPORTED_ALGORITHM}) || has(ERR_LIB_EC, {EC_R_UNKNOWN_GROUP});
-  }
-
-  bool unsupported_scheme() const {
-    return has(ERR_LIB_PKCS8, {PKCS8_R_UNKNOWN_ALGORITHM, PKCS8_R_UNKNOWN_CIPHER, PKCS8_R_UNSUPPORTED_CIPHER,
-                               PKCS8_R_UNSUPPORTED_KEY_DERIVATION_FUNCTION, PKCS8_R_UNSUPPORTED_PRF,
-                               PKCS8_R_UNSUPPORTED_KEYLENGTH, PKCS8_R_BAD_ITERATION_COUNT}) ||
-           has(ERR_LIB_PEM, {PEM_R_UNSUPPORTED_ENCRYPTION}) || has(ERR_LIB_DIGEST, {DIGEST_R_UNKNOWN_HASH});
-  }
-
- private:
-  std::vector<uint32_t> errors_;
-};
-
-tl::unexpected<std::string> unsupported_key(std::string_view path) {
-  return fail(
-      "{} holds a kind of key that BoringSSL cannot serve, such as RSA-PSS, DSA, Ed448 or a curve other than "
-      "P-256, P-384 and P-521; {}",
-      path, kNewKey);
-}
-
-tl::unexpected<std::string> locked(const KeySource& source) {
-  if (!source.passphrase) {
-    return fail("{} is encrypted; put its passphrase in a file and name that as passphrase_file",
-                source.path);
-  }
-  return fail("{} does not open with this passphrase; check the first line of passphrase_file", source.path);
+  return fail("{} is in OpenSSH's format; {}", path, remedy::convert_openssh_key(path));
 }
 
 }  // namespace
@@ -137,10 +99,7 @@ Result<KeyPtr> decode_private_key(Bytes der, const KeySource& source) {
 }
 
 Result<KeyPtr> decode_private_key(const PemBlock& block, const KeySource& source) {
-  if (block.label == "OPENSSH PRIVATE KEY") {
-    return fail("{0} is in OpenSSH's format; convert a copy with `ssh-keygen -p -m PKCS8 -f {0}`",
-                source.path);
-  }
+  if (block.label == "OPENSSH PRIVATE KEY") return openssh_key(block, source.path);
   if (block.label == "DSA PRIVATE KEY") return unsupported_key(source.path);
   ERR_clear_error();
   const std::optional<std::string> der = block.decode();
@@ -153,34 +112,6 @@ Result<KeyPtr> require_signing_key(KeyPtr key, const KeySource& source) {
   const int type = EVP_PKEY_id(key.get());
   if (type == EVP_PKEY_RSA || type == EVP_PKEY_ED25519 || tls_curve(key.get()) != 0) return key;
   return unsupported_key(source.path);
-}
-
-tl::unexpected<std::string> explain_key_failure(Container container, const KeySource& source) {
-  const Errors errors;
-  const std::string_view path = source.path;
-  // RFC 8017 §A.1.2: version 1 is the multi-prime form.
-  if (errors.has(ERR_LIB_RSA, {RSA_R_BAD_VERSION})) {
-    return fail("{} holds a multi-prime RSA key, which BoringSSL lacks and nothing converts; {}", path,
-                kNewKey);
-  }
-  if (errors.unsupported_key()) return unsupported_key(path);
-  if (container == Container::kPkcs12) {
-    if (errors.has(ERR_LIB_PKCS8, {PKCS8_R_INCORRECT_PASSWORD})) return locked(source);
-    const std::string_view cause = errors.has(ERR_LIB_PKCS8, {PKCS8_R_MISSING_MAC}) ? "has no MAC"
-                                   : errors.unsupported_scheme() ? "uses a scheme that BoringSSL lacks"
-                                                                 : "is damaged, or holds several keys";
-    return fail("the PKCS#12 file {0} {1}; convert it with `openssl pkcs12 -in {0} -nodes -out site.pem`",
-                path, cause);
-  }
-  if (errors.unsupported_scheme()) {
-    return fail(
-        "{0} is encrypted with a scheme that BoringSSL lacks, such as scrypt or a SHA-512 PRF; convert it "
-        "with "
-        "`openssl pkcs8 -topk8 -v2 aes-256-cbc -v2prf hmacWithSHA256 -in {0} -out new.key`",
-        path);
-  }
-  if (container == Container::kEncryptedKey) return locked(source);
-  return fail("the private key in {} is damaged or cut short; copy it again", path);
 }
 
 uint16_t tls_curve(const EVP_PKEY* key) {

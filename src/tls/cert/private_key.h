@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/result.h"
+#include "tls/cert/file_role.h"
 #include "tls/cert/pem.h"
 #include "tls/cert/x509.h"
 
@@ -15,6 +16,7 @@ namespace twostep::tls {
 struct KeySource {
   std::string_view path;
   std::optional<std::string> passphrase;
+  FileRole role = FileRole::kCredential;
 };
 
 /// Whether `der` has the outline of a private key, encrypted or not.
@@ -26,11 +28,6 @@ Result<KeyPtr> decode_private_key(const PemBlock& block, const KeySource& source
 
 /// Passes on a key that TLS can sign with.
 Result<KeyPtr> require_signing_key(KeyPtr key, const KeySource& source);
-
-enum class Container : uint8_t { kPlainKey, kEncryptedKey, kPkcs12 };
-
-/// Empties BoringSSL's error queue into the message for a key that did not decode.
-tl::unexpected<std::string> explain_key_failure(Container container, const KeySource& source);
 
 /// For ECDSA, the TLS code of the curve; 0 for any other key or curve.
 uint16_t tls_curve(const EVP_PKEY* key);

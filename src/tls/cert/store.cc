@@ -79,8 +79,8 @@ struct CertificateStore::Index {
 
 Result<std::shared_ptr<CertificateStore>> CertificateStore::create(StoreOptions options) {
   if (!options.directory.empty() && access((options.directory + "/.").c_str(), X_OK) != 0) {
-    return fail("cannot enter the folder {}: {}; name a folder of NAME.pem files", options.directory,
-                error_text(errno));
+    return fail("cannot enter the folder {}: {}; {}", options.directory, error_text(errno),
+                errno == EACCES ? "give this user access to it" : "name a folder of NAME.pem files");
   }
   return std::make_shared<CertificateStore>(std::move(options));
 }

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -19,13 +20,26 @@ std::string_view text_of(const ASN1_STRING* string) {
   return as_text({ASN1_STRING_get0_data(string), static_cast<size_t>(ASN1_STRING_length(string))});
 }
 
-std::string common_name(X509_NAME* name) {
-  const int index = X509_NAME_get_index_by_NID(name, NID_commonName, -1);
-  if (index < 0) return {};
-  uint8_t* utf8 = nullptr;
-  const int size = ASN1_STRING_to_UTF8(&utf8, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(name, index)));
-  const bssl::UniquePtr<uint8_t> owner(utf8);
-  return size < 0 ? std::string() : std::string(as_text({utf8, static_cast<size_t>(size)}));
+/// The most specific first, which is the reverse of their order in the name.
+std::vector<std::string> common_names(X509_NAME* name) {
+  std::vector<std::string> names;
+  for (int index = -1; (index = X509_NAME_get_index_by_NID(name, NID_commonName, index)) >= 0;) {
+    uint8_t* utf8 = nullptr;
+    const int size = ASN1_STRING_to_UTF8(&utf8, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(name, index)));
+    const bssl::UniquePtr<uint8_t> owner(utf8);
+    names.emplace_back(as_text({utf8, static_cast<size_t>(std::max(size, 0))}));
+  }
+  std::ranges::reverse(names);
+  return names;
+}
+
+/// An earlier common name may be one more host, but one without a dot is a container such as "Users".
+std::vector<std::string> hosts_in_subject(X509* certificate) {
+  std::vector<std::string> hosts;
+  for (const std::string& name : common_names(X509_get_subject_name(certificate))) {
+    if (hosts.empty() || name.find('.') != std::string::npos) hosts.push_back(canonical_host(name));
+  }
+  return hosts;
 }
 
 std::string address_text(std::string_view raw) {
@@ -91,11 +105,24 @@ bool is_root(X509* certificate) {
   return own == nullptr || signer == nullptr || text_of(own) == text_of(signer);
 }
 
-bool is_signed_by(X509* certificate, X509* issuer) {
-  const KeyPtr key(X509_get_pubkey(issuer));
-  const bool verified = key != nullptr && X509_verify(certificate, key.get()) == 1;
-  ERR_clear_error();
-  return verified;
+Bytes public_key_bits(const X509* certificate) {
+  return as_bytes(text_of(X509_get0_pubkey_bitstr(certificate)));
+}
+
+KeyAlgorithm key_algorithm(X509* certificate) {
+  X509_ALGOR* algorithm = nullptr;
+  X509_PUBKEY_get0_param(nullptr, nullptr, nullptr, &algorithm, X509_get_X509_PUBKEY(certificate));
+  const ASN1_OBJECT* oid = nullptr;
+  int parameter_type = V_ASN1_UNDEF;
+  X509_ALGOR_get0(&oid, &parameter_type, nullptr, algorithm);
+  if (OBJ_obj2nid(oid) == NID_rsassaPss) return KeyAlgorithm::kRsaPss;
+  const bool is_ec = OBJ_obj2nid(oid) == NID_X9_62_id_ecPublicKey;
+  return is_ec && parameter_type == V_ASN1_SEQUENCE ? KeyAlgorithm::kExplicitCurve : KeyAlgorithm::kOther;
+}
+
+std::string common_name(X509_NAME* name) {
+  const std::vector<std::string> names = common_names(name);
+  return names.empty() ? std::string() : names.front();
 }
 
 std::string display_name(X509_NAME* name) {
@@ -113,7 +140,7 @@ std::vector<std::string> subject_names(X509* certificate) {
     if (name->type == GEN_DNS) names.push_back(canonical_host(text_of(name->d.dNSName)));
     if (name->type == GEN_IPADD) names.push_back(address_text(text_of(name->d.iPAddress)));
   }
-  if (names.empty()) names.push_back(canonical_host(common_name(X509_get_subject_name(certificate))));
+  if (names.empty()) names = hosts_in_subject(certificate);
   std::erase_if(names, [](const std::string& name) { return !is_printable_name(name); });
   return names;
 }

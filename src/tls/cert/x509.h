@@ -1,9 +1,11 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include <openssl/bytestring.h>
 #include <openssl/pool.h>
 #include <openssl/x509.h>
 
@@ -25,9 +27,15 @@ Date to_date(const ASN1_TIME* time);
 /// Such as "2030-01-31 12:00 UTC".
 std::string format_date(Date date);
 
+/// The ASN.1 tag of a field that is written `[number] EXPLICIT`.
+constexpr unsigned explicit_tag(unsigned number) {
+  return CBS_ASN1_CONTEXT_SPECIFIC | CBS_ASN1_CONSTRUCTED | number;
+}
+
 inline Bytes bytes_of(const CRYPTO_BUFFER* buffer) {
   return {CRYPTO_BUFFER_data(buffer), CRYPTO_BUFFER_len(buffer)};
 }
+inline Bytes bytes_of(const CBS& cbs) { return {CBS_data(&cbs), CBS_len(&cbs)}; }
 Bytes bytes_of(X509_NAME* name);
 
 /// Null unless `der` is a certificate, perhaps followed by the trust settings of a TRUSTED CERTIFICATE.
@@ -37,7 +45,16 @@ bssl::UniquePtr<CRYPTO_BUFFER> encode_certificate(X509* certificate);
 bool is_valid_at(const X509* certificate, Date date);
 /// Whether the names and key identifiers say that the certificate issued itself.
 bool is_root(X509* certificate);
-bool is_signed_by(X509* certificate, X509* issuer);
+
+/// The subjectPublicKey field, without the algorithm.
+Bytes public_key_bits(const X509* certificate);
+
+/// Tells apart the kinds of public key that `X509_get_pubkey` refuses although their mathematics is familiar.
+enum class KeyAlgorithm : uint8_t { kRsaPss, kExplicitCurve, kOther };
+KeyAlgorithm key_algorithm(X509* certificate);
+
+/// The last common name, which is the most specific: "Alice" in DC=test/CN=Users/CN=Alice. May be empty.
+std::string common_name(X509_NAME* name);
 
 /// The common name, or else the whole name, quoted for a message.
 std::string display_name(X509_NAME* name);

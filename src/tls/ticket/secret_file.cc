@@ -68,7 +68,7 @@ Result<TicketSecrets> TicketSecrets::parse(std::string_view text) {
     return fail("is a ticket secret file in base64; decode it once more");
   }
   if (words.size() < 2 || words[0] != kMagic) {
-    return fail("is not a ticket secret file; make one with `twostep ticket-key FILE`");
+    return fail("is not a ticket secret file; make one under a new name with `twostep ticket-key FILE`");
   }
   if (words[1] != kVersion) return fail("is in a newer format than version {}; upgrade twostep", kVersion);
 

@@ -37,7 +37,7 @@ class Identity:
 
 
 class Authority:
-    """A root, or with `parent` an intermediate. Its certificate is in the file `cert`."""
+    """A root, or with `parent` an intermediate. Its files are `cert` and `key`."""
 
     def __init__(self, folder, name="twostep test CA", parent=None):
         self.folder = Path(tempfile.mkdtemp(prefix="ca-", dir=folder))
@@ -48,6 +48,8 @@ class Authority:
         self.certificate = (parent or self)._sign(builder)
         self.cert = self.folder / "ca.pem"
         self.cert.write_bytes(_pem(self.certificate))
+        self.key = self.folder / "ca.key"
+        _write_key(self.key, self.private_key)
         self._intermediates = _pem(self.certificate) + parent._intermediates if parent else b""
 
     @functools.cached_property
@@ -55,26 +57,26 @@ class Authority:
         """The ECDSA identity for DEFAULT_NAMES that servers get unless a test says otherwise."""
         return self.issue()
 
-    def issue(self, *names, key_type="ecdsa", client=False, days=(-1, 90), extensions=()):
-        """A new identity for host names or addresses, valid from `days[0]` to `days[1]` days from now."""
+    def issue(self, *names, key_type="ecdsa", client=False, days=(-1, 90), extensions=(), subject=None):
+        """A new identity for host names or addresses, valid from `days[0]` to `days[1]` days from now.
+
+        With a `subject`, written as in RFC 4514, it has no alternative names.
+        """
         names = names or DEFAULT_NAMES
         key = KEY_TYPES[key_type]()
-        builder = _builder(_name(names[0][:64]), key, days)
+        builder = _builder(
+            x509.Name.from_rfc4514_string(subject) if subject else _name(names[0][:64]), key, days
+        )
         usage = ExtendedKeyUsageOID.CLIENT_AUTH if client else ExtendedKeyUsageOID.SERVER_AUTH
-        alternative_names = x509.SubjectAlternativeName(map(_general_name, names))
-        for extension in (alternative_names, x509.ExtendedKeyUsage([usage]), *extensions):
+        alternative_names = [] if subject else [x509.SubjectAlternativeName(map(_general_name, names))]
+        for extension in (*alternative_names, x509.ExtendedKeyUsage([usage]), *extensions):
             builder = builder.add_extension(extension, critical=False)
         certificate = self._sign(builder)
 
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         identity = Identity(folder / "cert.pem", folder / "key.pem", certificate, key)
         identity.cert.write_bytes(_pem(certificate) + self._intermediates)
-        identity.key.touch(0o600)
-        identity.key.write_bytes(
-            key.private_bytes(
-                serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-            )
-        )
+        _write_key(identity.key, key)
         return identity
 
     def _sign(self, builder):
@@ -100,3 +102,12 @@ def _general_name(name):
 
 def _pem(certificate):
     return certificate.public_bytes(serialization.Encoding.PEM)
+
+
+def _write_key(path, key):
+    path.touch(0o600)
+    path.write_bytes(
+        key.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+    )
