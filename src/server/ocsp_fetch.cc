@@ -3,6 +3,7 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <openssl/base64.h>
 
 #include "net/resolver.h"
 #include "tls/cert/ocsp.h"
@@ -13,15 +14,43 @@ namespace {
 constexpr std::chrono::seconds kDeadline(10);
 constexpr ssize_t kMaxHeadSize = 16 << 10;
 constexpr uint16_t kHttpPort = 80;
+/// RFC 5019 §5.
+constexpr size_t kLongestGetUrl = 255;
+
+std::string to_url_encoded_base64(const std::string& der) {
+  size_t room = 0;
+  EVP_EncodedLength(&room, der.size());
+  std::string base64(room, '\0');
+  base64.resize(EVP_EncodeBlock(reinterpret_cast<uint8_t*>(base64.data()), as_bytes(der).data(), der.size()));
+  // `evhttp_encode_uri` returns memory from libevent's allocator, which has no public `free`.
+  std::string encoded;
+  for (const char c : base64) {
+    encoded +=
+        c == '+' || c == '/' || c == '=' ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+  }
+  return encoded;
+}
 
 }  // namespace
 
+OcspQuery OcspQuery::preferred(const std::string& responder, const std::string& der) {
+  std::string url = responder + (responder.ends_with('/') ? "" : "/") + to_url_encoded_base64(der);
+  // After a query or a fragment, the request would not be part of the path.
+  if (url.size() > kLongestGetUrl || responder.find_first_of("?#") != std::string::npos) {
+    return post(responder, der);
+  }
+  return {.method = Method::kGet, .url = std::move(url)};
+}
+
+OcspQuery OcspQuery::post(const std::string& responder, const std::string& der) {
+  return {.method = Method::kPost, .url = responder, .body = der};
+}
+
 void OcspFetch::Close::operator()(evhttp_connection* connection) const { evhttp_connection_free(connection); }
 
-OcspFetch::OcspFetch(net::Loop& loop, Background& resolver, const std::string& url, std::string request,
-                     unsigned attempt, Done done)
+OcspFetch::OcspFetch(net::Loop& loop, Background& resolver, OcspQuery query, unsigned attempt, Done done)
     : loop_(loop),
-      request_(std::move(request)),
+      query_(std::move(query)),
       attempt_(attempt),
       result_(fail("no answer within {} s", kDeadline.count())),
       end_(loop, [this, report = std::move(done)] {
@@ -30,11 +59,11 @@ OcspFetch::OcspFetch(net::Loop& loop, Background& resolver, const std::string& u
         report(result_);
       }) {
   end_.start(kDeadline);
-  resolve(resolver, url);
+  resolve(resolver);
 }
 
-void OcspFetch::resolve(Background& resolver, const std::string& url) {
-  const std::unique_ptr<evhttp_uri, decltype(&evhttp_uri_free)> uri(evhttp_uri_parse(url.c_str()),
+void OcspFetch::resolve(Background& resolver) {
+  const std::unique_ptr<evhttp_uri, decltype(&evhttp_uri_free)> uri(evhttp_uri_parse(query_.url.c_str()),
                                                                     evhttp_uri_free);
   const char* written_host = uri == nullptr ? nullptr : evhttp_uri_get_host(uri.get());
   if (written_host == nullptr) return finish(fail("its address is malformed"));
@@ -78,10 +107,14 @@ void OcspFetch::send(const Result<std::vector<Endpoint>>& addresses) {
       [](evhttp_request* response, void* self) { static_cast<OcspFetch*>(self)->receive(response); }, this);
   evkeyvalq* headers = evhttp_request_get_output_headers(request);
   evhttp_add_header(headers, "Host", host_.c_str());
-  evhttp_add_header(headers, "Content-Type", "application/ocsp-request");
   evhttp_add_header(headers, "Connection", "close");
-  evbuffer_add(evhttp_request_get_output_buffer(request), request_.data(), request_.size());
-  if (evhttp_make_request(connection_.get(), request, EVHTTP_REQ_POST, target_.c_str()) != 0) {
+  const bool is_post = query_.method == OcspQuery::Method::kPost;
+  if (is_post) {
+    evhttp_add_header(headers, "Content-Type", "application/ocsp-request");
+    evbuffer_add(evhttp_request_get_output_buffer(request), query_.body.data(), query_.body.size());
+  }
+  const evhttp_cmd_type method = is_post ? EVHTTP_REQ_POST : EVHTTP_REQ_GET;
+  if (evhttp_make_request(connection_.get(), request, method, target_.c_str()) != 0) {
     return finish(fail("cannot connect to {}", address.to_string()));
   }
   // libevent 2.1 would let an upgraded binary inherit the socket.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -16,28 +17,40 @@ struct evhttp_request;
 
 namespace twostep::server {
 
-/// One HTTP exchange with an OCSP responder (RFC 6960 §A.1). Destruction cancels it.
+/// An OCSP request in one of its two HTTP forms (RFC 6960 §A.1).
+struct OcspQuery {
+  enum class Method : uint8_t { kGet, kPost };
+
+  /// A GET, which caches can answer, if the URL has room for the request `der`; otherwise a POST.
+  static OcspQuery preferred(const std::string& responder, const std::string& der);
+  static OcspQuery post(const std::string& responder, const std::string& der);
+
+  Method method;
+  std::string url;
+  std::string body;
+};
+
+/// One HTTP exchange with an OCSP responder. Destruction cancels it.
 class OcspFetch : public net::Retirable {
  public:
   /// Called once, on the loop, with the response's body. It may retire the fetch.
   using Done = std::function<void(const Result<std::string>&)>;
 
   /// `attempt` counts earlier failures, so that each of the responder's addresses gets its turn.
-  OcspFetch(net::Loop& loop, Background& resolver, const std::string& url, std::string request,
-            unsigned attempt, Done done);
+  OcspFetch(net::Loop& loop, Background& resolver, OcspQuery query, unsigned attempt, Done done);
 
  private:
   struct Close {
     void operator()(evhttp_connection* connection) const;
   };
 
-  void resolve(Background& resolver, const std::string& url);
+  void resolve(Background& resolver);
   void send(const Result<std::vector<Endpoint>>& addresses);
   void receive(evhttp_request* response);
   void finish(Result<std::string> result);
 
   net::Loop& loop_;
-  const std::string request_;
+  const OcspQuery query_;
   const unsigned attempt_;
   std::string host_;
   std::string target_;

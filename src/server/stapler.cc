@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "tls/cert/ocsp.h"
-
 namespace twostep::server {
 namespace {
 
@@ -52,30 +50,47 @@ void Stapler::start_due_fetches() {
   std::ranges::partial_sort(due, due.begin() + static_cast<ptrdiff_t>(count), {}, &Subject::due);
   due.resize(count);
   for (Subject* subject : due) {
-    subject->fetch = std::make_unique<OcspFetch>(loop_, resolver_, subject->first->responder(),
-                                                 tls::make_ocsp_request(*subject->first), subject->failures,
-                                                 [this, subject](const Result<std::string>& body) {
-                                                   on_fetched(*subject, body);
-                                                   loop_.retire(std::move(subject->fetch));
-                                                   start_due_fetches();
-                                                 });
+    const tls::Credential& credential = *subject->first;
+    start_fetch(*subject, OcspQuery::preferred(credential.responder(), tls::make_ocsp_request(credential)));
   }
 }
 
-void Stapler::on_fetched(Subject& subject, const Result<std::string>& body) {
+void Stapler::start_fetch(Subject& subject, OcspQuery query) {
+  auto done = [this, &subject, method = query.method](const Result<std::string>& body) {
+    loop_.retire(std::move(subject.fetch));
+    on_fetched(subject, method, body);
+    start_due_fetches();
+  };
+  subject.fetch =
+      std::make_unique<OcspFetch>(loop_, resolver_, std::move(query), subject.failures, std::move(done));
+}
+
+tls::OcspVerdict Stapler::Subject::judge(const Result<std::string>& body, WallTime now) const {
+  if (!body) return {.problem = body.error()};
+  tls::OcspVerdict verdict = tls::check_ocsp_response(*first, as_bytes(*body), now);
+  // Responses come over plain HTTP and without a nonce, so old ones can be replayed. A revocation wins a tie.
+  if (verdict.is_decisive() && std::tie(verdict.this_update, verdict.revoked) < std::tie(decided, revoked)) {
+    return {.problem = "it is superseded by a response that came earlier"};
+  }
+  return verdict;
+}
+
+void Stapler::on_fetched(Subject& subject, OcspQuery::Method method, const Result<std::string>& body) {
   const WallTime now = WallClock::now();
-  const tls::OcspVerdict verdict = body ? tls::check_ocsp_response(*subject.first, as_bytes(*body), now)
-                                        : tls::OcspVerdict{.problem = body.error()};
+  tls::OcspVerdict verdict = subject.judge(body, now);
+  const std::string get_problem = std::exchange(subject.get_problem, {});
   if (verdict.is_decisive()) {
-    // Responses come over plain HTTP and without a nonce, so old ones can be replayed. A revocation wins a
-    // tie.
-    if (std::tie(verdict.this_update, verdict.revoked) < std::tie(subject.decided, subject.revoked)) {
-      return back_off(subject, "it is superseded by a response that came earlier", log::Level::kWarning);
-    }
     subject.decided = verdict.this_update;
     subject.revoked = verdict.revoked;
     subject.staple = verdict.staple;
     for (const tls::CredentialPtr& holder : subject.holders) holder->set_staple(subject.staple);
+  } else if (method == OcspQuery::Method::kGet) {
+    // Responders that take only POST refuse a GET in every way, from a closed connection to a web page.
+    subject.get_problem = verdict.problem;
+    const tls::Credential& credential = *subject.first;
+    return start_fetch(subject, OcspQuery::post(credential.responder(), tls::make_ocsp_request(credential)));
+  } else if (!get_problem.empty() && get_problem != verdict.problem) {
+    verdict.problem = fmt::format("GET: {}; POST: {}", get_problem, verdict.problem);
   }
   if (verdict.staple == nullptr) {
     return back_off(subject, verdict.problem, verdict.revoked ? log::Level::kError : log::Level::kWarning);

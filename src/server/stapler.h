@@ -12,6 +12,7 @@
 #include "net/loop.h"
 #include "server/ocsp_fetch.h"
 #include "tls/cert/credential.h"
+#include "tls/cert/ocsp.h"
 
 namespace twostep::server {
 
@@ -38,6 +39,9 @@ class Stapler {
  private:
   /// One certificate, which several credentials may hold.
   struct Subject {
+    /// Like `check_ocsp_response`, but also refuses a response older than the one that `decided`.
+    tls::OcspVerdict judge(const Result<std::string>& body, WallTime now) const;
+
     tls::CredentialPtr first;  // Owns the bytes of the map's key.
     std::vector<tls::CredentialPtr> holders;
     std::shared_ptr<const tls::Staple> staple;
@@ -46,11 +50,13 @@ class Stapler {
     Instant due{};
     unsigned failures = 0;
     std::string complaint;
+    std::string get_problem;  // While a POST is tried after a GET, what was wrong with the GET.
     std::unique_ptr<OcspFetch> fetch;
   };
 
   void start_due_fetches();
-  void on_fetched(Subject& subject, const Result<std::string>& body);
+  void start_fetch(Subject& subject, OcspQuery query);
+  void on_fetched(Subject& subject, OcspQuery::Method method, const Result<std::string>& body);
   void back_off(Subject& subject, const std::string& problem, log::Level level);
 
   net::Loop& loop_;

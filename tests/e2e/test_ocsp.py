@@ -1,36 +1,38 @@
 """Stapling. `openssl ocsp` answers, and real clients read the staples."""
 
+import base64
 import os
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509 import ocsp
 from cryptography.x509.oid import AuthorityInformationAccessOID
 
 from harness import Authority, free_port, reply, response, run, run_twostep, wait_until
 
 FETCHES = "twostep_ocsp_fetches_total"
+NEW_CERTIFICATE = ("openssl", "req", "-x509", "-config", os.devnull)
+PSS = ("-rsigopt", "rsa_padding_mode:pss")
 
 
 class Responder:
     """An intermediate authority, its certificate `site`, and what it says about that."""
 
-    def __init__(self, folder, root):
+    def __init__(self, folder, root, path="/status"):
         self.authority = Authority(folder, "issuer", parent=root)
         self.folder = self.authority.folder
         self.port = free_port()
-        url = x509.UniformResourceIdentifier(f"http://localhost:{self.port}/status")
+        url = x509.UniformResourceIdentifier(f"http://localhost:{self.port}{path}")
         access = x509.AuthorityInformationAccess(
             [x509.AccessDescription(AuthorityInformationAccessOID.OCSP, url)]
         )
         self.site = self.authority.issue(extensions=[access])
-        key = self.authority.private_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        (self.folder / "ca.key").write_bytes(key)
 
     def command(self, status="V", signer=None, site=None):
         revoked = "200101000000Z" if status == "R" else ""
@@ -39,7 +41,7 @@ class Responder:
         (self.folder / "index").write_text(
             f"{status}\t491231235959Z\t{revoked}\t{serial}\tx\t/CN=x\n" * bool(status)
         )
-        cert, key = signer or (self.authority.cert, self.folder / "ca.key")
+        cert, key = signer or (self.authority.cert, self.authority.key)
         index = ("-index", self.folder / "index", "-CA", self.authority.cert)
         return ["openssl", "ocsp", *index, "-rsigner", cert, "-rkey", key]
 
@@ -55,6 +57,25 @@ class Responder:
         run(*self.command(site=site, **how), *options, *subject, "-respout", self.folder / "answer")
         return (self.folder / "answer").read_bytes()
 
+    def answer_request(self, request):
+        """`openssl ocsp -port` would listen on every interface, so requests reach it through a file."""
+        in_url = unquote(request.target.rpartition("/")[2])
+        der = base64.b64decode(in_url, validate=True) if request.method == "GET" else request.body
+        (self.folder / "request").write_bytes(der)
+        files = ("-reqin", self.folder / "request", "-respout", self.folder / "reply")
+        run(*self.command(), "-ndays", "1", "-noverify", *files)
+        return response((self.folder / "reply").read_bytes())
+
+    def become_rsa(self, algorithm):
+        """Gives the authority an RSA or RSA-PSS key, with which it issues `site` anew."""
+        authority = self.authority
+        run("openssl", "genpkey", "-algorithm", algorithm, "-out", authority.key)
+        run(*NEW_CERTIFICATE, "-subj", "/CN=issuer", "-key", authority.key, "-out", authority.cert)
+        signing = ("-CA", authority.cert, "-CAkey", authority.key)
+        leaf = run(*NEW_CERTIFICATE, "-subj", "/CN=localhost", "-key", self.site.key, *signing).stdout
+        self.site.cert.write_text(leaf + authority.cert.read_text())
+        self.site.certificate = x509.load_pem_x509_certificate(leaf.encode())
+
     def answer_between(self, start, end):
         """A good response for these seconds from now, which openssl counts only in minutes."""
         this, following = (datetime.now(UTC) + timedelta(seconds=offset) for offset in (start, end))
@@ -65,10 +86,10 @@ class Responder:
         )
         return builder.sign(self.authority.private_key, hashes.SHA256()).public_bytes(Encoding.DER)
 
-    def delegate(self, usage="OCSPSigning", issuer=None):
+    def delegate(self, usage="OCSPSigning", issuer=None, options=()):
         """The files of a certificate that answers for the authority, or claims to."""
         cert, key = self.folder / "delegate.pem", self.folder / "delegate.key"
-        signing = ("-CA", self.authority.cert, "-CAkey", self.folder / "ca.key") if issuer is None else ()
+        signing = ("-CA", self.authority.cert, "-CAkey", self.authority.key) if issuer is None else ()
         extension = ("-addext", f"extendedKeyUsage={usage}") if usage else ()
         new = (
             "-newkey",
@@ -81,7 +102,7 @@ class Responder:
             "-keyout",
             key,
         )
-        run("openssl", "req", "-x509", "-config", os.devnull, *new, *signing, *extension)
+        run(*NEW_CERTIFICATE, *new, *signing, *extension, *options)
         return cert, key
 
     def config(self, **files):
@@ -110,26 +131,60 @@ def assert_curl_accepts_the_staple(proxy):
 
 
 def test_a_staple_is_fetched_and_kept_over_a_reload(twostep, backend, responder):
-    # `openssl ocsp -port` would listen on every interface, so requests reach it through a file.
-    def ask_openssl(request):
-        (responder.folder / "request").write_bytes(request.body)
-        files = ("-reqin", responder.folder / "request", "-respout", responder.folder / "reply")
-        run(*responder.command(), "-ndays", "1", "-noverify", *files)
-        return response((responder.folder / "reply").read_bytes())
-
-    server = backend(reply(ask_openssl), port=responder.port)
+    server = backend(reply(responder.answer_request), port=responder.port)
     proxy = twostep(responder.config())
     proxy.wait_for_metric("twostep_ocsp_stapled", 1)
     assert_curl_accepts_the_staple(proxy)
     [request] = server.requests
-    assert (request.method, request.target) == ("POST", "/status")
-    assert (request["Host"], request["Content-Type"]) == (
-        f"localhost:{responder.port}",
-        "application/ocsp-request",
-    )
+    assert (request.method, request["Host"]) == ("GET", f"localhost:{responder.port}")
+    assert re.fullmatch("/status/([A-Za-z0-9]|%2B|%2F|%3D)+", request.target)
 
     server.stop()
     proxy.reload()
+    assert_curl_accepts_the_staple(proxy)
+
+
+@pytest.mark.parametrize(
+    ("path", "method", "target"),
+    [
+        ("", "GET", "/M[^/]+"),
+        ("/", "GET", "/M[^/]+"),
+        ("/" + "a" * 140, "POST", "/a+"),
+        ("/status?ca=1", "POST", r"/status\?ca=1"),
+    ],
+    ids=["no path", "slash", "long", "query"],
+)
+def test_a_request_goes_in_the_url_if_it_fits(twostep, backend, tmp_path, ca, path, method, target):
+    responder = Responder(tmp_path, ca, path)
+    server = backend(reply(responder.answer_request), port=responder.port)
+    twostep(responder.config()).wait_for_metric("twostep_ocsp_stapled", 1)
+    [request] = server.requests
+    assert request.method == method and re.fullmatch(target, request.target)
+
+
+REFUSALS_OF_GET = {
+    "405": lambda r: response(status=405),
+    "web page": lambda r: response(b"<html>OCSP responder"),
+    "malformed request": lambda r: response(bytes.fromhex("30030a0101")),
+    "stale copy from a cache": lambda r: response(r.answer_between(-7200, -3600)),
+    "closed connection": lambda r: b"",
+}
+
+
+@pytest.mark.parametrize("refusal", REFUSALS_OF_GET)
+def test_post_follows_a_get_that_fails(twostep, backend, responder, refusal):
+    server = backend(port=responder.port)
+    proxy = twostep(responder.config())
+    with server.accept() as first:
+        assert first.read_request().method == "GET"
+        first.send(REFUSALS_OF_GET[refusal](responder))
+    second = server.accept()
+    request = second.read_request()
+    assert (request.method, request.target) == ("POST", "/status")
+    assert request["Content-Type"] == "application/ocsp-request"
+    second.send(responder.answer_request(request))
+    proxy.wait_for_metric(FETCHES, 1, result="ok")
+    assert proxy.metrics()(FETCHES) == 1 and "no OCSP response" not in proxy.log
     assert_curl_accepts_the_staple(proxy)
 
 
@@ -198,12 +253,14 @@ def test_an_endless_chunk_size_from_a_responder_does_not_pile_up(twostep, backen
     before = proxy.memory()
     with pytest.raises(ConnectionError):
         fetch.send(response(None, headers={"Transfer-Encoding": "chunked"}) + b"0" * (32 << 20))
-    proxy.wait_for_log("its answer is too long")
+    server.accept().close()
+    proxy.wait_for_log("GET: its answer is too long; POST: the connection failed")
     proxy.assert_memory_below(before + (4 << 20))
 
 
 def test_a_failing_responder_is_retried_after_longer_and_longer_pauses(twostep, backend, responder):
-    answers = [response(status=503), response(bytes(100_000)), response(responder.answer("-ndays", "1"))]
+    failures = [response(status=503)] * 2 + [response(bytes(100_000))] * 2  # A GET and a POST each time.
+    answers = [*failures, response(responder.answer("-ndays", "1"))]
     times = []
 
     def answer(_):
@@ -212,9 +269,9 @@ def test_a_failing_responder_is_retried_after_longer_and_longer_pauses(twostep, 
 
     backend(reply(answer), port=responder.port)
     proxy = twostep(responder.config())
-    wait_until(lambda: len(times) == 3, "two retries")
+    wait_until(lambda: len(times) == 5, "two retries")
     proxy.wait_for_metric(FETCHES, 1, result="ok")
-    assert times[1] - times[0] > 0.9 and times[2] - times[1] > 1.9
+    assert times[2] - times[1] > 0.9 and times[4] - times[3] > 1.9
     assert_curl_accepts_the_staple(proxy)
 
 
@@ -242,6 +299,33 @@ def test_ocsp_file(twostep, responder, kind):
     assert staple(proxy)[0] == staple(proxy, "-tls1_2")[0] == "good"
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",  # The longest salt.
+        "-rsigopt rsa_pss_saltlen:digest",
+        "-rsigopt rsa_pss_saltlen:0 -rmd sha512",
+        "-rsigopt rsa_pss_saltlen:20 -rmd sha1",  # Every parameter is left out.
+        "-rsigopt rsa_mgf1_md:sha1 -rmd sha384",
+    ],
+)
+def test_rsa_pss_with_any_parameters_is_verified(twostep, responder, options):
+    answer = responder.answer(*PSS, *options.split(), signer=responder.delegate())
+    assert staple(serve_file(twostep, responder, answer))[0] == "good"
+
+
+@pytest.mark.parametrize("algorithm", ["RSA", "RSA-PSS"])
+@pytest.mark.parametrize("delegated", [False, True], ids=["itself", "delegate"])
+def test_an_authority_that_signs_with_rsa_pss_can_revoke(twostep, responder, algorithm, delegated):
+    responder.become_rsa(algorithm)
+    signer = responder.delegate(options=("-sigopt", "rsa_padding_mode:pss")) if delegated else None
+    proxy = serve_file(twostep, responder, responder.answer(*PSS, signer=signer))
+    assert staple(proxy)[0] == "good"
+    (responder.folder / "staple").write_bytes(responder.answer(*PSS, signer=signer, status="R"))
+    proxy.wait_for_log("the certificate is revoked")
+    proxy.wait_for_metric("twostep_ocsp_stapled", 0)
+
+
 def test_check_warns_if_an_ocsp_file_cannot_be_verified(twostep, responder):
     (responder.folder / "staple").write_bytes(responder.answer("-ndays", "1"))
     path = twostep(responder.config(ocsp_file=responder.folder / "staple"), start=False).config_path
@@ -258,6 +342,11 @@ BAD = {
     "revoked": (lambda r: r.answer(status="R"), "revoked"),
     "unknown": (lambda r: r.answer(status=""), "does not know"),
     "bad signature": (lambda r: r.answer("-badsig"), "signature"),
+    "bad PSS signature": (lambda r: r.answer(*PSS, "-badsig", signer=r.delegate()), "signature"),
+    "PSS by a namesake": (
+        lambda r: r.answer(*PSS, signer=r.delegate(issuer="issuer", options=("-sigopt", PSS[1]))),
+        "signature",
+    ),
     "signed by the site": (lambda r: r.answer(signer=(r.site.cert, r.site.key)), "signature"),
     "signed without the usage": (lambda r: r.answer(signer=r.delegate(usage=None)), "signature"),
     "signed by a namesake": (lambda r: r.answer(signer=r.delegate(issuer="issuer")), "signature"),
