@@ -79,7 +79,7 @@ upstreams:
       key: proxy.key
       verify: true
       ciphers: ECDHE+AESGCM:AES128-GCM-SHA256
-      require_close_notify: true
+      require_close_notify: false # Only for a backend that never sends it.
   database:
     servers: [127.0.0.1:6432]
     proxy_protocol: v2

@@ -43,6 +43,7 @@ TEST_PACKAGES=(
   lighttpd
   nghttp2-client
   nginx
+  openssh-client
   openssl
   prometheus
   python3-cryptography

@@ -197,7 +197,7 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
 
 void put_upstream_tls(Emitter& out, const UpstreamTls& settings) {
   out << "tls" << BeginMap << "verify" << settings.verify;
-  out << "require_close_notify" << settings.require_close_notify;
+  if (!settings.require_close_notify) out << "require_close_notify" << false;
   put_if_set(out, "ciphers", settings.ciphers);
   put_if_set(out, "ca", settings.ca);
   put_if_set(out, "server_name", settings.server_name);

@@ -4,7 +4,16 @@ import ssl
 
 import pytest
 
-from harness import Authority, Connection, TlsConnection, echo_bytes, echo_http, payload, response, server_context
+from harness import (
+    Authority,
+    Connection,
+    TlsConnection,
+    echo_bytes,
+    echo_http,
+    payload,
+    response,
+    server_context,
+)
 
 NAME = "app.internal"
 
@@ -139,7 +148,9 @@ def test_the_log_names_the_suite_that_an_old_backend_needs(twostep, backend, ca,
     assert proxy.fetch().status == 200
 
 
-def test_the_log_names_the_key_for_a_backend_that_omits_close_notify(twostep, backend, ca, trusting, protocol):
+def test_the_log_names_the_key_for_a_backend_that_omits_close_notify(
+    twostep, backend, ca, trusting, protocol
+):
     def script(server):
         server.read_request()
         server.send(response(None) + b"whole")

@@ -129,7 +129,12 @@ def test_a_client_that_goes_in_mid_request_has_left(twostep, backend, protocol, 
         wait_until(lambda: app.connections, "the request")
     elif isinstance(client, Http2):
         client.sync()
-        fields = {":method": "CONNECT", ":protocol": "websocket", ":scheme": "https", ":authority": "localhost"}
+        fields = {
+            ":method": "CONNECT",
+            ":protocol": "websocket",
+            ":scheme": "https",
+            ":authority": "localhost",
+        }
         assert client.open([*fields.items(), (":path", "/")], end=False).read_head().status == 200
     else:
         assert client.fetch(headers=UPGRADE).status == 101

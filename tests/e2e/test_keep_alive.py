@@ -53,7 +53,9 @@ def test_a_backend_is_idle_from_when_it_wrote_and_not_from_when_a_slow_client_re
     assert len(app.connections) == 2
 
 
-@pytest.mark.parametrize("version, script", [("http1", echo_http), ("http2", over_http2)], ids=["http1", "http2"])
+@pytest.mark.parametrize(
+    "version, script", [("http1", echo_http), ("http2", over_http2)], ids=["http1", "http2"]
+)
 def test_what_can_be_replayed_takes_an_older_connection(twostep, backend, version, script):
     app = backend(script)
     client = twostep({"upstreams": {"app": {"protocol": version}}}, to=app).connect()

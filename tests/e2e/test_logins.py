@@ -68,7 +68,11 @@ def test_a_login_serves_its_client_and_no_other(site, protocol, scheme):
     first, second, anonymous = (proxy.client(protocol) for _ in range(3))
     assert users_seen(anonymous) == {b"nobody"}
     assert (log_in(first, "first", scheme), log_in(second, "second", scheme)) == (b"first", b"second")
-    assert [users_seen(client) for client in (anonymous, first, second)] == [{b"nobody"}, {b"first"}, {b"second"}]
+    assert [users_seen(client) for client in (anonymous, first, second)] == [
+        {b"nobody"},
+        {b"first"},
+        {b"second"},
+    ]
 
 
 def test_a_login_ends_with_its_client(site):

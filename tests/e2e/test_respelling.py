@@ -28,7 +28,15 @@ index-file.names = ("index")
 cgi.assign = ("" => "/bin/sh")
 """
 PUNCTUATION = "-_.~!#$%&'*+^`|"
-GUARDED_NAMES = ["Client-Cert", "X-TLS-Cipher", "X-Forwarded-For", "X-Real-IP", "X-Request-Id", "X-User", "X-Role"]
+GUARDED_NAMES = [
+    "Client-Cert",
+    "X-TLS-Cipher",
+    "X-Forwarded-For",
+    "X-Real-IP",
+    "X-Request-Id",
+    "X-User",
+    "X-Role",
+]
 
 
 @contextlib.contextmanager
@@ -65,7 +73,9 @@ def wsgi():
     def application(environ, start_response):
         start_response("200 OK", [])
         if environ["PATH_INFO"] == "/env":
-            return [f"{name}={value}\n".encode() for name, value in environ.items() if name.startswith("HTTP_")]
+            return [
+                f"{name}={value}\n".encode() for name, value in environ.items() if name.startswith("HTTP_")
+            ]
         segments = posixpath.normpath(environ["PATH_INFO"]).strip("/").split("/")
         return [b"guarded" if segments[0].strip().lower() == "admin" else b"open"]
 
@@ -97,7 +107,9 @@ def respell_path(chance):
 
     dots = chance.choice(["..", "%2e%2e", ".%2E", "%252e%252e", "..;", "..%20", "...", ".%09."])
     start = sometimes(0.4, ["//x/", "///x:1/", "/\\x/", "/%09/x/", f"/x{slash()}{dots}{slash()}", "//"], "/")
-    name = "".join(map(letter, "admin")) + sometimes(0.2, [".", "%20", "%09", "%a0", "%85", ";v", "%00", "%253F"])
+    name = "".join(map(letter, "admin")) + sometimes(
+        0.2, [".", "%20", "%09", "%a0", "%85", ";v", "%00", "%253F"]
+    )
     return f"{start}{name}{slash()}users"
 
 

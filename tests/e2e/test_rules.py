@@ -30,7 +30,16 @@ def statuses(client, *targets, **options):
 
 
 @pytest.mark.parametrize(
-    "target", ["/ADMIN/users", "//x/admin/users", "/admin./users", "/admin%20", "/%2561dmin", "/v1/admin", "/v1//x/Admin"]
+    "target",
+    [
+        "/ADMIN/users",
+        "//x/admin/users",
+        "/admin./users",
+        "/admin%20",
+        "/%2561dmin",
+        "/v1/admin",
+        "/v1//x/Admin",
+    ],
 )
 def test_a_respelt_path_is_for_those_whom_the_rule_allows(site, protocol, target):
     proxy, app = site(ADMIN, V1)
@@ -42,7 +51,15 @@ def test_a_respelt_path_is_for_those_whom_the_rule_allows(site, protocol, target
 
 def test_paths_that_no_rule_could_touch_pass_as_they_came(site):
     proxy, app = site(ADMIN, {"path_prefix": "/docs"})
-    targets = ["/DOCS/a.", "//x/y", "/administrator", "/a/admin", "/a%2525/b%20", "/a/%252e%252e/b", "/?/admin"]
+    targets = [
+        "/DOCS/a.",
+        "//x/y",
+        "/administrator",
+        "/a/admin",
+        "/a%2525/b%20",
+        "/a/%252e%252e/b",
+        "/?/admin",
+    ]
     assert set(statuses(proxy.connect(), *targets)) == {200}
     assert [seen.target for seen in app.requests] == targets
 
@@ -51,7 +68,9 @@ def test_an_open_route_is_no_way_into_the_guarded_site_around_it(site):
     proxy, _ = site({"allow": [STAFF]}, {"path_prefix": "/public"})
     client = proxy.connect()
     assert set(statuses(client, "/public", "/public/A%20b.", "/public/a/%252e%252e/b")) == {200}
-    assert set(statuses(client, "/%70ublic", "//public/x", "/public/%252e%252e/x", "/public/..%20/x")) == {403}
+    assert set(statuses(client, "/%70ublic", "//public/x", "/public/%252e%252e/x", "/public/..%20/x")) == {
+        403
+    }
 
 
 @pytest.mark.parametrize("upstream, status", [("app", 403), ("alias", 403), ("other", 200)])
@@ -61,7 +80,11 @@ def test_stripping_matters_where_the_backend_is_shared(site, upstream, status):
 
 
 def test_a_stripping_route_inherits_the_rules_of_the_whole_site_unless_it_has_its_own(site):
-    whole = {"allow": [STAFF], "max_body": "4B", "request_headers": {"set": {"X-Key": "1"}, "remove": ["X-User"]}}
+    whole = {
+        "allow": [STAFF],
+        "max_body": "4B",
+        "request_headers": {"set": {"X-Key": "1"}, "remove": ["X-User"]},
+    }
     own = {"path_prefix": "/v2", "strip_prefix": True, "allow": "all", "max_body": "8B"}
     proxy, app = site(whole, V1, own)
     forged = {"X-Key": "forged", "X-User": "forged"}
@@ -93,7 +116,9 @@ def test_header_rules_hold_under_every_reading(site, target):
 
 
 def test_a_value_for_one_backend_is_neither_shown_to_another_nor_forged(site):
-    proxy, app = site({"path_prefix": "/api", "upstream": "other", "request_headers": {"set": {"X-Key": "1"}}})
+    proxy, app = site(
+        {"path_prefix": "/api", "upstream": "other", "request_headers": {"set": {"X-Key": "1"}}}
+    )
     assert proxy.fetch("/API", headers={"X-Key": "forged"}).status == 200
     assert app.requests[0]["X-Key"] is None
 
@@ -123,7 +148,9 @@ def test_response_rules_cover_interim_responses_and_trailers(site, protocol):
 
     def script(server):
         server.read_request()
-        server.send(response(None, 103, leaks) + response(None, 200, leaks | {"Transfer-Encoding": "chunked"}))
+        server.send(
+            response(None, 103, leaks) + response(None, 200, leaks | {"Transfer-Encoding": "chunked"})
+        )
         server.send(chunk(b"body") + b"0\r\n" + trailers + b"\r\n")
 
     proxy, _ = site({"response_headers": {"remove": ["X-Debug"], "set": {"Server": "ours"}}}, script=script)
@@ -172,7 +199,9 @@ def test_the_named_header_alone_identifies_the_client(site, name, value, client)
     assert {key: direct[key] for key in relayed if direct[key]} == {"X-Forwarded-For": "127.0.0.1"}
 
 
-@pytest.mark.parametrize("key, everyone, status", [("deny", "all", 403), ("deny", ["all"], 403), ("allow", "all", 200)])
+@pytest.mark.parametrize(
+    "key, everyone, status", [("deny", "all", 403), ("deny", ["all"], 403), ("allow", "all", 200)]
+)
 def test_all_stands_for_both_families_and_for_unknown_clients(twostep, backend, ca, key, everyone, status):
     config = f"""
     listeners: [{{address: ":$port", routes: [{{upstream: app, {key}: {everyone}}}]}}]

@@ -227,7 +227,9 @@ def test_a_unix_backend_that_reads_slowly_but_steadily_is_waited_for(twostep, ba
         ("text/event-stream", {"upstream": "1s", "stream": "1m"}, True),
     ],
 )
-def test_a_quiet_stream_runs_under_tunnel_unless_upstream_is_set(twostep, backend, protocol, kind, timeouts, survives):
+def test_a_quiet_stream_runs_under_tunnel_unless_upstream_is_set(
+    twostep, backend, protocol, kind, timeouts, survives
+):
     def script(server):
         server.read_request()
         server.send(response(None, 200, {"Content-Type": kind, "Transfer-Encoding": "chunked"}))

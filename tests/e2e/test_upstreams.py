@@ -1,13 +1,23 @@
 """Choosing a server, noticing that one is down, and retrying only what is safe."""
 
-import select
 import socket
 import threading
 from collections import Counter
 
 import pytest
 
-from harness import echo_bytes, echo_http, free_port, named, payload, reply, response, run, wait_until
+from harness import (
+    echo_bytes,
+    echo_http,
+    free_port,
+    is_readable,
+    named,
+    payload,
+    reply,
+    response,
+    run,
+    wait_until,
+)
 
 CHECKED = {"upstreams": {"app": {"health": {"type": "http", "path": "/healthz", "interval": "50ms"}}}}
 NO_ERROR, SERVER_FAILURE, NO_SUCH_NAME = 0, 2, 3
@@ -130,7 +140,7 @@ def test_an_http_check_reads_a_body_that_comes_late(twostep, backend):
     server = app.accept()
     server.read_request()
     server.send(response(None, 200, {"Content-Length": 2}))
-    assert not select.select([server.socket], [], [], 0.3)[0]
+    assert not is_readable(server.socket, 0.3)
     server.send(b"ok")
     assert server.read_to_end() == b""
 

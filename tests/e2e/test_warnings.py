@@ -16,7 +16,9 @@ ELSEWHERE = {"upstream": "other"}
 
 
 def site(*routes, listener=None, **top):
-    return {"listeners": [{"address": ":443", "upstream": "app", "routes": list(routes)} | (listener or {})]} | top
+    return {
+        "listeners": [{"address": ":443", "upstream": "app", "routes": list(routes)} | (listener or {})]
+    } | top
 
 
 def backend_ciphers(ciphers):
@@ -59,7 +61,9 @@ MISTAKES = {
         site({"deny": STAFF}, listener={"address": "unix:/run/a.sock"}),
         "add proxy_protocol to the listener, or remove the rule",
         [
-            site({"deny": STAFF}, listener={"address": "unix:/run/a.sock", "proxy_protocol": {"from": "all"}}),
+            site(
+                {"deny": STAFF}, listener={"address": "unix:/run/a.sock", "proxy_protocol": {"from": "all"}}
+            ),
             site({}, listener={"address": "unix:/run/a.sock"}),
         ],
     ),
@@ -87,9 +91,17 @@ MISTAKES = {
         f"the variable in {url}": (
             site(HOST | {"redirect": url}),
             r"has no variables; .* end the URL at its host, and for a real \$ or { write %24 or %7B",
-            [site(HOST | {"redirect": mended}) for mended in ("https://new.test", "https://new.test/%24a%7B")],
+            [
+                site(HOST | {"redirect": mended})
+                for mended in ("https://new.test", "https://new.test/%24a%7B")
+            ],
         )
-        for url in ("https://example.test$request_uri", "https://a.test/${path}", "https://a.test{uri}", "/%[path]")
+        for url in (
+            "https://example.test$request_uri",
+            "https://a.test/${path}",
+            "https://a.test{uri}",
+            "/%[path]",
+        )
     },
     **{
         f"the loop through {routes[-1]['redirect']}": (

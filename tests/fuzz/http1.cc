@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <type_traits>
 
 #include "http/http1_writer.h"
@@ -144,16 +145,17 @@ void check_stream(std::string_view wire) {
 
 /// One of the ways in which a lenient backend reads a path.
 std::string read_leniently(std::string_view target) {
-  std::string path = to_lower(proxy::percent_decode(proxy::percent_decode(target.substr(0, target.find('?')))));
+  std::string path =
+      to_lower(proxy::percent_decode(proxy::percent_decode(target.substr(0, target.find('?')))));
   std::ranges::replace(path, '\\', '/');
   return std::filesystem::path(path).lexically_normal().string() + "/";
 }
 
 /// The target that the backend gets belongs to the route that was chosen, and slips past no rule.
 void check_routing(std::string target) {
-  static const config::Listener listener{
-      .upstream = 0,
-      .routes = {{.path_prefix = "/a", .upstream = 0}, {.path_prefix = "/a/b/c", .upstream = 0, .max_body = 0}}};
+  static const config::Listener listener{.upstream = 0,
+                                         .routes = {{.path_prefix = "/a", .upstream = 0},
+                                                    {.path_prefix = "/a/b/c", .upstream = 0, .max_body = 0}}};
   static const proxy::Router router(listener, {});
   const auto route = router.route("", target);
   if (!route) return;
@@ -161,7 +163,8 @@ void check_routing(std::string target) {
   require(router.route("", again).value_or(nullptr) == *route && again == target);
 
   const auto rivals = router.rivals("", **route, target);
-  if (rivals && read_leniently(target).starts_with("/a/b/c/")) require((*route)->max_body || !rivals->empty());
+  if (rivals && read_leniently(target).starts_with("/a/b/c/"))
+    require((*route)->max_body || !rivals->empty());
 }
 
 }  // namespace

@@ -121,6 +121,7 @@ def main():
         "kernels": [bytes(range(256)) * 8],
         "http1_request": [
             b"POST /a/%2e./b;c%2f?d HTTP/1.1\r\nHost: a:1\r\nTE: trailers\r\n" + chunks,
+            b"GET //A/%2562./x%5c%252e%252e;y/%u0063%c5%bf HTTP/1.0\r\n\r\n",
             b"PUT http://[::1]/a/b/../c HTTP/1.0\r\nContent-Length: 1\r\nConnection: keep-alive, x\r\n\r\nx",
             b"GET / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
         ],

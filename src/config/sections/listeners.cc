@@ -147,7 +147,10 @@ Listener read_listener(const Value& entry, const std::vector<Listener>& others,
 std::vector<Listener> read_listeners(const Value& value, const Config& top) {
   const Inheritance inherited{top, UpstreamIndex(top.upstreams)};
   std::vector<Listener> listeners;
-  const std::vector<Value> entries = value.some_items("add one such as {address: \":443\", upstream: app}");
+  constexpr std::string_view kExample = R"({address: ":443", upstream: app})";
+  const std::vector<Value> entries = value.is(YamlNode::Kind::kScalar)
+                                         ? value.maps(kExample)
+                                         : value.some_items(fmt::format("add one such as {}", kExample));
   if (entries.size() > kMaxListeners) {
     value.error("there are more than {} listeners; serve many sites from one, with routes", kMaxListeners);
     return listeners;

@@ -128,7 +128,7 @@ class RouteReader {
 std::vector<Route> read_routes(const Value& value, const Listener& listener, bool has_fallback,
                                const UpstreamIndex& upstreams) {
   RouteReader reader(listener, has_fallback, upstreams);
-  const std::vector<Value> entries = value.items();
+  const std::vector<Value> entries = value.maps("{path_prefix: /api, upstream: app}");
   std::vector<Route> routes;
   routes.reserve(entries.size());
   for (const Value& entry : entries) routes.push_back(reader.read(entry));

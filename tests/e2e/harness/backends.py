@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import select
 import shutil
 import socket
 import subprocess
 import threading
 
 from .connection import Connection, TlsConnection, response
-from .support import PATIENCE, free_port, wait_until
+from .support import PATIENCE, free_port, is_readable, wait_until
 
 
 class Backend:
@@ -42,7 +41,7 @@ class Backend:
 
     def is_untouched(self):
         """Whether no connection has been made, accepted or not."""
-        return not self.connections and not select.select([self.listener], [], [], 0)[0]
+        return not self.connections and not is_readable(self.listener)
 
     def stop(self):
         """Refuses new connections and ends the open ones."""

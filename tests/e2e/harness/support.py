@@ -4,6 +4,7 @@ import fcntl
 import functools
 import os
 import random
+import select
 import socket
 import subprocess
 import time
@@ -120,6 +121,13 @@ def shared_data(name):
     if not path.exists():
         pytest.skip(f"../shared/data/{name} is absent")
     return path
+
+
+def is_readable(file, timeout=0):
+    """Whether a read would not block, within `timeout` seconds. `select` takes no descriptor past 1,023."""
+    poller = select.poll()
+    poller.register(file, select.POLLIN)
+    return bool(poller.poll(1000 * timeout))
 
 
 def is_refused(port):
