@@ -250,7 +250,7 @@ def test_a_host_name_works_from_the_first_request(twostep, backend):
 
 
 class NameServer:
-    """Answers every A query with `addresses`; with none it gives `error`, and while `silent` it does not answer."""
+    """Answers every A query with `addresses`, or with `error` if there are none, unless it is `silent`."""
 
     def __init__(self, sock):
         self.addresses, self.silent, self.queries = [], False, 0

@@ -1,4 +1,4 @@
-"""`twostep check` warns of a configuration that fails open or cannot work, and each remedy ends the warning."""
+"""`twostep check` warns of a configuration that fails open or cannot work, and each remedy helps."""
 
 import re
 
