@@ -74,6 +74,7 @@ struct Route {
   HeaderRules response_headers;
   Timeouts timeouts;
 
+  bool strips() const { return strip_prefix && !path_prefix.empty(); }
   bool has_address_rules() const { return !allow.empty() || !deny.empty(); }
 
   /// Whether a request could gain something by reaching the backend past this route.

@@ -55,11 +55,7 @@ BackendConnection* Backend::find_pooled(const Caller& caller) {
       });
   if (found == owned->second.rend()) return nullptr;
   BackendConnection* connection = *found;
-  // Giving up a connection that is logged in would fail the request for certain.
-  if (caller.reuse != Reuse::kRecent || caller.sharing == Sharing::kLogin ||
-      connection->quiet_time() < kRecent) {
-    return connection;
-  }
+  if (caller.reuse != Reuse::kRecent || connection->quiet_time() < kRecent) return connection;
   // Its replacement must not wait behind it at a server that serves one connection at a time.
   connection->leave();
   return nullptr;

@@ -29,6 +29,15 @@ Sharing Fetch::sharing_needed(bool has_logged_in) const {
 /// RFC 9110 §9.2.2. Only once, so that a request that crashes its backend does not get to visit them all.
 bool Fetch::can_be_replayed() const { return repeatable_ && !replayed_ && request_.is_idempotent(); }
 
+bool Fetch::must_not_race() const {
+  const bool body_fits =
+      !request_.has_body || request_.content_length.value_or(UINT64_MAX) <= kLongestKeptBody;
+  if (body_fits && can_be_replayed()) return false;
+  // A request that relies on what its connection has carried would fail for certain on a new one.
+  return caller_.sharing != Sharing::kLogin ||
+         (logs_connection_in(request_.headers) && !logins_->challenged());
+}
+
 void Fetch::try_next_server() {
   const auto logged_in_at = logins_ != nullptr ? logins_->find(pool_->upstream()) : nullptr;
   if (!selection_.next(*pool_, logged_in_at.get())) {
@@ -37,9 +46,7 @@ void Fetch::try_next_server() {
   }
   caller_.sharing = sharing_needed(selection_.backend() == logged_in_at);
   if (caller_.sharing == Sharing::kLogin) logins_->add(selection_.backend());
-  const bool body_fits =
-      !request_.has_body || request_.content_length.value_or(UINT64_MAX) <= kLongestKeptBody;
-  if (caller_.reuse == Reuse::kAny && !(can_be_replayed() && body_fits)) caller_.reuse = Reuse::kRecent;
+  if (caller_.reuse == Reuse::kAny && must_not_race()) caller_.reuse = Reuse::kRecent;
   carrier_ = &selection_.backend()->open(*this, caller_);
   carrier_->ready() ? on_connected() : listener_.on_fetch_progress();
 }
@@ -95,6 +102,7 @@ std::optional<Duration> Fetch::time_since_delivery() const {
 void Fetch::on_response(http::Response& response) {
   repeatable_ = false;
   if (request_.has_body) kept_.clear();
+  if (caller_.sharing == Sharing::kLogin) logins_->note_answer(response.status);
   // A head proves that a suspect is back, but not that a server has stopped dying in its bodies.
   if (!selection_.backend()->server().health->healthy()) selection_.note_success();
   listener_.on_response(response);

@@ -65,6 +65,7 @@ class Fetch final : Carrier::Listener {
   void try_next_server();
   Sharing sharing_needed(bool has_logged_in) const;
   bool can_be_replayed() const;
+  bool must_not_race() const;
   void send_kept();
   bool may_retry(Fault fault) const;
   bool passes_body() const { return sent_head_ && (request_.has_body || switched_); }

@@ -69,7 +69,7 @@ void add_set_fields(const config::HeaderRules& rules, http::Headers& headers) {
 void apply_request_rules(const config::HeaderRules& rules, http::Request& request) {
   request.headers.remove_if([&](http::Field field) {
     // A rule against a forgery such as X_Forwarded_For must not take the real field with it.
-    if (is_ours(field) || is_forwarding(field)) {
+    if (is_generated(field.name)) {
       return mentions(rules, [field](std::string_view name) { return field.is(name); });
     }
     return is_ruled_out(rules, field);
@@ -138,6 +138,12 @@ std::string_view current_date() {
 }
 
 }  // namespace
+
+bool is_generated(std::string_view name) {
+  const http::Field field{name};
+  return is_ours(field) || field.passes_for("x-forwarded-for") || field.passes_for("x-forwarded-proto") ||
+         field.passes_for("x-forwarded-host");
+}
 
 void prepare_request(http::Request& request, const Origin& origin, const Requester& requester,
                      std::string_view request_id, const config::Config& config, const config::Route& route) {

@@ -8,6 +8,9 @@
 // The fields that twostep takes out of a message and puts into it on the way through.
 namespace twostep::proxy {
 
+/// Whether twostep itself sends backends a field of that name, and so never an untrusted client's.
+bool is_generated(std::string_view name);
+
 /// Drops what a client may not claim, and adds what the backend should know.
 void prepare_request(http::Request& request, const Origin& origin, const Requester& requester,
                      std::string_view request_id, const config::Config& config, const config::Route& route);

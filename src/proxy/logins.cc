@@ -7,12 +7,14 @@ namespace twostep::proxy {
 bool logs_connection_in(const http::Headers& headers) {
   for (const http::Field field : headers) {
     if (!field.is("authorization")) continue;
-    for (const std::string_view scheme : {"ntlm", "negotiate", "kerberos"}) {
+    for (const std::string_view scheme : {"ntlm", "nego", "kerberos"}) {
       if (equals_ignoring_case(field.value.substr(0, scheme.size()), scheme)) return true;
     }
   }
   return false;
 }
+
+void Logins::note_answer(uint16_t status) { challenged_ = status == 401; }
 
 void Logins::add(const std::shared_ptr<Backend>& backend) {
   std::erase_if(backends_, [&](const std::weak_ptr<Backend>& earlier) {

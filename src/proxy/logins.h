@@ -20,11 +20,16 @@ class Logins {
   /// Null if there is none at that upstream.
   std::shared_ptr<Backend> find(const config::Upstream& upstream) const;
 
+  /// Notes an answer on a connection of the client's own. After a 401, credentials continue that handshake.
+  void note_answer(uint16_t status);
+  bool challenged() const { return challenged_; }
+
   /// Closes the backend connections that the client has left behind.
   void end(const Origin& client);
 
  private:
   std::vector<std::weak_ptr<Backend>> backends_;
+  bool challenged_ = false;
 };
 
 }  // namespace twostep::proxy

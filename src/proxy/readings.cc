@@ -18,13 +18,11 @@ constexpr size_t kMostSteps = 4096;
 /// Follows all readings of one path down the tree at once.
 class ReadingTree::Walk {
  public:
-  Walk(const Node& root, std::string_view path) : entered_{&root} {
-    Places places{{&root}};
-    while (!path.empty() && !gave_up() && can_move(places, path)) {
-      const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
-      path.remove_prefix(segment.size() + 1);
-      places = read_segment(places, std::string(segment));
-    }
+  Walk(const Node& root, std::string_view mount, std::string_view path) : entered_{&root} {
+    if (root.children.empty()) return;
+    Places places = read_path({{&root}}, mount);
+    for (Place& place : places) place.leading_slashes = 1;
+    read_path(std::move(places), path);
   }
 
   bool gave_up() const { return steps_ > kMostSteps; }
@@ -58,18 +56,28 @@ class ReadingTree::Walk {
     known->leading_slashes = std::max(known->leading_slashes, place.leading_slashes);
   }
 
+  Places read_path(Places places, std::string_view path) {
+    while (!path.empty() && !gave_up() && can_move(places, path)) {
+      const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
+      path.remove_prefix(segment.size() + 1);
+      places = read_segment(places, std::string(segment));
+    }
+    return places;
+  }
+
   Places read_segment(const Places& from, std::string text) {
     Places to;
     for (int decodings = 0;; ++decodings) {
-      read_pieces(from, text, to);
+      read_pieces(from, text, "/", to);
+      if (text.find('\\') != std::string::npos) read_pieces(from, text, "/\\", to);
       if (decodings == kMostDecodings || !decode_leniently(text)) return to;
     }
   }
 
-  /// Reads a segment that may hold slashes or backslashes of its own.
-  void read_pieces(Places places, std::string_view text, Places& to) {
+  /// Reads a segment that may hold `separators` of its own.
+  void read_pieces(Places places, std::string_view text, std::string_view separators, Places& to) {
     for (bool first = true; !gave_up(); first = false) {
-      const std::string_view piece = text.substr(0, text.find_first_of("/\\"));
+      const std::string_view piece = text.substr(0, text.find_first_of(separators));
       const std::string_view name = without_parameters(piece);
       places = step(places, fold_segment(name), first);
       const bool last = piece.size() == text.size();
@@ -129,18 +137,19 @@ void ReadingTree::add(const config::Route& route) {
   node->routes.push_back(&route);
 }
 
-ReadingTree::Coverage ReadingTree::search(std::string_view path, const Filter& filter,
+ReadingTree::Coverage ReadingTree::search(std::string_view mount, std::string_view path, const Filter& filter,
                                           std::vector<const config::Route*>& found) const {
-  const Walk walk(*root_, root_->children.empty() ? "" : path);
+  const Walk walk(*root_, mount, path);
   if (walk.gave_up()) return Coverage::kTooComplex;
 
   // No reading escapes a prefix that is spelt plainly and never climbed out of, so shorter ones are ruled
   // out.
+  const std::string whole_path = std::string(mount).append(path);
   std::optional<size_t> certain_depth;
   for (const Node* node : walk.entered()) {
     const bool certain = node->depth <= walk.highest_return() &&
                          std::ranges::any_of(node->routes, [&](const config::Route* route) {
-                           return filter(*route) && starts_plainly_with(path, route->path_prefix);
+                           return filter(*route) && starts_plainly_with(whole_path, route->path_prefix);
                          });
     if (certain) certain_depth = std::max(certain_depth.value_or(0), node->depth);
   }

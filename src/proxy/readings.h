@@ -29,7 +29,8 @@ class ReadingTree {
   void add(const config::Route& route);
 
   /// Appends to `found` those routes, of the ones that pass `filter`, that a reading of `path` could take.
-  Coverage search(std::string_view path, const Filter& filter,
+  /// `mount` is a prefix that stood before the path, and that the backend does not see.
+  Coverage search(std::string_view mount, std::string_view path, const Filter& filter,
                   std::vector<const config::Route*>& found) const;
 
  private:

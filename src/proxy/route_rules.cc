@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/forwarding.h"
 #include "proxy/path.h"
 
 namespace twostep::proxy {
@@ -17,6 +18,10 @@ const std::string* value_set_for(const config::HeaderRules& rules, std::string_v
   return found != rules.set.end() ? &found->second : nullptr;
 }
 
+void drop_clients_copy(const std::string& name, config::Route& route) {
+  if (!is_generated(name)) route.request_headers.remove.push_back(name);
+}
+
 /// False if the two cannot both hold.
 bool add_rules(const Rival& rival, config::Route& route) {
   if (const auto limit = rival.route->max_body)
@@ -26,7 +31,7 @@ bool add_rules(const Rival& rival, config::Route& route) {
     if (own != nullptr && *own == value) continue;
     // The value may be a privilege, which the backend's other reading of the path must not get.
     if (rival.kind != Rival::Kind::kOtherBackend) return false;
-    if (own == nullptr) route.request_headers.remove.push_back(name);
+    if (own == nullptr) drop_clients_copy(name, route);
   }
   return true;
 }
@@ -40,7 +45,7 @@ void add_defaults(const config::Route& site, config::Route& route) {
     if (route.allow.empty() || site.allow.empty()) {
       route.request_headers.set.emplace_back(name, value);
     } else {
-      route.request_headers.remove.push_back(name);
+      drop_clients_copy(name, route);
     }
   }
 }
@@ -56,7 +61,8 @@ http::Parsed<std::unique_ptr<const config::Route>> reconcile(const config::Route
                                                              const std::optional<IpAddress>& client) {
   for (const Rival& rival : rivals) {
     const bool overridden = rival.kind == Rival::Kind::kWholeBackend && !route.allow.empty();
-    if (!overridden && !admits(*rival.route, client)) return http::refuse("", 403);
+    if (overridden ? includes(rival.route->deny, client) : !admits(*rival.route, client))
+      return http::refuse("", 403);
   }
   auto merged = std::make_unique<config::Route>(route);
   for (const Rival& rival : rivals) {

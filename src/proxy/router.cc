@@ -1,7 +1,7 @@
 #include "proxy/router.h"
 
 #include <algorithm>
-#include <array>
+#include <unordered_set>
 
 #include "proxy/path.h"
 
@@ -30,10 +30,22 @@ Router::Router(const config::Listener& listener, std::span<const config::Upstrea
     }
     node->route = &route;
   }
-  if (std::ranges::none_of(listener.routes, &config::Route::has_request_rules)) return;
+  if (std::ranges::any_of(listener.routes, &config::Route::has_request_rules)) index_readings(listener);
+}
+
+void Router::index_readings(const config::Listener& listener) {
+  std::unordered_set<std::string_view> above_rules;
+  for (const config::Route& route : listener.routes) {
+    for (std::string_view prefix = route.path_prefix; route.has_request_rules() && !prefix.empty();) {
+      prefix = prefix.substr(0, prefix.rfind('/'));
+      above_rules.insert(prefix);
+    }
+  }
   readings_ = std::make_unique<Readings>();
   for (const config::Route& route : listener.routes) {
-    (route.host.empty() ? readings_->any_host : readings_->by_host[route.host]).add(route);
+    HostReadings& readings = route.host.empty() ? readings_->any_host : readings_->by_host[route.host];
+    readings.tree.add(route);
+    if (route.strips() && above_rules.contains(route.path_prefix)) readings.mounts.push_back(&route);
   }
 }
 
@@ -69,7 +81,7 @@ http::Parsed<const config::Route*> Router::route(std::string_view host, std::str
     const auto found = match(*root, path_of(target));
     if (!found) return tl::unexpected(found.error());
     if (found->route == nullptr) continue;
-    if (found->route->strip_prefix && found->prefix_size != 0) {
+    if (found->route->strips()) {
       target.erase(0, found->prefix_size);
       if (!target.starts_with('/')) target.insert(target.begin(), '/');
     }
@@ -78,13 +90,33 @@ http::Parsed<const config::Route*> Router::route(std::string_view host, std::str
   return nullptr;
 }
 
-bool Router::read(std::string_view host, std::string_view path, const ReadingTree::Filter& filter,
-                  std::vector<const config::Route*>& found) const {
-  const auto& [by_host, any_host] = *readings_;
-  for (const ReadingTree* tree : {by_host.find_exact(host), by_host.find_wildcard(host), &any_host}) {
-    if (tree == nullptr) continue;
-    const auto coverage = tree->search(path, filter, found);
+bool Router::read(std::string_view host, std::string_view mount, std::string_view path,
+                  const ReadingTree::Filter& filter, std::vector<const config::Route*>& found) const {
+  for (const HostReadings* readings : readings_->of(host)) {
+    if (readings == nullptr) continue;
+    const auto coverage = readings->tree.search(mount, path, filter, found);
     if (coverage != ReadingTree::Coverage::kPartial) return coverage == ReadingTree::Coverage::kComplete;
+  }
+  return true;
+}
+
+bool Router::read_stripped(std::string_view host, const config::Route& route, std::string_view path,
+                           std::vector<const config::Route*>& found) const {
+  // The backend sees what it would from a route that passes paths on as they are,
+  const auto leads_there = [&](const config::Route& other) {
+    return !other.strips() && share_backend(route, other, upstreams_);
+  };
+  if (!read(host, "", path, leads_there, found)) return false;
+  // or from one that strips another prefix.
+  for (const HostReadings* readings : readings_->of(host)) {
+    if (readings == nullptr) continue;
+    for (const config::Route* mount : readings->mounts) {
+      if (mount == &route || !share_backend(route, *mount, upstreams_)) continue;
+      const auto is_below = [&](const config::Route& other) {
+        return other.path_prefix.starts_with(mount->path_prefix + '/');
+      };
+      if (!read(host, mount->path_prefix, path, is_below, found)) return false;
+    }
   }
   return true;
 }
@@ -93,33 +125,22 @@ http::Parsed<std::vector<Rival>> Router::rivals(std::string_view host, const con
                                                 std::string_view target) const {
   std::vector<Rival> rivals;
   if (!readings_ || target == "*") return rivals;
-  const auto is_any = [](const config::Route&) { return true; };
-  const auto shares_backend = [&](const config::Route& other) {
-    return share_backend(route, other, upstreams_);
-  };
   const std::string_view path = path_of(target);
-  const bool strips = route.strip_prefix && !route.path_prefix.empty();
-
+  const std::string_view mount = route.strips() ? route.path_prefix : std::string_view();
   std::vector<const config::Route*> found;
-  // A stripped prefix is beyond misreading, however it was spelt.
-  if (!read(host, strips ? route.path_prefix + std::string(path) : path, is_any, found)) {
+  if (!read(host, mount, path, [](const config::Route&) { return true; }, found))
     return http::refuse(kAmbiguousPath);
-  }
-  const size_t found_unstripped = found.size();
-  // The backend sees what it would from a route that passes paths on as they are.
-  const auto leads_there = [&](const config::Route& other) {
-    return (!other.strip_prefix || other.path_prefix.empty()) && shares_backend(other);
-  };
-  if (strips && !read(host, path, leads_there, found)) return http::refuse(kAmbiguousPath);
+  const size_t found_as_sent = found.size();
+  if (route.strips() && !read_stripped(host, route, path, found)) return http::refuse(kAmbiguousPath);
 
   for (size_t i = 0; i < found.size(); ++i) {
     const config::Route& other = *found[i];
     if (&other == &route || !other.has_request_rules()) continue;
-    if (i >= found_unstripped && other.path_prefix.empty()) {
-      rivals.push_back({&other, Rival::Kind::kWholeBackend});
+    using enum Rival::Kind;
+    if (i >= found_as_sent && other.path_prefix.empty()) {
+      rivals.push_back({&other, kWholeBackend});
     } else {
-      rivals.push_back(
-          {&other, shares_backend(other) ? Rival::Kind::kSameBackend : Rival::Kind::kOtherBackend});
+      rivals.push_back({&other, share_backend(route, other, upstreams_) ? kSameBackend : kOtherBackend});
     }
   }
   return rivals;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
 #include <string>
@@ -56,16 +57,31 @@ class Router {
     size_t prefix_size = 0;
   };
 
-  struct Readings {
-    HostMap<ReadingTree> by_host;
-    ReadingTree any_host;
+  /// What `rivals` needs to know of one host's routes.
+  struct HostReadings {
+    ReadingTree tree;
+    std::vector<const config::Route*> mounts;  // Those that strip a prefix, below which some route has rules.
   };
+
+  struct Readings {
+    HostMap<HostReadings> by_host;
+    HostReadings any_host;
+
+    /// Most specific first. Some may be null.
+    std::array<const HostReadings*, 3> of(std::string_view host) const {
+      return {by_host.find_exact(host), by_host.find_wildcard(host), &any_host};
+    }
+  };
+
+  void index_readings(const config::Listener& listener);
 
   static http::Parsed<Match> match(const Node& root, std::string_view path);
 
-  /// Adds to `found`. False if the path is too complex to tell.
-  bool read(std::string_view host, std::string_view path, const ReadingTree::Filter& filter,
-            std::vector<const config::Route*>& found) const;
+  /// These add to `found`, and return false if the path is too complex to tell.
+  bool read(std::string_view host, std::string_view mount, std::string_view path,
+            const ReadingTree::Filter& filter, std::vector<const config::Route*>& found) const;
+  bool read_stripped(std::string_view host, const config::Route& route, std::string_view path,
+                     std::vector<const config::Route*>& found) const;
 
   HostMap<Node> by_host_;
   Node any_host_;

@@ -1,6 +1,7 @@
 """NTLM and Negotiate log in a connection, which must then serve no other client."""
 
 import contextlib
+import time
 
 import pytest
 
@@ -62,7 +63,7 @@ def open_connections(servers):
     return sum(connection.socket.fileno() >= 0 for server in servers for connection in server.connections)
 
 
-@pytest.mark.parametrize("scheme", ["NTLM", "Negotiate", "nEGOTIATE"])
+@pytest.mark.parametrize("scheme", ["NTLM", "Negotiate", "nEGO2"])
 def test_a_login_serves_its_client_and_no_other(site, protocol, scheme):
     proxy, _ = site
     first, second, anonymous = (proxy.client(protocol) for _ in range(3))
@@ -73,6 +74,22 @@ def test_a_login_serves_its_client_and_no_other(site, protocol, scheme):
         {b"first"},
         {b"second"},
     ]
+
+
+def test_only_a_request_that_relies_on_a_login_takes_an_old_connection(site):
+    proxy, servers = site
+    client, counts = proxy.connect(), []
+    for credentials, user in [
+        ("hello", b"nobody"),
+        ("first", b"first"),
+        (None, b"first"),
+        ("hello", b"nobody"),
+    ]:
+        time.sleep(1.1 if counts else 0)
+        headers = {"Authorization": f"Negotiate {credentials}"} if credentials else {}
+        assert client.fetch("/", "POST", headers=headers).body == user
+        counts.append(sum(len(server.connections) for server in servers))
+    assert counts == [1, 1, 1, 2]
 
 
 def test_a_login_ends_with_its_client(site):

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import pytest
@@ -76,14 +77,18 @@ def wsgi():
             return [
                 f"{name}={value}\n".encode() for name, value in environ.items() if name.startswith("HTTP_")
             ]
-        segments = posixpath.normpath(environ["PATH_INFO"]).strip("/").split("/")
-        return [b"guarded" if segments[0].strip().lower() == "admin" else b"open"]
+        paths = [environ["PATH_INFO"], urlsplit(environ["RAW_URI"]).path]
+        firsts = {posixpath.normpath(path).strip("/").split("/")[0].strip().lower() for path in paths}
+        return [b"guarded" if "admin" in firsts else b"open"]
 
-    class Quiet(WSGIRequestHandler):
+    class Handler(WSGIRequestHandler):
+        def get_environ(self):
+            return super().get_environ() | {"RAW_URI": self.requestline.split()[1]}  # As gunicorn does.
+
         def log_message(self, *_):
             pass
 
-    with make_server("127.0.0.1", free_port(), application, handler_class=Quiet) as server:
+    with make_server("127.0.0.1", free_port(), application, handler_class=Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server.server_port
         server.shutdown()
@@ -106,7 +111,9 @@ def respell_path(chance):
         return sometimes(0.2, ["//", "/./", "/%2e/", "\\", "%2f", "%5C", "%252F"], "/")
 
     dots = chance.choice(["..", "%2e%2e", ".%2E", "%252e%252e", "..;", "..%20", "...", ".%09."])
-    start = sometimes(0.4, ["//x/", "///x:1/", "/\\x/", "/%09/x/", f"/x{slash()}{dots}{slash()}", "//"], "/")
+    start = sometimes(
+        0.4, ["//x/", "///x:1/", "//x\\y/", "/\\x/", "/%09/x/", f"/x{slash()}{dots}{slash()}", "//"], "/"
+    )
     name = "".join(map(letter, "admin")) + sometimes(
         0.2, [".", "%20", "%09", "%a0", "%85", ";v", "%00", "%253F"]
     )
@@ -118,13 +125,16 @@ def respell_name(chance, name):
     return "".join(chance.choice([c.lower(), c.upper()]) for c in letters)
 
 
-@pytest.mark.parametrize("prefix", ["", "/v1"], ids=["as sent", "stripped"])
+@pytest.mark.parametrize(
+    "guarded, prefix", [("/admin", ""), ("/admin", "/v1"), ("/v1/admin", "/v1"), ("/v1/admin", "/v2")]
+)
 @pytest.mark.parametrize("kind", ["node", "cgi", "wsgi"])
-def test_no_respelt_path_reaches_the_guarded_handler(twostep, request, kind, prefix):
+def test_no_respelt_path_reaches_the_guarded_handler(twostep, request, kind, guarded, prefix):
     port = request.getfixturevalue(kind)
-    routes = [{"path_prefix": "/admin", "allow": ["127.0.0.9"]}, {"path_prefix": "/v1", "strip_prefix": True}]
+    routes = [{"path_prefix": mount, "strip_prefix": True} for mount in ("/v1", "/v2")]
+    routes.append({"path_prefix": guarded, "allow": ["127.0.0.9"]})
     proxy = twostep({"listeners": [{"upstream": "app", "routes": routes}]}, to=f"127.0.0.1:{port}")
-    assert proxy.connect(source="127.0.0.9").fetch(f"{prefix}/admin/users").body == b"guarded"
+    assert proxy.connect(source="127.0.0.9").fetch("/v2/admin/users").body == b"guarded"
 
     outsider, harmful = proxy.client("h2"), 0
     for seed in range(500):

@@ -94,6 +94,13 @@ def test_a_stripping_route_inherits_the_rules_of_the_whole_site_unless_it_has_it
     assert statuses(proxy.connect(source=STAFF), "/v2/x", "/v1/x", method="PUT", body=bytes(6)) == [200, 413]
 
 
+def test_its_own_allow_lifts_neither_the_sites_deny_nor_twosteps_headers(site):
+    whole = {"allow": [STAFF], "deny": [PROXY], "request_headers": {"set": {"X-Forwarded-Proto": "wss"}}}
+    proxy, app = site(whole, V1 | {"allow": "all"})
+    assert [proxy.connect(source=source).fetch("/v1/x").status for source in (PROXY, None)] == [403, 200]
+    assert app.requests[0]["X-Forwarded-Proto"] == "https"
+
+
 @pytest.mark.parametrize("target", ["/API/x", "//x/api", "/v1/api"])
 def test_max_body_holds_under_every_reading(site, protocol, target):
     proxy, _ = site({"path_prefix": "/api", "max_body": "1KiB"}, V1)
@@ -140,6 +147,12 @@ def test_rules_that_spell_out_twins_keep_their_meaning(site):
     proxy.fetch(headers={"X_Role": "forged"})
     names = ["X-Forwarded-For", "X-Role", "X.Role", "X_Role"]
     assert [app.requests[0][name] for name in names] == ["127.0.0.1", "a", "b", None]
+
+
+def test_rules_fold_a_trusted_proxys_other_forwarding_headers(site):
+    proxy, app = site({"request_headers": {"remove": ["X_Forwarded_User"]}}, trusted_proxies=[PROXY])
+    proxy.connect(source=PROXY).fetch(headers={"X-Forwarded-User": "root"})
+    assert app.requests[0]["X-Forwarded-User"] is None
 
 
 def test_response_rules_cover_interim_responses_and_trailers(site, protocol):

@@ -82,6 +82,11 @@ MISTAKES = {
         "guard nothing; remove strip_prefix, or use an upstream with servers of its own",
         [site({"path_prefix": "/v1", "allow": STAFF}), site(V1 | {"allow": STAFF} | ELSEWHERE)],
     ),
+    "it strips its way to where an open route does": (
+        site(V1 | ELSEWHERE | {"path_prefix": "/v2"}, V1 | ELSEWHERE | {"allow": STAFF}),
+        "open without /v1 through the route on line 5",
+        [site(V1 | ELSEWHERE | {"path_prefix": "/v2"}, ELSEWHERE | {"path_prefix": "/v1", "allow": STAFF})],
+    ),
     "an open route strips its way to a guarded site": (
         site({"allow": STAFF}, V1),
         "allow on line 5 applies here too; give this route its own allow, such as allow: all",

@@ -19,6 +19,8 @@ bool holds_a_family(const std::vector<Network>& networks) {
   return std::ranges::count(networks, Network::kAllV4) + std::ranges::count(networks, Network::kAllV6) != 0;
 }
 
+bool restricts(const std::vector<Network>& allow) { return !allow.empty() && !covers_everyone(allow); }
+
 /// Whether `route` has its own word on what `guarded` has a rule for.
 bool restates(const Route& route, const Route& guarded) {
   return guarded.allow.empty() ? route.has_address_rules() : !route.allow.empty();
@@ -38,6 +40,7 @@ class RouteReview {
       : entries_(routes.items()), listener_(listener), top_(top) {
     for (const Route& route : listener.routes) {
       by_match_[route.host + route.path_prefix] = &route;
+      if (route.strips()) stripping_by_host_[route.host].push_back(&route);
       if (route.has_address_rules()) guarded_by_host_[route.host].push_back(&route);
     }
   }
@@ -51,7 +54,7 @@ class RouteReview {
       }
       check_shadowing(route);
       check_case_twins(route);
-      if (route.strip_prefix && !route.path_prefix.empty()) check_stripping(route);
+      if (route.strips()) check_stripping(route);
     }
   }
 
@@ -79,7 +82,7 @@ class RouteReview {
   }
 
   void check_addresses(const Route& route) const {
-    if (covers_everyone(route.deny) || (route.deny.empty() && covers_everyone(route.allow))) return;
+    if (covers_everyone(route.deny) || (route.deny.empty() && !restricts(route.allow))) return;
     const auto* local = std::get_if<Endpoint>(&listener_.address.address);
     const bool takes_proxy_header = !listener_.proxy_protocol_from.empty();
     const bool takes_forwarding = listener_.mode == Mode::kHttp && !top_.trusted_proxies.empty();
@@ -133,24 +136,36 @@ class RouteReview {
     }
   }
 
-  /// Without its prefix, a request is one that the route for the whole site could have sent.
+  /// Without its prefix, a request is one that the route for the whole site, or another that strips, could
+  /// send.
   void check_stripping(const Route& route) const {
     const Route fallback{.upstream = listener_.upstream};
     const Route* found = find(route.host, "");
     const Route& site = found != nullptr ? *found : fallback;
-    if (!share_backend(route, site, top_.upstreams)) return;
-    if (!site.allow.empty() && !covers_everyone(site.allow) && route.allow.empty()) {
-      entry(route).warn(
+    if (share_backend(route, site, top_.upstreams) && restricts(site.allow) && route.allow.empty()) {
+      return entry(route).warn(
           "without {} every path of this backend can be reached, so allow on line {} applies here too; give "
           "this route its own allow, such as allow: all",
           route.path_prefix, line(site));
-    } else if (route.has_address_rules() && !covers_everyone(route.allow) && !restates(site, route)) {
-      entry(route).warn(
-          "the same backend is open without {} through {}, so these address rules guard nothing; remove "
-          "strip_prefix, or use an upstream with servers of its own",
-          route.path_prefix,
-          found != nullptr ? fmt::format("the route on line {}", line(site)) : "the listener's upstream");
     }
+    if (route.deny.empty() && !restricts(route.allow)) return;
+
+    const auto opens_backend = [&](const Route* other) {
+      return !restates(*other, route) && share_backend(route, *other, top_.upstreams);
+    };
+    const Route* open = opens_backend(&site) ? &site : nullptr;
+    // Other stripping routes take on the rules of the whole site.
+    if (open == nullptr && !share_backend(route, site, top_.upstreams)) {
+      const std::vector<const Route*>& siblings = stripping_by_host_.at(route.host);
+      if (const auto sibling = std::ranges::find_if(siblings, opens_backend); sibling != siblings.end())
+        open = *sibling;
+    }
+    if (open == nullptr) return;
+    entry(route).warn(
+        "the same backend is open without {} through {}, so these address rules guard nothing; remove "
+        "strip_prefix, or use an upstream with servers of its own",
+        route.path_prefix,
+        open != &fallback ? fmt::format("the route on line {}", line(*open)) : "the listener's upstream");
   }
 
   struct Location {
@@ -218,6 +233,7 @@ class RouteReview {
   const Config& top_;
   StringMap<const Route*> by_match_;  // By host and prefix.
   StringMap<std::vector<const Route*>> guarded_by_host_;
+  StringMap<std::vector<const Route*>> stripping_by_host_;
 };
 
 }  // namespace

@@ -142,6 +142,8 @@ TEST_F(Rivals, EveryLenientSpellingOfAPrefixIsOne) {
                              "/%253Bx%252Fy/admin",
                              "/v1/admin",
                              "/v1/ADMIN",
+                             "//x\\y/admin",
+                             "/KEYZ\\b/%252e%252e/admin",
                              "/v1//x/admin"}) {
     EXPECT_EQ(rivals(target), "/admin") << target;
   }
@@ -149,6 +151,15 @@ TEST_F(Rivals, EveryLenientSpellingOfAPrefixIsOne) {
   EXPECT_EQ(rivals("/CAF%C3%89"), "/café");
   EXPECT_EQ(rivals("/caf%E9"), "/café");
   EXPECT_EQ(rivals("/A//b./%2563"), "/a/b/c");
+}
+
+TEST_F(Rivals, AGuardBelowAStrippedPrefixCoversThatPartOfTheBackend) {
+  add({.path_prefix = "/v1/inner"});
+  add({.path_prefix = "/v2", .strip_prefix = true});
+  for (const char* target : {"/v1//x/inner", "/v1/%09/x/inner", "/v2/inner", "/v2//x/Inner"}) {
+    EXPECT_EQ(rivals(target), "/v1/inner") << target;
+  }
+  EXPECT_EQ(rivals("/v2/x/inner"), "");
 }
 
 TEST_F(Rivals, AShorterPrefixIsOneUnlessTheLongerIsCertain) {
