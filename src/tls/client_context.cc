@@ -169,7 +169,9 @@ class ClientContext::ClientHandshake final : public Handshake {
   std::string explain_error() const {
     const std::string reason = take_error();
     if (reason == "WRONG_VERSION_NUMBER") return "the server does not speak TLS on this port";
-    if (reason.ends_with("_ALERT_HANDSHAKE_FAILURE") || reason.ends_with("_ALERT_INSUFFICIENT_SECURITY")) {
+    const bool refused =
+        reason.ends_with("_ALERT_HANDSHAKE_FAILURE") || reason.ends_with("_ALERT_INSUFFICIENT_SECURITY");
+    if (refused && !offered_session_) {  // A session shows that there is a suite in common.
       return fmt::format("TLS handshake failed: {}; {}", reason, kCipherAdvice);
     }
     if (reason != "CERTIFICATE_VERIFY_FAILED") return "TLS handshake failed: " + reason;
