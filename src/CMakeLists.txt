@@ -30,7 +30,7 @@ twostep_module(server twostep_proxy)
 twostep_module(cli twostep_server CLI11::CLI11)
 target_compile_definitions(twostep_server PRIVATE TWOSTEP_VERSION="${PROJECT_VERSION}")
 
-include(server/pages/pages.cmake)
+include(server/status/pages/pages.cmake)
 twostep_compile_pages(${CMAKE_CURRENT_BINARY_DIR}/pages.cc)
 target_sources(twostep_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pages.cc)
 

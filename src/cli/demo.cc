@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/serve.h"
-#include "server/demo_site.h"
+#include "server/status/demo_site.h"
 #include "tls/cert/self_signed.h"
 
 namespace twostep::cli {

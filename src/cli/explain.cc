@@ -8,9 +8,9 @@
 #include "cli/commands.h"
 #include "cli/hello_receiver.h"
 #include "config/load.h"
-#include "tls/captured_hello.h"
 #include "tls/cert/credential.h"
-#include "tls/explanation.h"
+#include "tls/server/captured_hello.h"
+#include "tls/server/explanation.h"
 
 namespace twostep::cli {
 namespace {

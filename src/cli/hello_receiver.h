@@ -5,7 +5,7 @@
 
 #include "base/result.h"
 #include "config/config.h"
-#include "tls/explanation.h"
+#include "tls/server/explanation.h"
 
 namespace twostep::cli {
 

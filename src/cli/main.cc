@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "net/libevent_memory.h"
-#include "server/about.h"
-#include "server/process.h"
+#include "server/process/about.h"
+#include "server/process/system.h"
 
 namespace twostep::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "config/load.h"
 #include "net/loop.h"
-#include "server/server.h"
+#include "server/process/lifecycle.h"
 
 namespace twostep::cli {
 

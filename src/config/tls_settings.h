@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tls/cert/store.h"
-#include "tls/server_options.h"
+#include "tls/server/options.h"
 #include "tls/ticket/keys.h"
 
 namespace twostep::config {

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/time.h"
-#include "http/allowance.h"
+#include "base/token_bucket.h"
 #include "http/http2_fields.h"
 #include "http/http2_frame_scanner.h"
 #include "http/message.h"
@@ -114,9 +114,9 @@ class Http2Session {
   std::optional<int32_t> last_accepted_;     // The stream that our GOAWAY names.
   std::optional<Violation> violation_;
   // Streams that end by a reset before their response has. A browser that leaves a page makes a burst.
-  Allowance resets_{1000, 100};
+  TokenBucket resets_{1000, 100};
   // Frames that carry no message. Sending data earns more, since it draws window updates and pings.
-  Allowance idle_frames_{5000, 500};
+  TokenBucket idle_frames_{5000, 500};
   size_t max_streams_;
   size_t open_streams_ = 0;
   uint8_t wide_streams_ = 0;

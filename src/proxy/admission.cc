@@ -4,7 +4,7 @@
 
 #include "http/syntax.h"
 #include "proxy/route_rules.h"
-#include "tls/server_context.h"
+#include "tls/server/context.h"
 
 namespace twostep::proxy {
 namespace {

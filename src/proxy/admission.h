@@ -9,7 +9,7 @@
 #include "http/message.h"
 #include "proxy/reply.h"
 #include "proxy/router.h"
-#include "tls/session.h"
+#include "tls/server/session.h"
 
 // Decides what to do with a request, from its head alone.
 namespace twostep::proxy {

@@ -5,7 +5,7 @@
 #include "net/proxy_protocol.h"
 #include "proxy/http1_backend.h"
 #include "proxy/http2_backend.h"
-#include "tls/client_context.h"
+#include "tls/client/context.h"
 
 namespace twostep::proxy {
 namespace {

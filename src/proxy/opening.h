@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "proxy/client.h"
-#include "tls/server_handshake.h"
+#include "tls/server/handshake.h"
 
 namespace twostep::proxy {
 

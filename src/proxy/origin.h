@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/address.h"
-#include "tls/session.h"
+#include "tls/server/session.h"
 
 namespace twostep::proxy {
 

@@ -2,7 +2,7 @@
 
 #include "net/socket.h"
 #include "proxy/client.h"
-#include "tls/listener_metrics.h"
+#include "tls/server/listener_metrics.h"
 
 namespace twostep::proxy {
 

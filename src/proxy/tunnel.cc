@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "proxy/route_rules.h"
-#include "tls/server_context.h"
+#include "tls/server/context.h"
 
 namespace twostep::proxy {
 

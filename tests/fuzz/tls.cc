@@ -4,11 +4,11 @@
 #include "base/file.h"
 #include "config/load.h"
 #include "targets.h"
-#include "tls/captured_hello.h"
 #include "tls/cert/ocsp.h"
-#include "tls/cipher_list.h"
-#include "tls/explanation.h"
+#include "tls/policy/cipher_list.h"
 #include "tls/record/native_channel.h"
+#include "tls/server/captured_hello.h"
+#include "tls/server/explanation.h"
 
 namespace twostep::fuzz {
 namespace {

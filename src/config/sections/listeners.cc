@@ -4,7 +4,7 @@
 #include "config/scalars.h"
 #include "config/sections/sections.h"
 #include "config/tls_settings.h"
-#include "tls/server_context.h"
+#include "tls/server/context.h"
 
 namespace twostep::config {
 namespace {

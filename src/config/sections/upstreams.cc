@@ -6,7 +6,7 @@
 #include "config/scalars.h"
 #include "config/sections/sections.h"
 #include "tls/cert/credential.h"
-#include "tls/client_context.h"
+#include "tls/client/context.h"
 
 namespace twostep::config {
 namespace {

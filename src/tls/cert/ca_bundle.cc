@@ -9,7 +9,7 @@
 #include <openssl/sha.h>
 
 #include "base/file.h"
-#include "tls/cert/file_stamp.h"
+#include "base/file_stamp.h"
 #include "tls/cert/material.h"
 
 namespace twostep::tls {

@@ -10,7 +10,7 @@
 #include <openssl/ssl.h>
 
 #include "base/bytes.h"
-#include "tls/cert/lru_cache.h"
+#include "base/lru_cache.h"
 
 namespace twostep::tls {
 namespace {

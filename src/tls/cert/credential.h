@@ -11,10 +11,10 @@
 #include <openssl/pool.h>
 
 #include "base/bytes.h"
+#include "base/file_stamp.h"
 #include "base/result.h"
 #include "base/time.h"
 #include "tls/cert/file_role.h"
-#include "tls/cert/file_stamp.h"
 #include "tls/cert/x509.h"
 
 namespace twostep::tls {

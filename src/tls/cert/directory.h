@@ -12,9 +12,9 @@
 #include "base/background.h"
 #include "base/host_map.h"
 #include "base/log.h"
+#include "base/lru_cache.h"
 #include "base/time.h"
 #include "tls/cert/credential.h"
-#include "tls/cert/lru_cache.h"
 
 namespace twostep::tls {
 

@@ -12,9 +12,9 @@
 #include <openssl/base.h>
 
 #include "base/bytes.h"
+#include "base/file_stamp.h"
 #include "base/result.h"
 #include "base/time.h"
-#include "tls/cert/file_stamp.h"
 #include "tls/ticket/secret_file.h"
 
 namespace twostep::tls {

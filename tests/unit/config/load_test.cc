@@ -9,8 +9,8 @@
 #include "config/scalars.h"
 #include "config/site.h"
 #include "tls/cert/store.h"
-#include "tls/client_context.h"
-#include "tls/server_context.h"
+#include "tls/client/context.h"
+#include "tls/server/context.h"
 #include "tls/ticket/keys.h"
 
 namespace twostep::config {

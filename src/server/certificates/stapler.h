@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/background.h"
+#include "base/log.h"
+#include "net/loop.h"
+#include "server/certificates/ocsp_fetch.h"
+#include "tls/cert/credential.h"
+#include "tls/cert/ocsp.h"
+
+namespace twostep::server {
+
+/// Keeps credentials supplied with fresh OCSP responses. No handshake ever waits for it.
+class Stapler {
+ public:
+  struct Counts {
+    int64_t succeeded = 0;
+    int64_t failed = 0;
+  };
+
+  /// Whether the credential's staple is ours to fetch: it names a responder, has its issuer to check the
+  /// answer with, and has no `ocsp_file`.
+  static bool fetches_for(const tls::Credential& credential);
+
+  explicit Stapler(net::Loop& loop);
+
+  /// Looks after these and no others, and starts the fetches that are due. A new credential for a known
+  /// certificate gets its staple at once.
+  void track(const std::vector<tls::CredentialPtr>& credentials);
+
+  Counts counts() const { return counts_; }
+
+ private:
+  /// One certificate, which several credentials may hold.
+  struct Subject {
+    /// Like `check_ocsp_response`, but also refuses a response older than the one that `decided`.
+    tls::OcspVerdict judge(const Result<std::string>& body, WallTime now) const;
+
+    tls::CredentialPtr first;  // Owns the bytes of the map's key.
+    std::vector<tls::CredentialPtr> holders;
+    std::shared_ptr<const tls::Staple> staple;
+    tls::Date decided = tls::Date::min();  // The newest thisUpdate of a "good" or "revoked" response.
+    bool revoked = false;
+    Instant due{};
+    unsigned failures = 0;
+    std::string complaint;
+    std::string get_problem;  // While a POST is tried after a GET, what was wrong with the GET.
+    std::unique_ptr<OcspFetch> fetch;
+  };
+
+  void start_due_fetches();
+  void start_fetch(Subject& subject, OcspQuery query);
+  void on_fetched(Subject& subject, OcspQuery::Method method, const Result<std::string>& body);
+  void back_off(Subject& subject, const std::string& problem, log::Level level);
+
+  net::Loop& loop_;
+  Background resolver_;
+  std::unordered_map<std::string_view, Subject> subjects_;  // By the leaf's DER.
+  Counts counts_;
+  log::Throttle log_;
+};
+
+}  // namespace twostep::server

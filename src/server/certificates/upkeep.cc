@@ -1,0 +1,118 @@
+#include "server/certificates/upkeep.h"
+
+#include <algorithm>
+
+#include "server/certificates/stapler.h"
+#include "tls/cert/directory.h"
+#include "tls/cert/store.h"
+#include "tls/client/context.h"
+#include "tls/ticket/keys.h"
+
+namespace twostep::server {
+namespace {
+
+/// Files are polled: unlike inotify, that sees through any arrangement of links and works on NFS.
+constexpr std::chrono::seconds kTick(1);
+
+using metrics::Family;
+using metrics::Type;
+
+constexpr Family kExpiry{"twostep_certificate_expiry_timestamp_seconds",
+                         "When a configured certificate expires.", Type::kGauge};
+constexpr Family kStapled{"twostep_ocsp_stapled",
+                          "1 if a certificate that should have an OCSP staple has a fresh one, else 0.",
+                          Type::kGauge};
+constexpr Family kStapleAge{"twostep_ocsp_staple_age_seconds",
+                            "Time since the stapled response's thisUpdate.", Type::kGauge};
+constexpr Family kFetches{"twostep_ocsp_fetches_total", "Requests to OCSP responders."};
+constexpr Family kCached{"twostep_certificate_directory_cached", "Certificates held in memory.",
+                         Type::kGauge};
+constexpr Family kFirstExpiry{"twostep_certificate_directory_expiry_timestamp_seconds",
+                              "The earliest expiry among the certificates held in memory.", Type::kGauge};
+constexpr Family kLoads{"twostep_certificate_directory_loads_total", "Lookups that had to go to the disk."};
+
+void report_credential(const tls::Credential& credential, WallTime now, metrics::Registry& scrape) {
+  const std::string key = credential.key_name();
+  const std::string_view name = credential.names().empty() ? std::string_view() : credential.names().front();
+  const auto set = [&](const Family& family, int64_t value) {
+    scrape.value(family, {{"file", credential.files().cert}, {"name", name}, {"key_type", key}}).set(value);
+  };
+  set(kExpiry, credential.not_after().time_since_epoch().count());
+  const std::shared_ptr<const tls::Staple> staple = credential.staple(now);
+  if (Stapler::fetches_for(credential) || !credential.files().ocsp_file.empty())
+    set(kStapled, staple != nullptr);
+  if (staple != nullptr)
+    set(kStapleAge, std::max<int64_t>((tls::to_date(now) - staple->this_update).count(), 0));
+}
+
+/// Sites get no series of their own: there may be a million, and clients choose which are loaded.
+void report_directory(const tls::CertificateDirectory& directory, metrics::Registry& scrape) {
+  const metrics::Label folder{"directory", directory.path()};
+  const tls::CertificateDirectory::Counts counts = directory.counts();
+  scrape.value(kLoads, {folder, {"result", "loaded"}}).add(static_cast<int64_t>(counts.loaded));
+  scrape.value(kLoads, {folder, {"result", "missing"}}).add(static_cast<int64_t>(counts.missing));
+  scrape.value(kLoads, {folder, {"result", "failed"}}).add(static_cast<int64_t>(counts.failed));
+
+  const std::vector<tls::CredentialPtr> cached = directory.cached();
+  scrape.value(kCached, {folder}).add(std::ssize(cached));
+  if (cached.empty()) return;
+  const int64_t first =
+      std::ranges::min(cached, {}, &tls::Credential::not_after)->not_after().time_since_epoch().count();
+  metrics::Value& expiry = scrape.value(kFirstExpiry, {folder});
+  if (expiry.get() == 0 || first < expiry.get()) expiry.set(first);
+}
+
+}  // namespace
+
+CertificateUpkeep::CertificateUpkeep(net::Loop& loop)
+    : stapler_(std::make_unique<Stapler>(loop)), tick_(loop, [this] { on_tick(); }), disk_(1, 1) {}
+
+CertificateUpkeep::~CertificateUpkeep() = default;
+
+void CertificateUpkeep::adopt(const config::Config& config) {
+  stores_ = config.certificate_stores;
+  ticket_keys_ = config.ticket_keys;
+  directories_.clear();
+  for (const auto& store : stores_) {
+    if (store->directory() != nullptr) directories_.insert(store->directory());
+  }
+  clients_.clear();
+  for (const config::Upstream& upstream : config.upstreams) {
+    if (upstream.tls != nullptr) clients_.push_back(upstream.tls);
+  }
+  track_staples();
+  if (!tick_.running()) tick_.start(kTick);
+}
+
+void CertificateUpkeep::on_tick() {
+  tick_.start(kTick);
+  track_staples();
+  // If the disk is still busy with earlier ticks, this one is not needed.
+  std::ignore = disk_.submit([stores = stores_, ticket_keys = ticket_keys_, clients = clients_] {
+    for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
+    for (const auto& store : stores) store->refresh(WallClock::now());
+    for (const auto& client : clients) client->refresh(WallClock::now());
+  });
+}
+
+void CertificateUpkeep::track_staples() {
+  std::vector<tls::CredentialPtr> credentials;
+  for (const auto& store : stores_) std::ranges::move(store->configured(), std::back_inserter(credentials));
+  for (const auto* directory : directories_)
+    std::ranges::move(directory->cached(), std::back_inserter(credentials));
+  stapler_->track(credentials);
+}
+
+void CertificateUpkeep::report(metrics::Registry& scrape) const {
+  const WallTime now = WallClock::now();
+  for (const auto& store : stores_) {
+    for (const tls::CredentialPtr& credential : store->configured())
+      report_credential(*credential, now, scrape);
+  }
+  for (const auto* directory : directories_) report_directory(*directory, scrape);
+  const Stapler::Counts counts = stapler_->counts();
+  scrape.value(kFetches, {{"result", "ok"}}).set(counts.succeeded);
+  scrape.value(kFetches, {{"result", "failed"}}).set(counts.failed);
+}
+
+}  // namespace twostep::server

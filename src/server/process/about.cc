@@ -1,0 +1,106 @@
+#include "server/process/about.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <fstream>
+#include <set>
+
+#include <fmt/format.h>
+#include <openssl/base.h>
+
+#include "base/log.h"
+#include "crypto/aead.h"
+#include "tls/policy/key_exchange.h"
+#include "tls/server/context.h"
+
+namespace twostep::server {
+namespace {
+
+using metrics::Family;
+using metrics::Type;
+
+constexpr Family kBuildInfo{"twostep_build_info",
+                            "Always 1; the labels name the release and BoringSSL's API.", Type::kGauge};
+constexpr Family kKernelInfo{"twostep_kernel_info", "Always 1; the labels name each cipher's kernel.",
+                             Type::kGauge};
+constexpr Family kStartTime{"process_start_time_seconds", "When the process started, in Unix time.",
+                            Type::kGauge};
+constexpr Family kCpuTime{"process_cpu_seconds_total", "User and system CPU time.", Type::kCounter,
+                          1.0 / CLOCKS_PER_SEC};
+constexpr Family kResidentMemory{"process_resident_memory_bytes", "Resident memory.", Type::kGauge};
+
+const std::time_t kStarted = std::time(nullptr);
+
+using KernelsInUse = std::set<std::pair<crypto::Cipher, std::string_view>>;
+
+void add_kernels(const tls::RecordOptions& records, KernelsInUse& kernels) {
+  for (const crypto::Cipher cipher : crypto::kCiphers) {
+    const bool native = records.engine == tls::Engine::kNative;
+    kernels.emplace(cipher, native ? crypto::name(records.kernel(cipher)) : "boringssl");
+  }
+}
+
+KernelsInUse kernels_of(const config::Config& config) {
+  KernelsInUse kernels;
+  for (const config::Listener& listener : config.listeners) {
+    if (listener.tls) add_kernels(listener.tls->options().records, kernels);
+  }
+  return kernels;
+}
+
+std::string describe(const KernelsInUse& kernels) {
+  std::vector<std::string> each;
+  for (const auto& [cipher, kernel] : kernels) each.push_back(fmt::format("{} on {}", name(cipher), kernel));
+  return each.empty() ? "none" : fmt::to_string(fmt::join(each, ", "));
+}
+
+// BoringSSL has no releases; this number is all that tells its revisions apart.
+std::string boringssl_version() { return fmt::format("api-{}", BORINGSSL_API_VERSION); }
+
+int64_t resident_bytes() {
+  int64_t total_pages = 0;
+  int64_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace
+
+std::string_view version() { return TWOSTEP_VERSION; }
+
+std::string describe_build() {
+  std::vector<std::string_view> exchanges;
+  for (const tls::KeyExchange exchange : tls::available_key_exchanges()) exchanges.push_back(name(exchange));
+  KernelsInUse kernels;
+  add_kernels({}, kernels);
+  return fmt::format("twostep {}\nBoringSSL: {}\nkey exchanges: {}\nkernels: {}", version(),
+                     boringssl_version(), fmt::join(exchanges, ", "), describe(kernels));
+}
+
+void log_build() {
+  log::info(
+      "twostep is starting",
+      {{"version", version()}, {"boringssl", boringssl_version()}, {"pid", static_cast<uint64_t>(getpid())}});
+  if (std::ranges::count(tls::available_key_exchanges(), tls::KeyExchange::kX25519MlKem768) == 0) {
+    log::warning(
+        "this BoringSSL is old and lacks post-quantum key exchange; for production, build against a current "
+        "one with BORINGSSL_ROOT");
+  }
+  for (const std::string& warning : crypto::kernel_warnings()) log::warning(warning);
+}
+
+std::string describe_kernels(const config::Config& config) { return describe(kernels_of(config)); }
+
+void report_process(const config::Config& config, metrics::Registry& scrape) {
+  scrape.value(kBuildInfo, {{"version", version()}, {"boringssl", boringssl_version()}}).set(1);
+  for (const auto& [cipher, kernel] : kernels_of(config)) {
+    scrape.value(kKernelInfo, {{"cipher", name(cipher)}, {"kernel", kernel}}).set(1);
+  }
+  scrape.value(kStartTime).set(kStarted);
+  scrape.value(kCpuTime).set(std::clock());
+  scrape.value(kResidentMemory).set(resident_bytes());
+}
+
+}  // namespace twostep::server

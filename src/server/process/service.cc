@@ -1,0 +1,111 @@
+#include "server/process/service.h"
+
+#include <algorithm>
+
+#include "server/process/about.h"
+
+namespace twostep::server {
+namespace {
+
+constexpr metrics::Family kWorkers{"twostep_workers", "Workers that take new connections.",
+                                   metrics::Type::kGauge};
+constexpr metrics::Family kDroppedLines{"twostep_log_dropped_lines_total",
+                                        "Lines lost because a log's destination was slow or failed."};
+
+std::string_view name(config::Mode mode) {
+  switch (mode) {
+    case config::Mode::kHttp: return "http";
+    case config::Mode::kTcp: return "tcp";
+    case config::Mode::kRedirect: return "redirect";
+  }
+  return {};
+}
+
+uint64_t dropped_access_lines(const Generation& generation) {
+  return generation.access_log ? generation.access_log->dropped_lines() : 0;
+}
+
+}  // namespace
+
+Service::Service(net::Loop& loop)
+    : workers_(loop),
+      monitor_(loop),
+      certificates_(loop),
+      status_(loop, {.everything = [this] { return scrape_everything(); },
+                     .traffic = [this] { return scrape_workers(); }}) {}
+
+void Service::switch_to(Generation generation, Sockets sockets, std::function<void()> done) {
+  log::configure(generation.config->log.level, generation.config->log.format);
+  log_changes(generation, sockets);
+  if (generation.access_log != generation_.access_log) {
+    dropped_by_closed_access_logs_ += dropped_access_lines(generation_);
+  }
+  generation_ = std::move(generation);
+  sockets_ = std::move(sockets);
+  for (const auto& socket : sockets_.all()) socket->set_owns_file(true);
+
+  certificates_.adopt(config());
+  monitor_.watch(generation_.snapshot);
+  status_.listen(sockets_.metrics);
+  workers_.serve(generation_.snapshot, sockets_.listeners, std::move(done));
+}
+
+void Service::log_changes(const Generation& next, const Sockets& next_sockets) const {
+  const std::string kernels = describe_kernels(*next.config);
+  if (!generation_.config || kernels != describe_kernels(config())) log::info("kernels: " + kernels);
+
+  const SocketList before = sockets_.all();
+  const SocketList after = next_sockets.all();
+  for (const auto& socket : before) {
+    if (std::ranges::count(after, socket) == 0)
+      log::info("no longer listening", {{"address", socket->to_string()}});
+  }
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (std::ranges::count(before, after[i]) > 0) continue;
+    const std::string_view mode =
+        after[i] == next_sockets.metrics ? "metrics" : name(next.config->listeners[i].mode);
+    log::info("listening", {{"address", after[i]->to_string()}, {"mode", mode}});
+  }
+}
+
+void Service::reopen_logs() {
+  if (generation_.access_log) generation_.access_log->reopen();
+}
+
+void Service::stop(std::function<void()> on_empty) {
+  sockets_.listeners.clear();
+  workers_.drain(WorkerPool::Queued::kServe, Duration::zero(), std::move(on_empty));
+}
+
+void Service::hand_over(std::function<void()> on_empty) {
+  for (const auto& socket : sockets_.all()) socket->set_owns_file(false);
+  sockets_ = {};
+  status_.listen(nullptr);
+  // Nobody waits for this process to go, so most connections can end by themselves. That also spares
+  // the clients that do not reconnect after a GOAWAY.
+  workers_.drain(WorkerPool::Queued::kLeaveToSuccessor, config().drain / 2, std::move(on_empty));
+}
+
+metrics::Scrape Service::scrape_workers() const {
+  metrics::Scrape scrape;
+  workers_.add_to(scrape);
+  return scrape;
+}
+
+metrics::Scrape Service::scrape_everything() const {
+  metrics::Registry now;
+  report_process(config(), now);
+  certificates_.report(now);
+  generation_.snapshot->report(now);
+  now.value(kWorkers).set(static_cast<int64_t>(config().workers));
+  now.value(kDroppedLines, {{"log", "process"}}).set(static_cast<int64_t>(log::dropped_lines()));
+  now.value(kDroppedLines, {{"log", "access"}})
+      .set(static_cast<int64_t>(dropped_by_closed_access_logs_ + dropped_access_lines(generation_)));
+
+  metrics::Scrape scrape = scrape_workers();
+  registry_.add_to(scrape);
+  now.add_to(scrape);
+  return scrape;
+}
+
+}  // namespace twostep::server

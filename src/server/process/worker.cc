@@ -1,0 +1,83 @@
+#include "server/process/worker.h"
+
+#include <pthread.h>
+
+#include "base/background.h"
+
+namespace twostep::server {
+namespace {
+
+constexpr metrics::Family kAccepts{"twostep_accepts_total", "Client connections given to each worker."};
+constexpr auto kDrainPoll = std::chrono::milliseconds(50);
+
+thread_local const Worker* current_worker = nullptr;
+
+}  // namespace
+
+Worker::Worker() : loop_(std::in_place), mailbox_(loop_->mailbox()) {}
+
+Worker::~Worker() {
+  if (!thread_.joinable()) return;
+  mailbox_->post([this] { loop_->stop(); });
+  thread_.join();
+}
+
+Result<> Worker::start(size_t index) {
+  return start_thread([this, index] { serve(index); }).map([this](std::thread&& thread) {
+    thread_ = std::move(thread);
+  });
+}
+
+bool Worker::is_current_thread() const { return current_worker == this; }
+
+void Worker::serve(size_t index) {
+  current_worker = this;
+  pthread_setname_np(pthread_self(), fmt::format("worker-{}", index).c_str());
+  accepts_ = &registry_.value(kAccepts, {{"worker", std::to_string(index)}});
+  proxy_.emplace(*loop_, registry_);
+  drain_poll_.emplace(*loop_, [this] { drain_when_due(); });
+  loop_->run();
+  // These hold buffers from this thread's pool.
+  drain_poll_.reset();
+  proxy_.reset();
+  loop_.reset();
+}
+
+void Worker::run(std::function<void()> task) {
+  if (is_current_thread()) return task();
+  mailbox_->post(std::move(task));
+}
+
+void Worker::configure(std::shared_ptr<const proxy::Snapshot> snapshot) {
+  run([this, snapshot = std::move(snapshot)] { proxy_->configure(snapshot); });
+}
+
+void Worker::accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
+  if (!is_current_thread()) {
+    // Shared only because a std::function must be copyable.
+    return mailbox_->post([this, listener, peer, held = std::make_shared<Descriptor>(std::move(socket))] {
+      accept(listener, std::move(*held), peer);
+    });
+  }
+  accepts_->add();
+  proxy_->accept(listener, std::move(socket), peer);
+}
+
+void Worker::drain(Duration patience, std::function<void()> on_empty) {
+  run([this, patience, on_empty = std::move(on_empty)] {
+    drain_due_ = loop_->now() + patience;
+    on_empty_ = on_empty;
+    drain_when_due();
+  });
+}
+
+void Worker::end_patience() {
+  run([this] { drain_due_ = {}; });
+}
+
+void Worker::drain_when_due() {
+  if (proxy_->connection_count() > 0 && loop_->now() < drain_due_) return drain_poll_->start(kDrainPoll);
+  proxy_->drain(std::move(on_empty_));
+}
+
+}  // namespace twostep::server

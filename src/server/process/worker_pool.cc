@@ -1,0 +1,146 @@
+#include "server/process/worker_pool.h"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <list>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace twostep::server {
+namespace {
+
+constexpr metrics::Family kAcceptPauses{"twostep_accept_pauses_total",
+                                        "Times that accepting paused for lack of descriptors or memory."};
+
+// Each connection soon costs its worker a handshake, so more would only lengthen the queue of those.
+constexpr size_t kAcceptsPerWorkerAndTurn = 8;
+constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
+
+constexpr size_t kDescriptorsPerWorker = 4;  // epoll, libevent's signal pipe, and the mailbox.
+constexpr size_t kSpareDescriptors = 64;     // For what running workers open while the new ones start.
+
+/// libevent ends the process if it cannot make a loop, so a running server tries the descriptors first.
+Result<> check_descriptors_for(size_t new_workers) {
+  std::vector<Descriptor> trial(new_workers * kDescriptorsPerWorker + kSpareDescriptors);
+  for (Descriptor& descriptor : trial) {
+    descriptor = Descriptor(eventfd(0, EFD_CLOEXEC));
+    if (descriptor) continue;
+    const std::string cause = error_text(errno);
+    return fail("adding workers takes {} free descriptors: {}; raise the limit on open files", trial.size(),
+                cause);
+  }
+  return {};
+}
+
+}  // namespace
+
+/// Accepts connections on the thread of `host`, and gives each to the next worker.
+class WorkerPool::Dealer {
+ public:
+  explicit Dealer(Worker& host) : host_(host), pauses_(host.registry().value(kAcceptPauses)) {}
+
+  void start(const SocketList& sockets, std::span<Worker* const> workers) {
+    workers_.assign(workers.begin(), workers.end());
+    for (size_t listener = 0; listener < sockets.size(); ++listener) {
+      const auto deal = [this, listener](Descriptor socket, std::optional<Endpoint> peer) {
+        workers_[dealt_++ % workers_.size()]->accept(listener, std::move(socket), peer);
+      };
+      acceptors_.emplace_back(host_.loop(), sockets[listener], kAcceptsPerWorkerAndTurn * workers.size(),
+                              net::Acceptor::Callbacks{deal, [this](int error) { note_pause(error); }});
+    }
+  }
+
+  void empty_queues_except(const SocketList& staying) {
+    for (net::Acceptor& acceptor : acceptors_) {
+      if (std::ranges::find(staying, acceptor.socket()) == staying.end()) acceptor.empty_queue();
+    }
+  }
+
+  void stop() { acceptors_.clear(); }
+
+ private:
+  void note_pause(int error) {
+    pauses_.add();
+    if (host_.loop().now() < next_warning_) return;
+    next_warning_ = host_.loop().now() + kPauseWarningInterval;
+    log::warning("cannot accept connections for now; raise the limit on open files (ulimit -n, LimitNOFILE)",
+                 {{"cause", error_text(error)}});
+  }
+
+  Worker& host_;
+  metrics::Value& pauses_;
+  std::vector<Worker*> workers_;
+  std::list<net::Acceptor> acceptors_;
+  size_t dealt_ = 0;
+  Instant next_warning_{};
+};
+
+WorkerPool::WorkerPool(net::Loop& control) : control_(control.mailbox()) {}
+
+WorkerPool::~WorkerPool() {
+  // The first worker must be done with the others before they go.
+  if (!dealer_) return;
+  workers_.front()->run([this] { dealer_->stop(); });
+  workers_.front().reset();
+}
+
+std::vector<Worker*> WorkerPool::everyone() const {
+  std::vector<Worker*> workers(workers_.size());
+  std::ranges::transform(workers_, workers.begin(), [](const auto& worker) { return worker.get(); });
+  return workers;
+}
+
+Result<> WorkerPool::grow_to(size_t count) {
+  if (!workers_.empty() && count > workers_.size()) {
+    if (auto room = check_descriptors_for(count - workers_.size()); !room) return room;
+  }
+  while (workers_.size() < count) {
+    auto worker = std::make_unique<Worker>();
+    if (auto started = worker->start(workers_.size()); !started) return started;
+    workers_.push_back(std::move(worker));
+  }
+  return {};
+}
+
+void WorkerPool::serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketList sockets,
+                       std::function<void()> done) {
+  if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front());
+
+  workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),
+                         sockets = std::move(sockets), done = std::move(done)] {
+    dealer_->empty_queues_except(sockets);
+    dealer_->stop();
+    for (Worker* worker : workers) worker->configure(snapshot);
+    dealer_->start(sockets, std::span(workers).first(snapshot->config().workers));
+    control_->post(done);
+  });
+}
+
+void WorkerPool::drain(Queued queued, Duration patience, std::function<void()> on_empty) {
+  draining_ = workers_.size();
+  const auto count_down = [this, on_empty = std::move(on_empty)] {
+    if (--draining_ == 0) on_empty();
+  };
+  workers_.front()->run([this, workers = everyone(), queued, patience, count_down] {
+    if (queued == Queued::kServe) dealer_->empty_queues_except({});
+    dealer_->stop();
+    for (Worker* worker : workers) {
+      worker->drain(patience, [control = control_, count_down] { control->post(count_down); });
+    }
+  });
+}
+
+void WorkerPool::end_patience() {
+  workers_.front()->run([workers = everyone()] {
+    for (Worker* worker : workers) worker->end_patience();
+  });
+}
+
+void WorkerPool::add_to(metrics::Scrape& scrape) const {
+  for (const auto& worker : workers_) worker->registry().add_to(scrape);
+}
+
+}  // namespace twostep::server

@@ -1,0 +1,80 @@
+#include "server/status/demo_site.h"
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+
+#include <event2/http.h>
+
+#include "net/libevent_memory.h"
+#include "server/status/pages.h"
+
+namespace twostep::server {
+namespace {
+
+using Values = std::map<std::string_view, std::string_view>;
+
+constexpr std::string_view kTextPage = R"(You got {{cipher}}.
+{{why}}
+
+  version    TLS {{version}}
+  suite      {{suite}}
+  leaning    {{leaning}}
+  reason     {{reason}}
+  dashboard  {{dashboard}}
+)";
+
+std::string_view explain(std::string_view reason) {
+  if (reason == "client_prefers_aes") {
+    return "Your client lists AES-GCM first, as devices with AES instructions do.";
+  }
+  if (reason == "client_prefers_chacha") {
+    return "Your client lists ChaCha20-Poly1305 first, as devices without AES instructions do.";
+  }
+  if (reason == "server_lacks_aes") return "This server has no AES instructions, so it favours ChaCha20.";
+  if (reason == "client_lacks_chacha") return "Your client leans to ChaCha20, but offers only its old draft.";
+  return "Your client and this server have no choice of cipher in common, so the server's order decided.";
+}
+
+std::string escape_html(std::string_view text) {
+  const std::unique_ptr<char, void (*)(void*)> escaped(evhttp_htmlescape(std::string(text).c_str()),
+                                                       net::free_libevent_memory);
+  return escaped ? escaped.get() : "";
+}
+
+std::string fill(std::string_view page, const Values& values, bool html) {
+  std::string filled;
+  for (size_t open = page.find("{{"); open != std::string_view::npos; open = page.find("{{")) {
+    const size_t close = page.find("}}", open);
+    const std::string_view value = values.at(page.substr(open + 2, close - open - 2));
+    filled += page.substr(0, open);
+    filled += html ? escape_html(value) : std::string(value);
+    page.remove_prefix(close + 2);
+  }
+  return filled += page;
+}
+
+}  // namespace
+
+WebReply demo_reply(const WebRequest& request, std::string_view dashboard_url) {
+  const std::string_view suite = request.header("X-TLS-Cipher");
+  if (suite.empty()) return {.status = 400, .body = "this is the demo's backend; visit it through twostep\n"};
+  const std::string_view reason = request.header("X-TLS-Reason");
+  const bool chacha = suite.find("CHACHA20") != std::string_view::npos;
+  const bool html = request.header("Accept").find("text/html") != std::string_view::npos;
+  const Values values = {
+      {"family", chacha ? "chacha" : "aes"},
+      {"cipher", chacha ? "ChaCha20-Poly1305" : "AES-GCM"},
+      {"why", explain(reason)},
+      {"version", request.header("X-TLS-Version")},
+      {"suite", suite},
+      {"leaning", request.header("X-TLS-Leaning")},
+      {"reason", reason},
+      {"host", request.header("Host")},
+      {"dashboard", dashboard_url},
+  };
+  return {.content_type = html ? kHtml : kPlainText,
+          .body = fill(html ? kDemoPage : kTextPage, values, html)};
+}
+
+}  // namespace twostep::server

@@ -1,0 +1,46 @@
+#include "server/status/status_site.h"
+
+#include "metrics/exposition.h"
+#include "server/status/pages.h"
+
+namespace twostep::server {
+
+StatusSite::StatusSite(net::Loop& loop, Sources sources)
+    : sources_(std::move(sources)),
+      sampler_(loop, [this] { sample(); }),
+      web_(loop, [this](const WebRequest& request) { return answer(request); }) {}
+
+void StatusSite::listen(net::ListeningSocket::Shared socket) {
+  if (!socket) {
+    sampler_.stop();
+  } else if (!sampler_.running()) {
+    sample();
+  }
+  web_.listen(std::move(socket));
+}
+
+void StatusSite::sample() {
+  history_.record(WallClock::now(), sources_.traffic());
+  sampler_.start(History::kInterval);
+}
+
+WebReply StatusSite::answer(const WebRequest& request) const {
+  const std::string_view path = request.path();
+  if (path == "/") return {.content_type = kHtml, .body = std::string(kDashboardPage)};
+  if (path == "/metrics") {
+    return {.content_type = metrics::kPrometheusContentType, .body = to_prometheus(sources_.everything())};
+  }
+  if (path == "/stats.json") return {.content_type = "application/json", .body = stats_json()};
+  if (path == "/healthz") return {.body = "ok\n"};
+  if (path == "/readyz")
+    return ready_ ? WebReply{.body = "ready\n"} : WebReply{.status = 503, .body = "stopping\n"};
+  return {.status = 404, .body = "not found; try /, /metrics, /stats.json, /healthz or /readyz\n"};
+}
+
+std::string StatusSite::stats_json() const {
+  return fmt::format("{{\"time\":{:.3f},\"ready\":{},\"metrics\":{},\"history\":{}}}\n",
+                     to_seconds(WallClock::now().time_since_epoch()), ready_, to_json(sources_.everything()),
+                     history_.to_json());
+}
+
+}  // namespace twostep::server

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "metrics/registry.h"
+#include "net/timer.h"
+#include "server/status/history.h"
+#include "server/status/web_server.h"
+
+namespace twostep::server {
+
+/// The metrics address: the dashboard, /metrics, /stats.json, /healthz and /readyz.
+class StatusSite {
+ public:
+  struct Sources {
+    std::function<metrics::Scrape()> everything;
+    /// Only what the workers count, which is cheap enough to read all the time.
+    std::function<metrics::Scrape()> traffic;
+  };
+
+  StatusSite(net::Loop& loop, Sources sources);
+
+  /// As `WebServer::listen`.
+  void listen(net::ListeningSocket::Shared socket);
+
+  void fail_readiness() { ready_ = false; }
+
+ private:
+  WebReply answer(const WebRequest& request) const;
+  std::string stats_json() const;
+  void sample();
+
+  Sources sources_;
+  bool ready_ = true;
+  History history_;
+  net::Timer sampler_;
+  WebServer web_;
+};
+
+}  // namespace twostep::server

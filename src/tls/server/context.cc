@@ -1,0 +1,83 @@
+#include "tls/server/context.h"
+
+#include <iterator>
+#include <utility>
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "tls/cert/ca_bundle.h"
+#include "tls/cert/compression.h"
+#include "tls/policy/signatures.h"
+#include "tls/server/negotiation.h"
+#include "tls/server/steering_proof.h"
+#include "tls/ticket/keys.h"
+
+namespace twostep::tls {
+namespace {
+
+bool configure(SSL_CTX* context, const ServerOptions& options) {
+  Negotiation::install_callbacks(context);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  if (options.ticket_keys != nullptr) {
+    options.ticket_keys->install(context);
+  } else {
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+  }
+  return SSL_CTX_set_num_tickets(context, 1) &&  // Every resumption brings the next.
+         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
+         SSL_CTX_set1_curves_list(context, join_names(options.key_exchanges, ":").c_str()) &&
+         SSL_CTX_set_verify_algorithm_prefs(context, kPeerSignatures, std::size(kPeerSignatures)) &&
+         enable_certificate_compression(context);
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const ServerContext>> ServerContext::create(ServerOptions options) {
+  // Whether steering works depends on the library alone, so one proof serves every policy.
+  static const Result<> kProof = prove_steering(&ServerContext::build);
+  if (!kProof) {
+    return fail("this BoringSSL cannot be held to ciphers_tls13: {}; build against another version",
+                kProof.error());
+  }
+  return build(std::move(options));
+}
+
+Result<std::shared_ptr<const ServerContext>> ServerContext::build(ServerOptions options) {
+  std::shared_ptr<const ServerContext> context(new ServerContext(std::move(options)));
+  if (context->ssl_context() == nullptr || !configure(context->ssl_context(), context->options())) {
+    ERR_clear_error();
+    return fail("BoringSSL refused the TLS settings; check that key_exchanges names each exchange once");
+  }
+  return context;
+}
+
+// The buffer-based method keeps certificates as bytes, so no handshake parses one unless a client sends it.
+ServerContext::ServerContext(ServerOptions options)
+    : options_(std::move(options)), ssl_context_(SSL_CTX_new(TLS_with_buffers_method()), SSL_CTX_free) {
+  for (const HostPolicy& host : options_.hosts) {
+    for (const std::string& name : host.names) host_policies_[name] = &host.policy;
+  }
+}
+
+ServerContext::~ServerContext() = default;
+
+const Policy& ServerContext::policy_for(std::string_view host) const {
+  const Policy* const* policy = options_.hosts.empty() ? nullptr : host_policies_.find(host);
+  return policy != nullptr ? **policy : options_.policy;
+}
+
+bool ServerContext::policy_covers(const Session& session, std::string_view host) const {
+  const Policy& policy = policy_for(host);
+  if (session.choice.suite == nullptr || !policy.allows(*session.choice.suite)) return false;
+  if (!policy.client_auth) return true;
+
+  const bool asked_alike =
+      session.client != nullptr && session.client->ca_digest == policy.client_auth->ca->digest();
+  if (!session.client_certificate().empty()) return asked_alike;
+  // An anonymous client that came for another name should reconnect, so that it is asked. One that came
+  // for this name, before a reload, is as welcome as a new one that declines.
+  return !policy.client_auth->required && (asked_alike || &policy == &policy_for(session.server_name));
+}
+
+}  // namespace twostep::tls

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include <openssl/base.h>
+
+#include "base/host_map.h"
+#include "base/result.h"
+#include "tls/server/options.h"
+#include "tls/server/session.h"
+
+namespace twostep::tls {
+
+/// Everything that one listener's handshakes share. Immutable, and used by all workers.
+class ServerContext {
+ public:
+  /// Proves with in-memory handshakes that the policy can be enforced.
+  static Result<std::shared_ptr<const ServerContext>> create(ServerOptions options);
+  ~ServerContext();
+
+  const ServerOptions& options() const { return options_; }
+  const auto& certificates() const { return options_.certificates; }
+  const auto& tickets() const { return options_.ticket_keys; }
+
+  /// The policy for the canonical `host`: by exact name, else by wildcard, else the listener's.
+  const Policy& policy_for(std::string_view host) const;
+
+  /// Whether a request for the canonical `host` may travel on `session`: it was established under
+  /// rules at least as strict as those of `host`. The session may come from an earlier context.
+  bool policy_covers(const Session& session, std::string_view host) const;
+
+  SSL_CTX* ssl_context() const { return ssl_context_.get(); }
+
+ private:
+  /// `create` without the proof.
+  static Result<std::shared_ptr<const ServerContext>> build(ServerOptions options);
+  explicit ServerContext(ServerOptions options);
+
+  ServerOptions options_;
+  HostMap<const Policy*> host_policies_;
+  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> ssl_context_;
+};
+
+}  // namespace twostep::tls

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <semaphore>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/result.h"
+#include "base/time.h"
+#include "tls/server/handshake.h"
+
+namespace twostep::tls {
+
+/// What a server made of one hello.
+struct Explanation {
+  std::optional<Version> version;  // Absent if none was agreed.
+  std::vector<uint16_t> offered;   // The client's suites, in its order.
+  Session session;                 // Holds the name, the choice and the certificate; no suite if refused.
+  std::string failure;             // The `reason` label of a refusal.
+  std::string failure_detail;
+};
+
+/// Watches a real handshake up to the server's first answer, so that an explanation cannot differ from what
+/// a client gets.
+class Examination {
+ public:
+  Examination(const ServerContext& context, WallTime now);
+
+  /// As `Handshake::advance`, but it blocks while a certificate loads.
+  HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now);
+
+  /// Absent until the hello is whole; an error if what came is no hello.
+  const std::optional<Result<Explanation>>& verdict() const { return verdict_; }
+
+ private:
+  Result<Explanation> conclude(bool refused);
+
+  metrics::Registry registry_;
+  ListenerMetrics metrics_{registry_, "explain"};
+  std::shared_ptr<std::counting_semaphore<>> wakings_ = std::make_shared<std::counting_semaphore<>>(0);
+  ServerHandshake handshake_;
+  Explanation seen_;
+  std::optional<Result<Explanation>> verdict_;
+};
+
+/// Examines the hello with which `records` begin. Whatever follows it is left unread.
+Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now);
+
+}  // namespace twostep::tls

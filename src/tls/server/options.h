@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "crypto/aead.h"
+#include "tls/policy/key_exchange.h"
+#include "tls/policy/policy.h"
+#include "tls/record/options.h"
+
+namespace twostep::tls {
+
+class CertificateStore;
+class TicketKeys;
+
+struct HostPolicy {
+  std::vector<std::string> names;  // Host names or "*.name". Each appears in one entry only.
+  Policy policy;                   // Complete: it inherits nothing from here on.
+};
+
+/// The application protocols on offer, best first; with none, the extension is ignored. A client that
+/// offers none is served, and one that offers only others is refused (RFC 7301 §3.2).
+struct Alpn {
+  std::vector<std::string> protocols;  // Of 1 to 255 bytes each.
+
+  /// For `mode: http`.
+  static Alpn http() { return {.protocols = {"h2", "http/1.1", "http/1.0"}}; }
+};
+
+/// What one listener's `tls` section says, with its files loaded.
+struct ServerOptions {
+  std::shared_ptr<CertificateStore> certificates;
+  std::shared_ptr<TicketKeys> ticket_keys;  // Null turns resumption off.
+  Policy policy;                            // For every name that `hosts` leaves out.
+  std::vector<HostPolicy> hosts;
+  std::vector<KeyExchange> key_exchanges = default_key_exchanges();
+  Alpn alpn;
+  RecordOptions records;
+  bool has_aes_instructions = crypto::has_aes_instructions();
+};
+
+}  // namespace twostep::tls

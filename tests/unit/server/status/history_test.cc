@@ -1,0 +1,36 @@
+#include "server/status/history.h"
+
+#include <gtest/gtest.h>
+
+namespace twostep::server {
+namespace {
+
+constexpr metrics::Family kBytes{"twostep_plaintext_bytes_total", ""};
+
+WallTime at(int64_t seconds) { return WallTime(std::chrono::seconds(seconds)); }
+
+TEST(History, AddsUpEachCipherOverItsOtherLabels) {
+  metrics::Registry registry;
+  registry.value(kBytes, {{"cipher", "aes-128-gcm"}, {"direction", "in"}}).add(3);
+  registry.value(kBytes, {{"cipher", "aes-128-gcm"}, {"direction", "out"}}).add(4);
+  registry.value(kBytes, {{"cipher", "aes-256-gcm"}, {"direction", "out"}});
+  registry.value(kBytes, {{"cipher", "chacha20-poly1305"}, {"direction", "out"}}).add(5);
+  metrics::Scrape scrape;
+  registry.add_to(scrape);
+
+  History history;
+  history.record(at(9), scrape);
+  EXPECT_EQ(history.to_json(), R"([{"time":9.000,"handshakes":{},)"
+                               R"("bytes":{"aes-128-gcm":7,"chacha20-poly1305":5},"connections":{}}])");
+}
+
+TEST(History, ForgetsTheOldestPoints) {
+  History history;
+  EXPECT_EQ(history.to_json(), "[]");
+  for (size_t second = 0; second < History::kLength + 2; ++second)
+    history.record(at(static_cast<int64_t>(second)), {});
+  EXPECT_TRUE(history.to_json().starts_with(R"([{"time":2.000,)"));
+}
+
+}  // namespace
+}  // namespace twostep::server
