@@ -4,8 +4,8 @@
 
 #include "http/http1_writer.h"
 #include "http_limits.h"
-#include "proxy/path.h"
-#include "proxy/router.h"
+#include "request/routing/path.h"
+#include "request/routing/router.h"
 #include "targets.h"
 
 namespace twostep::fuzz {

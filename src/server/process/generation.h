@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "config/config.h"
-#include "proxy/snapshot.h"
+#include "runtime/snapshot.h"
 
 namespace twostep::server {
 

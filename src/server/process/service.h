@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "proxy/monitor.h"
 #include "server/certificates/upkeep.h"
 #include "server/process/generation.h"
 #include "server/process/sockets.h"
 #include "server/process/worker_pool.h"
 #include "server/status/status_site.h"
+#include "upstream/monitor.h"
 
 namespace twostep::server {
 

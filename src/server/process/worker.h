@@ -8,7 +8,7 @@
 #include "metrics/registry.h"
 #include "net/loop.h"
 #include "net/timer.h"
-#include "proxy/proxy.h"
+#include "runtime/proxy.h"
 
 namespace twostep::server {
 

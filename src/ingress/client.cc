@@ -1,0 +1,82 @@
+#include "ingress/client.h"
+
+#include "http/syntax.h"
+#include "ingress/opening.h"
+#include "net/socket.h"
+
+namespace twostep::proxy {
+
+Client::Client(Worker& worker, std::shared_ptr<Site> site, std::optional<Endpoint> peer)
+    : worker_(worker),
+      site_(std::move(site)),
+      tls_(site_->listener().tls),
+      origin_{.id = worker.next_client_id(), .peer = peer},
+      stream_(worker.loop()),
+      timer_(worker.loop(), [this] { driver_->on_timeout(); }) {
+  site_->snapshot().census()->connections.fetch_add(1, std::memory_order_relaxed);
+}
+
+Client::~Client() = default;
+
+void Client::start(Descriptor socket) {
+  auto opening = std::make_unique<Opening>(*this);
+  Opening& first = *opening;
+  switch_to(std::move(opening));
+  stream_.adopt(std::move(socket));
+  first.start();
+}
+
+void Client::switch_to(std::unique_ptr<Driver> driver) {
+  stream_.set_handler(*driver);
+  if (driver_) worker_.loop().retire(std::move(driver_));
+  driver_ = std::move(driver);
+}
+
+void Client::drain() {
+  if (!std::exchange(draining_, true) && driver_ && !finished_) driver_->on_drain();
+}
+
+void Client::close(net::Ending ending) {
+  if (!stream_.is_open()) return finish();
+  timer_.stop();
+  worker_.loop().retire(std::move(driver_));
+  closer_ = std::make_unique<net::Closer>(stream_, ending, timeouts().idle, [this] { finish(); });
+}
+
+void Client::abort() {
+  stream_.abort();
+  if (driver_) driver_->on_failure({.text = "the server is stopping"});
+  finish();
+}
+
+void Client::finish() {
+  if (std::exchange(finished_, true)) return;
+  timer_.stop();
+  stream_.close();
+  logins_.end(origin_);
+  site_->snapshot().census()->connections.fetch_sub(1, std::memory_order_relaxed);
+  worker_.remove(*this);
+}
+
+void Client::log_failure(const net::Stream::Failure& failure) {
+  if (failure.in_tls) log_violation(failure.text);
+}
+
+void Client::log_violation(std::string_view cause) {
+  worker_.client_log().write(
+      worker_.loop().now(), log::Level::kInfo, "connection failed",
+      {{"listener", site_->listener().name}, {"peer", origin_.peer_text()}, {"cause", cause}});
+}
+
+void Client::learn_local_address() {
+  if (!origin_.local) origin_.local = net::local_endpoint(stream_.socket());
+}
+
+std::string Client::default_authority() {
+  if (origin_.session && http::is_authority(origin_.session->server_name))
+    return origin_.session->server_name;
+  learn_local_address();
+  return origin_.local ? origin_.local->to_string() : "localhost";
+}
+
+}  // namespace twostep::proxy

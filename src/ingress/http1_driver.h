@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "http/http1_body.h"
+#include "ingress/client.h"
+#include "request/downstream.h"
+
+namespace twostep::proxy {
+
+class Exchange;
+
+/// Serves HTTP/1.1 and 1.0 to a client, one request at a time. Pipelined requests wait their turn.
+class Http1Server final : public Driver, Downstream {
+ public:
+  explicit Http1Server(Client& client);
+  ~Http1Server() override;
+
+ private:
+  struct Turn;
+
+  size_t input_room() override;
+  void on_input() override;
+  void on_drained() override;
+  void on_failure(const net::Stream::Failure& failure) override;
+  void on_timeout() override;
+  void on_drain() override;
+
+  void send_head(const http::Response& response) override;
+  void send_body(Bytes data) override;
+  void send_end(const http::Headers& trailers) override;
+  size_t room() const override;
+  bool sending() const override { return client_.stream().congested(); }
+  bool needs_request_end() const override;
+  bool hung_up() const override { return client_.stream().input_ended(); }
+  void resume() override { client_.stream().resume_reading(); }
+  std::optional<Duration> time_since_delivery() const override;
+  void on_exchange_done(Outcome outcome) override;
+
+  void await_request(Duration patience);
+  void read_head();
+  void begin(http::Parsed<http::Request> request);
+  void read_body();
+
+  Client& client_;
+  std::unique_ptr<Turn> turn_;  // Null between requests, which keeps an idle connection small.
+  Duration patience_after_rest_{};
+  http::HeadScanner scanner_;
+  bool in_head_ = false;
+};
+
+}  // namespace twostep::proxy

@@ -1,0 +1,132 @@
+#include "ingress/opening.h"
+
+#include "ingress/http1_driver.h"
+#include "ingress/http2_driver.h"
+#include "ingress/tunnel.h"
+#include "net/proxy_protocol.h"
+
+namespace twostep::proxy {
+namespace {
+
+constexpr size_t kHeaderRead = 4096;
+
+// A handshake takes a few round trips, and a draining server should not wait long for one that has stalled.
+constexpr Duration kDrainingHandshake = 3 * kDrainGrace;
+
+}  // namespace
+
+void Opening::start() {
+  deadline_ = client_.worker().loop().now() + client_.timeouts().handshake;
+  client_.timer().start(client_.timeouts().handshake);
+  // Whoever can reach a Unix socket has been let in by its permissions.
+  const auto& balancers = site_->listener().proxy_protocol_from;
+  const auto ip = client_.origin().ip();
+  if (ip ? !any_contains(balancers, *ip) : balancers.empty()) begin_tls();
+}
+
+size_t Opening::input_room() { return kHeaderRead; }
+
+void Opening::on_input() {
+  net::Stream& stream = client_.stream();
+  if (stream.input().empty() && stream.input_ended()) return client_.finish();  // A balancer's probe.
+  const auto header = net::parse_proxy_header(stream.input().bytes());
+  if (!header) return refuse_header(header.error());
+  if (header->size == 0) {
+    if (stream.input_ended()) refuse_header("closed in the middle of the PROXY header");
+    return;
+  }
+  if (header->ends) {
+    client_.origin().peer = header->ends->source;
+    client_.origin().local = header->ends->destination;
+  }
+  stream.input().consume(header->size);
+  stream.mark_relayed();
+  begin_tls();
+}
+
+void Opening::refuse_header(std::string_view cause) {
+  client_.log_violation(cause);
+  client_.finish();
+}
+
+void Opening::begin_tls() {
+  if (!site_->listener().tls) {
+    hand_over();
+    return client_.stream().resume_reading();
+  }
+  Worker& worker = client_.worker();
+  waker_ = std::make_shared<net::Stream*>(&client_.stream());
+  handshake_.emplace(*site_->listener().tls, site_->tls_metrics(), WallClock::now(),
+                     [mailbox = worker.loop().mailbox(), waker = std::weak_ptr(waker_)] {
+                       mailbox->post([waker] {
+                         if (const auto stream = waker.lock()) (*stream)->resume_handshake();
+                       });
+                     });
+  const size_t others = site_->snapshot().census()->handshakes.fetch_add(1, std::memory_order_relaxed);
+  if (others >= site_->config().limits.handshakes) {
+    worker.count_refusal("handshakes");
+    return give_up(tls::Abandoned::kOverload);
+  }
+  client_.stream().start_tls(*handshake_);
+}
+
+void Opening::end_handshake() {
+  waker_.reset();
+  site_->snapshot().census()->handshakes.fetch_sub(1, std::memory_order_relaxed);
+}
+
+void Opening::on_ready() {
+  end_handshake();
+  client_.origin().session = std::move(handshake_->session());
+  hand_over();
+}
+
+void Opening::hand_over() {
+  client_.timer().stop();
+  const auto& session = client_.origin().session;
+  if (site_->listener().mode == config::Mode::kTcp) {
+    Tunnel::open(client_);
+  } else if (session && session->alpn == "h2") {
+    client_.switch_to(std::make_unique<Http2Server>(client_));
+  } else {
+    client_.switch_to(std::make_unique<Http1Server>(client_));
+  }
+}
+
+void Opening::on_failure(const net::Stream::Failure& failure) {
+  if (!handshake_) return client_.finish();
+  if (!failure.in_tls) return give_up(tls::Abandoned::kPeerLeft);
+  fail_handshake(log::Level::kInfo);
+}
+
+void Opening::on_timeout() {
+  handshake_ ? give_up(tls::Abandoned::kTimeout)
+             : refuse_header("timed out before the PROXY header was whole");
+}
+
+void Opening::on_drain() {
+  client_.timer().start(std::min(kDrainingHandshake, deadline_ - client_.worker().loop().now()));
+}
+
+void Opening::give_up(tls::Abandoned why) {
+  handshake_->abandon(why);
+  // Port probes and browsers' spare connections leave all day long.
+  const bool said_nothing = why == tls::Abandoned::kPeerLeft && handshake_->session().server_name.empty();
+  fail_handshake(said_nothing ? log::Level::kDebug : log::Level::kInfo);
+}
+
+void Opening::fail_handshake(log::Level level) {
+  end_handshake();
+  Worker& worker = client_.worker();
+  if (log::enabled(level)) {
+    worker.client_log().write(worker.loop().now(), level, "handshake failed",
+                              {{"listener", site_->listener().name},
+                               {"peer", client_.origin().peer_text()},
+                               {"sni", handshake_->session().server_name},
+                               {"reason", handshake_->failure_reason()},
+                               {"cause", handshake_->failure()}});
+  }
+  client_.finish();
+}
+
+}  // namespace twostep::proxy

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ingress/client.h"
+#include "tls/server/handshake.h"
+
+namespace twostep::proxy {
+
+/// The first phase of a connection: any PROXY header, then the TLS handshake, under one timeout.
+class Opening final : public Driver {
+ public:
+  explicit Opening(Client& client) : client_(client), site_(client.site()) {}
+
+  void start();
+
+ private:
+  size_t input_room() override;
+  void on_input() override;
+  void on_ready() override;
+  void on_failure(const net::Stream::Failure& failure) override;
+  void on_timeout() override;
+  void on_drain() override;
+
+  void begin_tls();
+  void end_handshake();
+  void hand_over();
+  void give_up(tls::Abandoned why);
+  void fail_handshake(log::Level level);
+  void refuse_header(std::string_view cause);
+
+  Client& client_;
+  std::shared_ptr<Site> site_;  // The one that accepted the connection, even after a reload.
+  std::optional<tls::ServerHandshake> handshake_;
+  std::shared_ptr<net::Stream*> waker_;  // Null once the stream must not be woken.
+  Instant deadline_;
+};
+
+}  // namespace twostep::proxy

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "ingress/client.h"
+#include "net/closer.h"
+#include "request/access_log.h"
+#include "upstream/attempts.h"
+
+namespace twostep::proxy {
+
+/// A connection in tcp mode: bytes in both directions, each of which ends on its own.
+class Tunnel final : public Driver {
+ public:
+  /// Routes the client by its server name, and either takes it over or closes it.
+  static void open(Client& client);
+
+  Tunnel(Client& client, const config::Route& route);
+  ~Tunnel() override;
+
+ private:
+  class BackendSide;
+
+  size_t input_room() override;
+  void on_input() override;
+  void on_drained() override;
+  void on_failure(const net::Stream::Failure& failure) override;
+  bool reads_after_write_error() const override { return true; }
+  void on_timeout() override;
+
+  void connect();
+  void on_connected();
+  void on_backend_error(const BackendError& error);
+
+  /// Passes on what `from` has, and returns how much that was.
+  static size_t relay(net::Stream& from, net::Stream& to);
+
+  /// Renews the timeout, and closes if both directions have ended.
+  void on_progress();
+
+  /// For when the client is gone: the backend still gets all that it sent.
+  void close_backend(net::Ending ending);
+  void record(std::string_view outcome);
+
+  Client& client_;
+  std::shared_ptr<Site> site_;
+  const config::Route& route_;
+  Selection selection_;
+  std::unique_ptr<BackendSide> backend_;
+  std::unique_ptr<net::Closer> closer_;  // Of the backend's stream, after the client has failed.
+  AccessRecord record_;
+};
+
+}  // namespace twostep::proxy

@@ -1,0 +1,36 @@
+#include "request/access_log.h"
+
+namespace twostep::proxy {
+
+void log_access(const Site& site, const Origin& origin, const AccessRecord& record,
+                const http::Request* request, const Backend* backend, Instant now) {
+  log::Sink* sink = site.snapshot().access_log();
+  if (sink == nullptr) return;
+  const auto seconds_until = [&](std::optional<Instant> then) {
+    return to_seconds(then.value_or(now) - record.began);
+  };
+  const auto& session = origin.session;
+  const std::string_view server_name = session ? session->server_name : std::string_view();
+  sink->write(site.config().log.format,
+              {{"listener", site.listener().name},
+               {"client", record.client ? record.client->to_string() : "unix"},
+               {"request_id", record.id},
+               {"protocol", request != nullptr ? name(request->version) : "tcp"},
+               {"method", request != nullptr ? request->method : std::string_view()},
+               {"host", request != nullptr ? record.host : server_name},
+               {"target", record.target},
+               {"status", uint64_t{record.status}},
+               {"outcome", record.outcome},
+               {"bytes_in", record.bytes_in},
+               {"bytes_out", record.bytes_out},
+               {"version", session ? session->version_name() : ""},
+               {"suite", session ? session->suite_name() : ""},
+               {"leaning", session ? session->leaning_name() : ""},
+               {"upstream", backend != nullptr ? backend->upstream()->name : std::string_view()},
+               {"backend", backend != nullptr ? to_string(backend->server().address) : ""},
+               {"connect_seconds", record.connected ? seconds_until(record.connected) : 0},
+               {"response_seconds", record.answered ? seconds_until(record.answered) : 0},
+               {"total_seconds", seconds_until(now)}});
+}
+
+}  // namespace twostep::proxy

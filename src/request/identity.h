@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "config/config.h"
+#include "http/headers.h"
+#include "net/peer.h"
+
+namespace twostep::proxy {
+
+/// Who made a request, as far as can be believed.
+struct Requester {
+  std::optional<IpAddress> ip;
+  bool via_trusted_proxy = false;
+  std::string_view certificate;  // DER, if the request's host asks for client certificates.
+};
+
+/// Follows the client address header back from the peer for as long as each hop is a trusted proxy.
+Requester identify(const Origin& origin, const http::Headers& headers, const config::Config& config);
+
+/// The request's own X-Request-Id, if a trusted proxy gave it.
+std::optional<std::string_view> inherited_request_id(const Requester& requester,
+                                                     const http::Headers& headers);
+
+}  // namespace twostep::proxy

@@ -1,0 +1,41 @@
+#include "request/metrics.h"
+
+#include <array>
+
+namespace twostep::proxy {
+namespace {
+
+constexpr auto kMicrosecondBounds =
+    std::to_array<int64_t>({500, 1'000, 2'500, 5'000, 10'000, 25'000, 50'000, 100'000, 250'000, 500'000,
+                            1'000'000, 2'500'000, 10'000'000, 60'000'000});
+
+constexpr metrics::Family kRequests{"twostep_requests_total",
+                                    "Requests by status; 499 means that the client left before any."};
+constexpr metrics::Family kRequestSeconds{"twostep_request_seconds",
+                                          "Time from a request's head to the head of its response.",
+                                          metrics::Type::kHistogram, 1e-6, kMicrosecondBounds};
+
+}  // namespace
+
+RequestMetrics::RequestMetrics(metrics::Registry& registry, std::string_view listener,
+                               std::string_view upstream)
+    : registry_(registry),
+      listener_(listener),
+      upstream_(upstream),
+      seconds_(registry.histogram(kRequestSeconds, {{"listener", listener}, {"upstream", upstream}})) {}
+
+void RequestMetrics::count(http::Version version, uint16_t status, Duration duration) {
+  seconds_.observe(std::chrono::duration_cast<std::chrono::microseconds>(duration).count());
+  for (const Counter& counter : counters_) {
+    if (counter.version == version && counter.status == status) return counter.value->add();
+  }
+  metrics::Value& value =
+      registry_.value(kRequests, {{"listener", listener_},
+                                  {"upstream", upstream_},
+                                  {"protocol", version == http::Version::kHttp2 ? "http2" : "http1"},
+                                  {"code", std::to_string(status)}});
+  counters_.push_back({version, status, &value});
+  value.add();
+}
+
+}  // namespace twostep::proxy

@@ -1,0 +1,75 @@
+#include "runtime/proxy.h"
+
+#include "ingress/client.h"
+#include "net/socket.h"
+#include "tls/server/listener_metrics.h"
+
+namespace twostep::proxy {
+
+Proxy::Proxy(net::Loop& loop, metrics::Registry& registry)
+    : worker_(std::make_unique<Worker>(loop, registry)) {}
+
+Proxy::~Proxy() {
+  worker_->when_empty(nullptr);
+  for (Client* client : worker_->clients().list()) client->abort();
+  sites_.clear();
+  worker_->loop().finish_turn();
+}
+
+tls::ListenerMetrics* Proxy::tls_metrics_for(const config::Listener& listener) {
+  if (!listener.tls) return nullptr;
+  auto& metrics = tls_metrics_[listener.name];
+  if (!metrics) metrics = std::make_unique<tls::ListenerMetrics>(worker_->registry(), listener.name);
+  return metrics.get();
+}
+
+std::shared_ptr<Site> Proxy::successor_of(const Site& site) const {
+  std::shared_ptr<Site> successor;
+  for (const auto& candidate : sites_) {
+    const config::Listener& listener = candidate->listener();
+    if (listener.address != site.listener().address || listener.mode != site.listener().mode) continue;
+    // Only listeners on port 0 can share an address.
+    if (!successor || listener.name == site.listener().name) successor = candidate;
+  }
+  return successor;
+}
+
+void Proxy::configure(const std::shared_ptr<const Snapshot>& snapshot) {
+  const auto pools = std::make_shared<std::vector<Pool>>();
+  for (const auto& servers : snapshot->upstreams()) {
+    pools->emplace_back(worker_->loop(), servers, snapshot->http_limits());
+  }
+  sites_.clear();
+  for (const config::Listener& listener : snapshot->config().listeners) {
+    sites_.push_back(std::make_shared<Site>(snapshot, sites_.size(), pools, worker_->registry(),
+                                            tls_metrics_for(listener)));
+  }
+  for (Client* client : worker_->clients().list()) {
+    auto successor = successor_of(*client->site());
+    successor ? client->move_to(std::move(successor)) : client->drain();
+  }
+}
+
+void Proxy::accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
+  const std::shared_ptr<Site>& site = sites_[listener];
+  if (site->snapshot().census()->connections.load(std::memory_order_relaxed) >=
+      site->config().limits.connections) {
+    worker_->count_refusal("connections");
+    worker_->client_log().write(worker_->loop().now(), log::Level::kWarning,
+                                "refusing connections: limits.connections is reached");
+    return net::reset_on_close(socket.get());
+  }
+  Client& client = worker_->add(std::make_unique<Client>(*worker_, site, peer));
+  client.start(std::move(socket));
+  if (draining_) client.drain();
+}
+
+void Proxy::drain(std::function<void()> on_empty) {
+  draining_ = true;
+  for (Client* client : worker_->clients().list()) client->drain();
+  worker_->when_empty(std::move(on_empty));
+}
+
+size_t Proxy::connection_count() const { return worker_->clients().size(); }
+
+}  // namespace twostep::proxy

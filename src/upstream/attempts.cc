@@ -1,0 +1,100 @@
+#include "upstream/attempts.h"
+
+#include "request/worker_services.h"
+
+namespace twostep::proxy {
+namespace {
+
+constexpr metrics::Family kBackendFailures{
+    "twostep_backend_failures_total", "Tries at a backend that failed, whether or not another followed."};
+
+std::string_view reason_label(Fault fault) {
+  switch (fault) {
+    case Fault::kConnect: return "connect";
+    case Fault::kConnectTimeout: return "connect_timeout";
+    case Fault::kUnprocessed: return "refused_stream";
+    case Fault::kStale: return "stale_connection";
+    case Fault::kClosed: return "closed";
+    case Fault::kReset: return "reset_stream";
+    case Fault::kUpgrade: return "upgrade";
+    case Fault::kMalformed: return "malformed";
+    case Fault::kTimeout:
+    case Fault::kQuiet: return "timeout";
+  }
+  return {};
+}
+
+std::string_view blame_label(Blame blame) {
+  switch (blame) {
+    case Blame::kBackend: return "backend";
+    case Blame::kClient: return "client";
+    case Blame::kProxy: return "twostep";
+  }
+  return {};
+}
+
+/// A healthy server closes idle connections and turns streams away.
+bool is_routine(Fault fault) { return fault == Fault::kStale || fault == Fault::kUnprocessed; }
+
+bool shows_ill_health(const BackendError& error) {
+  // A client can get these from a healthy server at will.
+  const bool provokable =
+      error.fault == Fault::kReset || error.fault == Fault::kUpgrade || error.fault == Fault::kQuiet;
+  return error.blame == Blame::kBackend && !is_routine(error.fault) && !provokable;
+}
+
+}  // namespace
+
+bool Selection::next(Pool& pool, const Backend* preferred) {
+  release();
+  auto chosen = pool.pick(tried_, preferred);
+  if (!chosen) return false;
+  backend_ = std::move(chosen);
+  ++backend_->load;
+  loading_ = true;
+  return true;
+}
+
+void Selection::release() {
+  if (std::exchange(loading_, false)) --backend_->load;
+}
+
+void Selection::note_success() {
+  backend_->server().health->note_success();
+  backend_->server().report_health(*backend_->upstream());
+}
+
+void Selection::note_exhausted(Worker& worker, const Pool& pool) const {
+  if (!tried_.empty()) return;
+  worker.backend_log().write(worker.loop().now(), log::Level::kWarning, "no healthy backend",
+                             {{"upstream", pool.upstream().name}});
+}
+
+void Selection::note_failure(Worker& worker, const BackendError& error, std::string_view request_id,
+                             bool will_retry) {
+  const Server& server = backend_->server();
+  const std::string_view upstream = backend_->upstream()->name;
+  if (error.blame == Blame::kBackend) {
+    worker.registry()
+        .value(kBackendFailures, {{"upstream", upstream},
+                                  {"server", server.configured->label},
+                                  {"reason", reason_label(error.fault)}})
+        .add();
+  }
+  if (is_routine(error.fault) && will_retry) return;
+
+  const Instant now = worker.loop().now();
+  tried_.push_back(server.health.get());
+  worker.backend_log().write(now, log::Level::kWarning,
+                             error.blame == Blame::kBackend ? "backend failed" : "request failed",
+                             {{"upstream", upstream},
+                              {"backend", to_string(server.address)},
+                              {"cause", error.text},
+                              {"request_id", request_id},
+                              {"blame", blame_label(error.blame)}});
+  if (!shows_ill_health(error)) return;
+  server.health->note_failure(now, never_connected(error.fault));
+  server.report_health(*backend_->upstream(), error.text);
+}
+
+}  // namespace twostep::proxy

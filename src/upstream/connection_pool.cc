@@ -1,0 +1,89 @@
+#include "upstream/connection_pool.h"
+
+#include <algorithm>
+
+#include "net/proxy_protocol.h"
+#include "tls/client/context.h"
+#include "upstream/http1_connection.h"
+#include "upstream/http2_connection.h"
+
+namespace twostep::proxy {
+namespace {
+
+// Half the shortest idle timeout in common use, gunicorn's, which leaves a second for the round trip.
+constexpr Duration kRecent = std::chrono::seconds(1);
+
+void write_proxy_header(config::ProxyProtocol version, const Origin* origin, Buffer& out) {
+  std::optional<net::RelayedEnds> ends;
+  if (origin != nullptr && origin->peer && origin->local) ends = {*origin->peer, *origin->local};
+  if (version == config::ProxyProtocol::kV1) return net::write_proxy_v1(ends, out);
+
+  std::optional<net::TlsDetails> details;
+  if (origin != nullptr && origin->session) {
+    const tls::Session& session = *origin->session;
+    details = {.version = session.version_name(),
+               .suite = session.suite_name(),
+               .server_name = session.server_name,
+               .alpn = session.alpn,
+               .client_certificate = !session.client_certificate().empty(),
+               .resumed = session.resumed,
+               .client_common_name = session.client_common_name()};
+  }
+  net::write_proxy_v2(ends, details, out);
+}
+
+}  // namespace
+
+Backend::Backend(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
+                 http::Limits limits)
+    : loop_(loop), upstream_(std::move(upstream)), server_(std::move(server)), limits_(limits) {
+  if (upstream_->tls) sessions_ = std::make_shared<tls::SessionCache>();
+}
+
+Backend::~Backend() {
+  available_.clear();
+  for (BackendConnection* connection : connections_.list()) connection->leave();
+}
+
+BackendConnection* Backend::find_pooled(const Caller& caller) {
+  const auto owned = available_.find(caller.owner());
+  if (owned == available_.end()) return nullptr;
+  const auto found =
+      std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const BackendConnection* pooled) {
+        return pooled->sharing() == caller.sharing && pooled->has_room() &&
+               !(caller.reuse == Reuse::kNone && pooled->ready());
+      });
+  if (found == owned->second.rend()) return nullptr;
+  BackendConnection* connection = *found;
+  if (caller.reuse != Reuse::kRecent || connection->quiet_time() < kRecent) return connection;
+  // Its replacement must not wait behind it at a server that serves one connection at a time.
+  connection->leave();
+  return nullptr;
+}
+
+void Backend::close_connections_of(const Origin& client) {
+  if (const auto owned = available_.extract(client.id)) {
+    for (BackendConnection* connection : owned.mapped()) connection->leave();
+  }
+}
+
+Carrier& Backend::open(Carrier::Listener& listener, const Caller& caller) {
+  if (BackendConnection* pooled = find_pooled(caller)) return pooled->lend(listener);
+  if (upstream_->protocol == config::Protocol::kHttp2) {
+    return connections_.add(std::make_unique<Http2Backend>(*this, caller)).lend(listener);
+  }
+  return connections_.add(std::make_unique<Http1Backend>(*this, caller)).lend(listener);
+}
+
+std::unique_ptr<tls::Handshake> Backend::dial(net::Stream& stream, const Origin* origin) {
+  Buffer preamble;
+  if (upstream_->proxy_protocol != config::ProxyProtocol::kOff) {
+    write_proxy_header(upstream_->proxy_protocol, origin, preamble);
+  }
+  auto handshake = upstream_->tls ? upstream_->tls->connect(server_.host(), sessions_) : nullptr;
+  if (!upstream_->tls_settings.require_close_notify) stream.waive_close_notify();
+  stream.connect(server_.address, preamble.bytes(), handshake.get());
+  return handshake;
+}
+
+}  // namespace twostep::proxy

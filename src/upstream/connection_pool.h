@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "base/owned_set.h"
+#include "net/peer.h"
+#include "net/stream.h"
+#include "upstream/carrier.h"
+#include "upstream/server_set.h"
+
+namespace twostep::tls {
+class SessionCache;
+}
+
+namespace twostep::proxy {
+
+class BackendConnection;
+
+/// Whose requests a connection may carry.
+enum class Sharing : uint8_t {
+  kAnyone,
+  kProxyHeader,  // Those of the client connection that its PROXY header named.
+  kLogin,        // Those of the client connection that logged it in.
+  kSingleUse,    // One. It is logged in for one of a trusted proxy's many users.
+};
+
+/// Which pooled connections a request may take.
+enum class Reuse : uint8_t {
+  kAny,
+  kRecent,  // The request cannot be sent twice, so it must not race with the backend's idle timeout.
+  kNone,    // One was just found closed.
+};
+
+/// On whose behalf, and how, a connection is wanted.
+struct Caller {
+  const Origin* origin = nullptr;  // Null for a health check.
+  Duration connect_timeout{};
+  Sharing sharing = Sharing::kAnyone;
+  Reuse reuse = Reuse::kAny;
+
+  /// The client connection that has the use of the backend connection. Zero means all.
+  uint64_t owner() const { return sharing == Sharing::kAnyone ? 0 : origin->id; }
+};
+
+/// One worker's connections to one server.
+class Backend {
+ public:
+  Backend(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
+          http::Limits limits);
+  ~Backend();
+
+  /// A carrier on a pooled connection if one is free, and otherwise on a new one.
+  Carrier& open(Carrier::Listener& listener, const Caller& caller);
+
+  /// Closes the pooled connections that only that client could use.
+  void close_connections_of(const Origin& client);
+
+  /// Connects `stream`, with the PROXY header and TLS that the upstream asks for. Keep the handshake, if
+  /// there is one, until the stream is ready, and the upstream for as long as the stream.
+  std::unique_ptr<tls::Handshake> dial(net::Stream& stream, const Origin* origin);
+
+  const std::shared_ptr<const config::Upstream>& upstream() const { return upstream_; }
+  const Server& server() const { return server_; }
+
+  /// The pool's reckoning: requests and tunnels in progress, and the claim on the next tie.
+  uint32_t load = 0;
+  int64_t credit = 0;
+
+  /// The streams that a new HTTP/2 connection may open before it has heard the server's limit.
+  static constexpr size_t kUsualStreamLimit = 100;
+  size_t stream_limit = kUsualStreamLimit;
+
+ private:
+  friend class BackendConnection;
+
+  BackendConnection* find_pooled(const Caller& caller);
+
+  net::Loop& loop_;
+  std::shared_ptr<const config::Upstream> upstream_;
+  Server server_;
+  http::Limits limits_;
+  std::shared_ptr<tls::SessionCache> sessions_;
+  OwnedSet<BackendConnection> connections_;
+  // By owner. The last is used first, so that spare ones time out.
+  std::unordered_map<uint64_t, std::vector<BackendConnection*>> available_;
+};
+
+}  // namespace twostep::proxy

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "http/http1_body.h"
+#include "upstream/connection.h"
+
+namespace twostep::proxy {
+
+/// An HTTP/1.1 connection to a backend. It carries one request at a time.
+class Http1Backend final : public BackendConnection, Carrier {
+ public:
+  Http1Backend(Backend& backend, const Caller& caller) : BackendConnection(backend, caller) {}
+
+  bool has_room() const override { return listener_ == nullptr; }
+  Carrier& lend(Listener& listener) override;
+
+ private:
+  /// The state of one request and its response.
+  struct Turn {
+    http::HeadScanner scanner;
+    http::BodyDecoder body;
+    http::Framing request_framing = http::Framing::kLength;
+    bool answers_head = false;
+    bool request_done = false;
+    bool heard = false;  // Some of a response has come.
+    bool in_body = false;
+    bool response_done = false;
+    bool switched = false;
+    bool keep_alive = true;  // Until a head, interim or final, or the body says otherwise.
+  };
+
+  bool ready() const override { return BackendConnection::ready(); }
+  void send_head(const http::Request& request) override;
+  void send_body(Bytes data) override;
+  void send_end(const http::Headers& trailers) override;
+  size_t room() const override;
+  void resume() override { stream().resume_reading(); }
+  std::optional<Duration> time_since_delivery() const override;
+  void release() override;
+
+  void on_connected() override { listener_->on_connected(); }
+  void on_lost(const BackendError& error) override;
+  size_t input_room() override;
+  void on_input() override;
+  void on_drained() override;
+  bool reads_after_write_error() const override { return listener_ != nullptr && !turn_.response_done; }
+
+  bool read_head();
+  bool read_body();
+  void on_end_of_input();
+  void end_response();
+
+  Listener* listener_ = nullptr;
+  Turn turn_;
+  bool reused_ = false;
+};
+
+}  // namespace twostep::proxy

@@ -1,0 +1,201 @@
+#include "upstream/http2_connection.h"
+
+#include "http/http2_stream.h"
+
+namespace twostep::proxy {
+
+using http::Http2Error;
+
+/// One request on the connection. It stays after its release, until the stream has closed.
+class Http2Backend::Call final : public net::Retirable,
+                                 public SetMember,
+                                 public Carrier,
+                                 http::Http2Stream::Listener {
+ public:
+  Call(Http2Backend& connection, Carrier::Listener& listener)
+      : connection_(connection), listener_(&listener), stream_(connection.session(), *this) {}
+
+  void notify_connected() {
+    if (listener_ != nullptr) listener_->on_connected();
+  }
+
+  void notify_drained() {
+    if (listener_ != nullptr && stream_.has_begun()) listener_->on_backend_drained();
+  }
+
+  void notify_lost(const BackendError& error) {
+    over_ = true;
+    report(reused_ && !heard_ ? error.on_reuse() : error);
+  }
+
+  /// Fails a request that the connection turned out not to take.
+  void check_begun() {
+    if (turned_away_ && !over_) on_closed(Http2Error::kRefused);
+  }
+
+ private:
+  bool ready() const override { return connection_.ready(); }
+
+  void send_head(const http::Request& request) override {
+    reused_ = connection_.answered_;
+    reads_at_start_ = connection_.reads_;
+    request_done_ = !request.has_body;
+    turned_away_ = !stream_.send_request(request, connection_.upstream().tls ? "https" : "http");
+    connection_.turned_away_ |= turned_away_;
+  }
+
+  void send_body(Bytes data) override { stream_.send_body(data); }
+
+  void send_end(const http::Headers& trailers) override {
+    request_done_ = true;
+    stream_.send_end(trailers);
+  }
+
+  // Once the request has ended, no room means that some of it is still here.
+  size_t room() const override { return request_done_ && !stream_.sent_end() ? 0 : stream_.room(); }
+
+  void resume() override {
+    if (listener_->response_room() != 0) stream_.release_window();
+  }
+
+  std::optional<Duration> time_since_delivery() const override {
+    return connection_.time_since_congested_delivery();
+  }
+
+  void release() override {
+    listener_ = nullptr;
+    connection_.on_released();
+    if (over_) return;
+    if (!stream_.has_begun()) return finish();
+    // Total silence may mean a dead connection, which steady traffic would keep in use for ever.
+    if (connection_.reads_ == reads_at_start_) connection_.stop_lending();
+    if (!stream_.sent_end() || !stream_.received_end()) stream_.reset(Http2Error::kCancel);
+  }
+
+  void on_response(http::Response& response) override {
+    heard_ = connection_.answered_ = true;
+    if (listener_ != nullptr) listener_->on_response(response);
+  }
+
+  void on_body(Bytes data) override {
+    if (listener_ != nullptr) listener_->on_response_body(data);
+    if (listener_ != nullptr) resume();
+  }
+
+  bool admit_wide_window() override { return listener_ != nullptr && listener_->admit_wide_window(); }
+
+  void on_end(http::Headers& trailers) override {
+    if (listener_ != nullptr) listener_->on_response_end(trailers);
+  }
+
+  void on_refusal(const http::Refusal& refusal) override { report({Fault::kMalformed, refusal.describe()}); }
+  void on_sent() override { notify_drained(); }
+
+  void on_closed(Http2Error error) override {
+    finish();
+    const bool unprocessed = error == Http2Error::kRefused && !heard_;
+    connection_.remember_stream_limit(connection_.session().stream_capacity());
+    report({unprocessed ? Fault::kUnprocessed : Fault::kReset,
+            listener_ != nullptr ? fmt::format("the stream was reset with {}", name(error)) : ""});
+  }
+
+  void report(const BackendError& error) {
+    if (listener_ != nullptr) listener_->on_backend_error(error);
+  }
+
+  void finish() {
+    over_ = true;
+    connection_.stream().loop().retire(connection_.calls_.remove(*this));
+  }
+
+  Http2Backend& connection_;
+  Carrier::Listener* listener_;
+  http::Http2Stream stream_;
+  uint64_t reads_at_start_ = 0;
+  bool reused_ = false;
+  bool heard_ = false;
+  bool request_done_ = false;
+  bool turned_away_ = false;
+  bool over_ = false;
+};
+
+Http2Backend::Http2Backend(Backend& backend, const Caller& caller)
+    : BackendConnection(backend, caller),
+      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), backend.stream_limit) {
+  set_available(true);
+}
+
+Http2Backend::~Http2Backend() = default;
+
+bool Http2Backend::has_room() const {
+  return calls_.size() < session().stream_capacity() && !stream().write_failed();
+}
+
+Carrier& Http2Backend::lend(Carrier::Listener& listener) {
+  set_idle(false);
+  ++lent_;
+  return calls_.add(std::make_unique<Call>(*this, listener));
+}
+
+void Http2Backend::on_released() {
+  // Not when the last stream closes, which a backend that has stopped reading can put off for ever.
+  if (--lent_ == 0) set_idle(true);
+}
+
+void Http2Backend::stop_lending() {
+  set_available(false);
+  lending_ = false;
+}
+
+void Http2Backend::leave() {
+  if (ready()) {
+    session().go_away();
+    session().send();
+  }
+  BackendConnection::leave();
+}
+
+void Http2Backend::on_connected() {
+  set_idle(lent_ == 0);
+  for (Call* call : calls_.list()) call->notify_connected();
+  schedule_send();
+}
+
+void Http2Backend::on_lost(const BackendError& error) {
+  for (Call* call : calls_.list()) call->notify_lost(error);
+}
+
+void Http2Backend::on_input() {
+  ++reads_;
+  // If this input lowers the stream limit, nghttp2 would hold unsent requests back until others end. Once
+  // sent, they are refused instead, and go to another connection.
+  session().send();
+  receive();
+  if (!stream().input_ended()) return;
+  send_frames();  // Finds a better cause, if there is one.
+  if (stream().is_open()) lose({Fault::kClosed, "closed the connection"});
+}
+
+void Http2Backend::on_drained() {
+  schedule_send();
+  for (Call* call : calls_.list()) call->notify_drained();
+}
+
+void Http2Backend::send_frames() {
+  if (!ready() || !stream().is_open()) return;
+  if (std::exchange(turned_away_, false)) {
+    for (Call* call : calls_.list()) call->check_begun();
+  }
+  session().send();
+  const auto& violation = session().violation();
+  if (!violation && !session().finished()) {
+    if (!lending_ && lent_ == 0) leave();
+    return;
+  }
+  stream().flush();
+  if (violation)
+    return lose({Fault::kMalformed, fmt::format("does not speak HTTP/2 properly: {}", violation->why)});
+  lose({Fault::kClosed, "ended the connection with GOAWAY"});
+}
+
+}  // namespace twostep::proxy

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "net/http2_link.h"
+#include "upstream/connection.h"
+
+namespace twostep::proxy {
+
+/// An HTTP/2 connection to a backend. It carries as many requests as the backend allows.
+class Http2Backend final : public BackendConnection, Http2Link {
+ public:
+  Http2Backend(Backend& backend, const Caller& caller);
+  ~Http2Backend() override;
+
+  bool has_room() const override;
+  Carrier& lend(Carrier::Listener& listener) override;
+  void leave() override;
+
+ private:
+  class Call;
+
+  void on_connected() override;
+  void on_lost(const BackendError& error) override;
+  void on_input() override;
+  void on_drained() override;
+  bool reads_after_write_error() const override { return true; }
+  void send_frames() override;
+
+  void on_released();
+  void stop_lending();
+
+  OwnedSet<Call> calls_;
+  size_t lent_ = 0;  // The calls that are not yet released.
+  uint64_t reads_ = 0;
+  bool lending_ = true;
+  bool answered_ = false;     // Some response has come, so the connection did once work.
+  bool turned_away_ = false;  // Some call could not begin, and has yet to be told.
+};
+
+}  // namespace twostep::proxy

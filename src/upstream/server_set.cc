@@ -1,0 +1,121 @@
+#include "upstream/server_set.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "net/resolver.h"
+
+namespace twostep::proxy {
+namespace {
+
+// Long enough for a record that is being replaced to come back.
+constexpr int kIntervalsToOutliveName = 2;
+
+bool is_name(const config::Server& server) {
+  return std::holds_alternative<config::HostName>(server.address);
+}
+
+}  // namespace
+
+std::string Server::host() const {
+  if (const auto* name = std::get_if<config::HostName>(&configured->address)) return name->name;
+  const auto* endpoint = std::get_if<Endpoint>(&address);
+  return endpoint != nullptr ? endpoint->ip.to_string() : "localhost";
+}
+
+void Server::report_health(const config::Upstream& upstream, std::string_view cause) const {
+  const std::optional<bool> healthy = health->take_change();
+  if (!healthy) return;
+  const std::string where = to_string(address);
+  if (*healthy) return log::info("backend is up", {{"upstream", upstream.name}, {"backend", where}});
+  log::warning("backend is down", {{"upstream", upstream.name}, {"backend", where}, {"cause", cause}});
+}
+
+ServerSet::ServerSet(std::shared_ptr<const config::Upstream> upstream, const ServerSet* previous)
+    : upstream_(std::move(upstream)) {
+  const std::vector<Server> known = previous != nullptr ? previous->servers() : std::vector<Server>{};
+  for (const config::Server& configured : upstream_->servers) {
+    const auto* address = std::get_if<SocketAddress>(&configured.address);
+    const size_t count = servers_.size();
+    for (const Server& old : known) {
+      if (old.configured->label != configured.label || (address != nullptr && *address != old.address))
+        continue;
+      if (std::ranges::count(servers_, old.health, &Server::health) != 0) continue;  // Listed twice.
+      servers_.push_back({&configured, old.address, old.health, old.name_missing_since});
+    }
+    if (address != nullptr && servers_.size() == count) {
+      servers_.push_back({&configured, *address, std::make_shared<Health>()});
+    }
+  }
+}
+
+bool ServerSet::has_names() const { return std::ranges::any_of(upstream_->servers, is_name); }
+
+bool ServerSet::has_unresolved_names() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(upstream_->servers, [this](const config::Server& configured) {
+    return is_name(configured) && std::ranges::count(servers_, &configured, &Server::configured) == 0;
+  });
+}
+
+void ServerSet::refresh() {
+  for (const config::Server& configured : upstream_->servers) {
+    const auto* host = std::get_if<config::HostName>(&configured.address);
+    if (host == nullptr) continue;
+    const auto endpoints = net::resolve(host->name, host->port);
+    if (endpoints && !endpoints->empty()) {
+      replace(configured, *endpoints);
+    } else if (endpoints && note_missing(configured, Clock::now())) {
+      replace(configured, {});
+      log::warning("a backend's name no longer exists; its addresses are dropped",
+                   {{"upstream", upstream_->name}, {"name", host->name}});
+    } else {
+      log::warning("cannot resolve a backend's name; any earlier answer stays in use",
+                   {{"upstream", upstream_->name},
+                    {"name", host->name},
+                    {"cause", endpoints ? "the name has no address" : endpoints.error()}});
+    }
+  }
+}
+
+bool ServerSet::note_missing(const config::Server& configured, Instant now) {
+  bool expired = false;
+  const std::lock_guard lock(mutex_);
+  for (Server& server : servers_) {
+    if (server.configured != &configured) continue;
+    const Instant since = server.name_missing_since.value_or(now);
+    server.name_missing_since = since;
+    expired |= now - since >= kIntervalsToOutliveName * upstream_->resolve_interval;
+  }
+  return expired;
+}
+
+void ServerSet::replace(const config::Server& configured, const std::vector<Endpoint>& endpoints) {
+  std::vector<SocketAddress> unseen(endpoints.begin(), endpoints.end());
+  const std::lock_guard lock(mutex_);
+  const size_t gone = std::erase_if(servers_, [&](const Server& server) {
+    return server.configured == &configured && std::erase(unseen, server.address) == 0;
+  });
+  for (Server& server : servers_) {
+    if (server.configured == &configured) server.name_missing_since.reset();
+  }
+  for (const SocketAddress& address : unseen) {
+    servers_.push_back({&configured, address, std::make_shared<Health>()});
+  }
+  if (gone != 0 || !unseen.empty()) version_.fetch_add(1, std::memory_order_release);
+}
+
+std::vector<Server> ServerSet::servers() const {
+  const std::lock_guard lock(mutex_);
+  return servers_;
+}
+
+std::vector<Server> ServerSet::unhealthy_servers() const {
+  std::vector<Server> unhealthy;
+  const std::lock_guard lock(mutex_);
+  std::ranges::copy_if(servers_, std::back_inserter(unhealthy),
+                       [](const Server& server) { return !server.health->healthy(); });
+  return unhealthy;
+}
+
+}  // namespace twostep::proxy

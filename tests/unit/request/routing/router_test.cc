@@ -1,0 +1,186 @@
+#include "request/routing/router.h"
+
+#include <gtest/gtest.h>
+
+namespace twostep::proxy {
+namespace {
+
+class Routing : public testing::Test {
+ protected:
+  Routing() {
+    listener_.upstream = 0;
+    listener_.routes = {
+        {.path_prefix = "/admin", .upstream = 1},
+        {.path_prefix = "/admin/open", .upstream = 2},
+        {.path_prefix = "/café", .upstream = 3},
+        {.path_prefix = "/api", .upstream = 4, .strip_prefix = true},
+        {.host = "*.example.test", .upstream = 5},
+        {.host = "www.example.test", .path_prefix = "/own", .upstream = 6},
+    };
+  }
+
+  /// "UPSTREAM TARGET", or the status of the refusal.
+  std::string route(std::string target, std::string_view host = "other.test") const {
+    const Router router(listener_, {});
+    const auto found = router.route(host, target);
+    return found ? fmt::format("{} {}", *(*found)->upstream, target) : std::to_string(found.error().status);
+  }
+
+  config::Listener listener_;
+};
+
+TEST_F(Routing, TheLongestPrefixWinsOnSegmentBoundaries) {
+  EXPECT_EQ(route("/admin"), "1 /admin");
+  EXPECT_EQ(route("/admin?x=/open"), "1 /admin?x=/open");
+  EXPECT_EQ(route("/admin/open/x"), "2 /admin/open/x");
+  EXPECT_EQ(route("/admin/opener"), "1 /admin/opener");
+  EXPECT_EQ(route("/administrator"), "0 /administrator");
+  EXPECT_EQ(route("*"), "0 *");
+}
+
+TEST_F(Routing, TheMostSpecificHostIsTriedFirst) {
+  EXPECT_EQ(route("/own", "www.example.test"), "6 /own");
+  EXPECT_EQ(route("/admin", "www.example.test"), "5 /admin");
+  EXPECT_EQ(route("/", "example.test"), "0 /");
+  EXPECT_EQ(route("/", "a.b.example.test"), "0 /");
+}
+
+TEST_F(Routing, SpellingDoesNotSidestepAPrefix) {
+  EXPECT_EQ(route("/%61dmin"), "1 /%61dmin");
+  EXPECT_EQ(route("//admin"), "1 //admin");
+  EXPECT_EQ(route("/caf%C3%a9"), "3 /caf%C3%a9");
+  EXPECT_EQ(route("/x/../admin?a/../b"), "1 /admin?a/../b");
+  EXPECT_EQ(route("/admin/open/%2e%2E"), "1 /admin/");
+  EXPECT_EQ(route("/admin/../../x/."), "0 /x/");
+}
+
+TEST_F(Routing, APathThatBackendsReadDifferentlyIsRefused) {
+  for (const char* target : {"/admin%2Fx", "/admin;v=1/x", "/admin\\x", "/%2fadmin", "/;x/admin", "/admin%00",
+                             "/x/..%2fadmin", "/x/..;/admin", "/x/y%5c..%5c..%5cadmin", "/admin/open%3f"}) {
+    EXPECT_EQ(route(target), "400") << target;
+  }
+}
+
+TEST_F(Routing, EncodedSlashesThatChangeNoRoutePassUntouched) {
+  EXPECT_EQ(route("/admin/@scope%2Fpackage;v=1"), "1 /admin/@scope%2Fpackage;v=1");
+  EXPECT_EQ(route("/a/..%2fb/../c", "any.example.test"), "5 /a/..%2fb/../c");
+}
+
+TEST_F(Routing, StrippingLeavesAPath) {
+  EXPECT_EQ(route("/api/a%20b?q"), "4 /a%20b?q");
+  EXPECT_EQ(route("/%61pi?q"), "4 /?q");
+  EXPECT_EQ(route("/api"), "4 /");
+}
+
+class Rivals : public testing::Test {
+ protected:
+  Rivals() {
+    for (const char* prefix : {"/admin", "/admin/open", "/keys", "/café", "/a/b/c"})
+      add({.path_prefix = prefix});
+    add({.path_prefix = "/v1", .strip_prefix = true});
+    add({.host = "own.test", .path_prefix = "/admin"});
+    add({.host = "whole.test"});
+    listener_.upstream = 0;
+  }
+
+  void add(config::Route route) {
+    route.upstream = 0;
+    route.max_body = 1;
+    listener_.routes.push_back(std::move(route));
+  }
+
+  /// The hosts and prefixes of the rivals, or the status of the refusal.
+  std::string rivals(std::string target, std::string_view host = "other.test") const {
+    const Router router(listener_, {});
+    const auto found = router.route(host, target).and_then([&](const config::Route* route) {
+      return router.rivals(host, *route, target);
+    });
+    if (!found) return std::to_string(found.error().status);
+    std::string names;
+    for (const Rival& rival : *found) names += rival.route->host + rival.route->path_prefix + " ";
+    return std::string(trim(names));
+  }
+
+  config::Listener listener_;
+};
+
+TEST_F(Rivals, PlainPathsHaveNone) {
+  for (const char* target :
+       {"/", "*", "/admin", "/admin/", "/admin/open/x.y", "/caf%c3%A9/%41", "/x/admin", "/x?/../admin",
+        "/a/b", "/v1/x", "/adminx", "/ad.min", "/x/y/%252e%252e/admin"}) {
+    EXPECT_EQ(rivals(target), "") << target;
+  }
+}
+
+TEST_F(Rivals, EveryLenientSpellingOfAPrefixIsOne) {
+  for (const char* target : {"/Admin",
+                             "/admin.",
+                             "/admin.%20./x",
+                             "/%20admin",
+                             "/admin%09",
+                             "/ad%0Amin",
+                             "/admin\xa0",
+                             "/admin%C2%85",
+                             "/admin%E2%80%83",
+                             "/%2561dmin",
+                             "/%252561dmin",
+                             "/%u0061dmin",
+                             "/adm%C4%B1n",
+                             "/ADMIN;x",
+                             "/ADMIN%2Fx",
+                             "/admin%253Fx",
+                             "/admin::$INDEX_ALLOCATION/x",
+                             "//x/admin",
+                             "///u@x:1/admin",
+                             "//x%5Cadmin",
+                             "/%09/x/admin",
+                             "/x/%252e%252e/admin",
+                             "/x/..%20/admin",
+                             "/x/.../admin",
+                             "/%252e/admin",
+                             "/x%255Cy/%252e%252e/admin",
+                             "/%253Bx%252Fy/admin",
+                             "/v1/admin",
+                             "/v1/ADMIN",
+                             "//x\\y/admin",
+                             "/KEYZ\\b/%252e%252e/admin",
+                             "/v1//x/admin"}) {
+    EXPECT_EQ(rivals(target), "/admin") << target;
+  }
+  EXPECT_EQ(rivals("/%E2%84%AAey%C5%BF"), "/keys");
+  EXPECT_EQ(rivals("/CAF%C3%89"), "/café");
+  EXPECT_EQ(rivals("/caf%E9"), "/café");
+  EXPECT_EQ(rivals("/A//b./%2563"), "/a/b/c");
+}
+
+TEST_F(Rivals, AGuardBelowAStrippedPrefixCoversThatPartOfTheBackend) {
+  add({.path_prefix = "/v1/inner"});
+  add({.path_prefix = "/v2", .strip_prefix = true});
+  for (const char* target : {"/v1//x/inner", "/v1/%09/x/inner", "/v2/inner", "/v2//x/Inner"}) {
+    EXPECT_EQ(rivals(target), "/v1/inner") << target;
+  }
+  EXPECT_EQ(rivals("/v2/x/inner"), "");
+}
+
+TEST_F(Rivals, AShorterPrefixIsOneUnlessTheLongerIsCertain) {
+  for (const char* target : {"/admin/%6Fpen", "/admin//open", "/admin/open/%252e%252e/x"}) {
+    EXPECT_EQ(rivals(target), "/admin") << target;
+  }
+  EXPECT_EQ(rivals("/ADMIN/open"), "/admin /admin/open");
+}
+
+TEST_F(Rivals, WiderHostsCountUntilOneHasACertainRoute) {
+  EXPECT_EQ(rivals("/admin", "own.test"), "");
+  EXPECT_EQ(rivals("/ADMIN", "own.test"), "own.test/admin /admin");
+  EXPECT_EQ(rivals("/ADMIN", "whole.test"), "");
+}
+
+TEST_F(Rivals, TheSearchIsBounded) {
+  std::string deep;
+  for (int i = 0; i < 5000; ++i) deep += "/x";
+  EXPECT_EQ(rivals(deep), "");
+  EXPECT_EQ(rivals(deep + "/%252e%252e"), "400");
+}
+
+}  // namespace
+}  // namespace twostep::proxy
