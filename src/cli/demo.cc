@@ -117,7 +117,7 @@ Result<int> run_demo(DemoOptions options) {
   net::Loop loop;
   CertificateFolder folder;
   if (auto created = folder.create(); !created) return tl::unexpected(created.error());
-  server::Server server(loop, /*config_path=*/"");
+  server::Lifecycle lifecycle(loop, /*config_path=*/"");
   // The demo ends with its terminal, unless it runs under nohup.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });
 
@@ -140,9 +140,9 @@ Result<int> run_demo(DemoOptions options) {
     bound.sockets.push_back(std::move(*socket));
   }
 
-  return serve(loop, server, load(options, folder.path()), std::move(bound), [&] {
-    dashboard_url = url("http", *server.sockets().metrics);
-    print_guide(server.sockets());
+  return serve(loop, lifecycle, load(options, folder.path()), std::move(bound), [&] {
+    dashboard_url = url("http", *lifecycle.sockets().metrics);
+    print_guide(lifecycle.sockets());
   });
 }
 

@@ -5,8 +5,8 @@
 
 namespace twostep::cli {
 
-int serve(net::Loop& loop, server::Server& server, config::Loaded loaded, server::Inheritance inheritance,
-          const std::function<void()>& on_start) {
+int serve(net::Loop& loop, server::Lifecycle& lifecycle, config::Loaded loaded,
+          server::Inheritance inheritance, const std::function<void()>& on_start) {
   if (!loaded.config) {
     for (const std::string& error : loaded.errors) fmt::print(stderr, "{}\n", error);
     return kBadUsage;
@@ -14,7 +14,7 @@ int serve(net::Loop& loop, server::Server& server, config::Loaded loaded, server
   log::configure(loaded.config->log.level, loaded.config->log.format);
   for (const std::string& warning : loaded.warnings) log::warning(warning);
 
-  const Result<> started = server.start(loaded.config, std::move(inheritance));
+  const Result<> started = lifecycle.start(loaded.config, std::move(inheritance));
   loaded.config.reset();  // Or the first configuration's keys would outlive every reload.
   if (!started) {
     log::error(started.error());

@@ -11,7 +11,7 @@ namespace twostep::cli {
 /// What `run` and `demo` share: starts `server`, calls `on_start`, and runs the loop until the server has
 /// stopped. Returns the exit status.
 int serve(
-    net::Loop& loop, server::Server& server, config::Loaded loaded, server::Inheritance inheritance,
+    net::Loop& loop, server::Lifecycle& lifecycle, config::Loaded loaded, server::Inheritance inheritance,
     const std::function<void()>& on_start = [] {});
 
 }  // namespace twostep::cli

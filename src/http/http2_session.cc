@@ -64,7 +64,7 @@ struct Http2Session::Callbacks {
     session.idle_frames_.earn(4);
     if (Http2Stream* stream = session.find_stream(frame->hd.stream_id)) {
       if (ends_stream(*frame)) stream->sent_end_ = true;
-      stream->listener_.on_sent();
+      stream->handler_.on_sent();
     }
     return 0;
   }
@@ -153,7 +153,7 @@ struct Http2Session::Callbacks {
     if (Http2Stream* stream = self(user_data).find_stream(id)) {
       stream->withheld_ += size;
       if (stream->upload_left_) *stream->upload_left_ -= size;  // nghttp2 lets no more through.
-      stream->listener_.on_body({data, size});
+      stream->handler_.on_body({data, size});
     }
     return 0;
   }
@@ -285,14 +285,14 @@ void Http2Session::finish_block(int32_t id, bool ends_stream, bool is_request) {
 
   if (stream->awaiting_response_) {
     auto response = std::move(*block).to_response(ends_stream, stream->answers_head_);
-    if (!response) return stream->listener_.on_refusal(response.error());
+    if (!response) return stream->handler_.on_refusal(response.error());
     stream->awaiting_response_ = response->is_interim();
-    stream->listener_.on_response(*response);
+    stream->handler_.on_response(*response);
   } else if (auto trailers = std::move(*block).to_trailers()) {
     stream->receive_end(*trailers);
   } else {
     if (role_ == Role::kServer) resets_.spend();  // It abandons a request as surely as a reset does.
-    stream->listener_.on_refusal(trailers.error());
+    stream->handler_.on_refusal(trailers.error());
   }
 }
 
@@ -314,7 +314,7 @@ void Http2Session::reject_block(int32_t id, bool is_request) {
 void Http2Session::reject(Http2Stream& stream, const Refusal& refusal) {
   if (std::exchange(stream.reset_, true)) return;
   if (role_ == Role::kServer && !stream.sent_end_) resets_.spend();
-  stream.listener_.on_refusal(refusal);
+  stream.handler_.on_refusal(refusal);
 }
 
 void Http2Session::send() {

@@ -61,8 +61,8 @@ struct Http2Stream::Source : nghttp2_data_provider {
 
 std::string_view name(Http2Error error) { return nghttp2_http2_strerror(static_cast<uint32_t>(error)); }
 
-Http2Stream::Http2Stream(Http2Session& session, Listener& listener, int32_t id)
-    : session_(session), listener_(listener), id_(id) {
+Http2Stream::Http2Stream(Http2Session& session, Handler& handler, int32_t id)
+    : session_(session), handler_(handler), id_(id) {
   ++session_.open_streams_;
   if (has_begun()) nghttp2_session_set_stream_user_data(session_.session_, id_, this);
 }
@@ -198,7 +198,7 @@ void Http2Stream::release_window() {
   if (closed_ || withheld_ == 0) return;
   released_ += withheld_;
   nghttp2_session_consume_stream(session_.session_, id_, std::exchange(withheld_, 0));
-  if (!wide_ && released_ >= kWindow / 4 && listener_.admit_wide_window() && claim_wide_slot()) {
+  if (!wide_ && released_ >= kWindow / 4 && handler_.admit_wide_window() && claim_wide_slot()) {
     wide_ = true;
     nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_, kWideWindow);
   }
@@ -223,7 +223,7 @@ bool Http2Stream::upload_needs_window() const {
 bool Http2Stream::abandon_upload() {
   if (!sent_error_ || upload_left_.value_or(0) == 0) return false;
   upload_left_.reset();
-  listener_.on_upload_abandoned();
+  handler_.on_upload_abandoned();
   return true;
 }
 
@@ -231,14 +231,14 @@ void Http2Stream::receive_end(Headers& trailers) {
   // curl 7.88 notices that its own frame closed the stream only when something more arrives.
   if (sent_end_ && session_.role_ == Http2Session::Role::kServer) session_.ping();
   received_end_ = true;
-  listener_.on_end(trailers);
+  handler_.on_end(trailers);
 }
 
 void Http2Stream::close(Http2Error error) {
   closed_ = true;
   --session_.open_streams_;
   if (has_wide_slot_) --session_.wide_streams_;
-  listener_.on_closed(error);
+  handler_.on_closed(error);
 }
 
 }  // namespace twostep::http

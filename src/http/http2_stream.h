@@ -22,7 +22,7 @@ class Http2Stream {
   static constexpr int32_t kWideWindow = 4 << 20;
   static constexpr uint8_t kMostWideStreams = 4;
 
-  class Listener {
+  class Handler {
    public:
     virtual void on_response(Response& /*response*/) {}
 
@@ -45,11 +45,11 @@ class Http2Stream {
     virtual void on_closed(Http2Error error) = 0;
 
    protected:
-    ~Listener() = default;
+    ~Handler() = default;
   };
 
   /// A server's stream has the `id` given to `on_request`. A client's gets one in `send_request`.
-  Http2Stream(Http2Session& session, Listener& listener, int32_t id = 0);
+  Http2Stream(Http2Session& session, Handler& handler, int32_t id = 0);
   Http2Stream(const Http2Stream&) = delete;
   Http2Stream& operator=(const Http2Stream&) = delete;
 
@@ -93,7 +93,7 @@ class Http2Stream {
   void close(Http2Error error);
 
   Http2Session& session_;
-  Listener& listener_;
+  Handler& handler_;
   int32_t id_;
   Buffer queued_;
   Bytes lent_;  // The caller's bytes, during `send_body`.

@@ -6,14 +6,14 @@
 
 namespace twostep::proxy {
 
-Client::Client(Worker& worker, std::shared_ptr<Site> site, std::optional<Endpoint> peer)
+Client::Client(WorkerServices& worker, std::shared_ptr<Frontend> frontend, std::optional<Endpoint> address)
     : worker_(worker),
-      site_(std::move(site)),
-      tls_(site_->listener().tls),
-      origin_{.id = worker.next_client_id(), .peer = peer},
+      frontend_(std::move(frontend)),
+      tls_(frontend_->listener().tls),
+      peer_{.id = worker.next_client_id(), .address = address},
       stream_(worker.loop()),
       timer_(worker.loop(), [this] { driver_->on_timeout(); }) {
-  site_->snapshot().census()->connections.fetch_add(1, std::memory_order_relaxed);
+  frontend_->snapshot().census()->connections.fetch_add(1, std::memory_order_relaxed);
 }
 
 Client::~Client() = default;
@@ -53,8 +53,8 @@ void Client::finish() {
   if (std::exchange(finished_, true)) return;
   timer_.stop();
   stream_.close();
-  logins_.end(origin_);
-  site_->snapshot().census()->connections.fetch_sub(1, std::memory_order_relaxed);
+  logins_.end(peer_);
+  frontend_->snapshot().census()->connections.fetch_sub(1, std::memory_order_relaxed);
   worker_.remove(*this);
 }
 
@@ -65,18 +65,17 @@ void Client::log_failure(const net::Stream::Failure& failure) {
 void Client::log_violation(std::string_view cause) {
   worker_.client_log().write(
       worker_.loop().now(), log::Level::kInfo, "connection failed",
-      {{"listener", site_->listener().name}, {"peer", origin_.peer_text()}, {"cause", cause}});
+      {{"listener", frontend_->listener().name}, {"peer", peer_.address_text()}, {"cause", cause}});
 }
 
 void Client::learn_local_address() {
-  if (!origin_.local) origin_.local = net::local_endpoint(stream_.socket());
+  if (!peer_.local) peer_.local = net::local_endpoint(stream_.socket());
 }
 
 std::string Client::default_authority() {
-  if (origin_.session && http::is_authority(origin_.session->server_name))
-    return origin_.session->server_name;
+  if (peer_.session && http::is_authority(peer_.session->server_name)) return peer_.session->server_name;
   learn_local_address();
-  return origin_.local ? origin_.local->to_string() : "localhost";
+  return peer_.local ? peer_.local->to_string() : "localhost";
 }
 
 }  // namespace twostep::proxy

@@ -30,7 +30,7 @@ inline constexpr Duration kDrainGrace = std::chrono::seconds(1);
 /// One accepted connection, from its first byte to its close.
 class Client final : public net::Retirable, public SetMember {
  public:
-  Client(Worker& worker, std::shared_ptr<Site> site, std::optional<Endpoint> peer);
+  Client(WorkerServices& worker, std::shared_ptr<Frontend> frontend, std::optional<Endpoint> address);
   ~Client() override;
 
   void start(Descriptor socket);
@@ -39,7 +39,7 @@ class Client final : public net::Retirable, public SetMember {
   void switch_to(std::unique_ptr<Driver> driver);
 
   /// Serves later requests by a new configuration.
-  void move_to(std::shared_ptr<Site> site) { site_ = std::move(site); }
+  void move_to(std::shared_ptr<Frontend> frontend) { frontend_ = std::move(frontend); }
 
   /// Asks the connection to close once that loses nothing.
   void drain();
@@ -53,12 +53,12 @@ class Client final : public net::Retirable, public SetMember {
   /// Retires the client, closing the stream if it is still open.
   void finish();
 
-  Worker& worker() const { return worker_; }
-  const std::shared_ptr<Site>& site() const { return site_; }
-  const config::Timeouts& timeouts() const { return site_->listener().timeouts; }
+  WorkerServices& worker() const { return worker_; }
+  const std::shared_ptr<Frontend>& frontend() const { return frontend_; }
+  const config::Timeouts& timeouts() const { return frontend_->listener().timeouts; }
   net::Stream& stream() { return stream_; }
   net::Timer& timer() { return timer_; }
-  Origin& origin() { return origin_; }
+  Peer& peer() { return peer_; }
   Logins& logins() { return logins_; }
   bool draining() const { return draining_; }
 
@@ -66,17 +66,17 @@ class Client final : public net::Retirable, public SetMember {
   void log_failure(const net::Stream::Failure& failure);
   void log_violation(std::string_view cause);
 
-  /// Fills in `Origin::local`, which costs a system call and is seldom needed.
+  /// Fills in `Peer::local`, which costs a system call and is seldom needed.
   void learn_local_address();
 
   /// The authority of a request that names none (RFC 9112 §3.3).
   std::string default_authority();
 
  private:
-  Worker& worker_;
-  std::shared_ptr<Site> site_;
+  WorkerServices& worker_;
+  std::shared_ptr<Frontend> frontend_;
   std::shared_ptr<const tls::ServerContext> tls_;  // The stream's channel refers to it, even after a reload.
-  Origin origin_;
+  Peer peer_;
   Logins logins_;
   net::Stream stream_;
   net::Timer timer_;

@@ -17,7 +17,7 @@ constexpr Duration kRestAfter = std::chrono::milliseconds(250);
 }  // namespace
 
 /// The state of one request and its response.
-struct Http1Server::Turn final : net::Retirable {
+struct Http1Driver::Turn final : net::Retirable {
   Turn(Client& client, Downstream& downstream) : exchange(client, downstream) {}
 
   Exchange exchange;
@@ -28,35 +28,35 @@ struct Http1Server::Turn final : net::Retirable {
   bool keep_alive = false;
 };
 
-Http1Server::Http1Server(Client& client) : client_(client) {
+Http1Driver::Http1Driver(Client& client) : client_(client) {
   await_request(std::min(client.timeouts().idle, client.timeouts().request_header));
 }
 
-Http1Server::~Http1Server() = default;
+Http1Driver::~Http1Driver() = default;
 
-void Http1Server::await_request(Duration patience) {
+void Http1Driver::await_request(Duration patience) {
   if (client_.draining()) patience = std::min(patience, kDrainGrace);
   patience_after_rest_ = patience - std::min(patience, kRestAfter);
   client_.timer().start(patience - patience_after_rest_);
 }
 
-void Http1Server::on_drain() {
+void Http1Driver::on_drain() {
   if (!turn_ && !in_head_) await_request(kDrainGrace);
 }
 
-size_t Http1Server::input_room() {
+size_t Http1Driver::input_room() {
   if (turn_ && turn_->reading_body) return turn_->exchange.request_room();
   // Reading on while a request is served is how a reset gets noticed.
   const bool busy = turn_ || client_.stream().congested();
   return busy && !client_.stream().input().empty() ? 0 : kHeadRead;
 }
 
-void Http1Server::on_input() {
+void Http1Driver::on_input() {
   if (!turn_) read_head();
   if (turn_ && turn_->reading_body) read_body();
 }
 
-void Http1Server::read_head() {
+void Http1Driver::read_head() {
   net::Stream& stream = client_.stream();
   if (stream.congested()) return;  // Answers must not pile up for a client that only sends.
   Buffer& input = stream.input();
@@ -66,7 +66,7 @@ void Http1Server::read_head() {
     return;
   }
 
-  const http::Limits limits = client_.site()->snapshot().http_limits();
+  const http::Limits limits = client_.frontend()->snapshot().http_limits();
   const auto size = scanner_.find_end(as_text(input.bytes()), limits);
   if (!size) return begin(tl::unexpected(size.error()));
   if (*size != 0) {
@@ -80,7 +80,7 @@ void Http1Server::read_head() {
   if (!std::exchange(in_head_, true)) client_.timer().start(client_.timeouts().request_header);
 }
 
-void Http1Server::begin(http::Parsed<http::Request> request) {
+void Http1Driver::begin(http::Parsed<http::Request> request) {
   in_head_ = false;
   client_.timer().stop();
   turn_ = std::make_unique<Turn>(client_, static_cast<Downstream&>(*this));
@@ -93,10 +93,10 @@ void Http1Server::begin(http::Parsed<http::Request> request) {
   turn_->exchange.start(std::move(request), http::Version::kHttp11);
 }
 
-void Http1Server::read_body() {
+void Http1Driver::read_body() {
   Turn& turn = *turn_;
   net::Stream& stream = client_.stream();
-  const http::Limits limits = client_.site()->snapshot().http_limits();
+  const http::Limits limits = client_.frontend()->snapshot().http_limits();
   while (!turn.body.done()) {
     const auto step = turn.body.next(stream.input().bytes(), limits);
     if (!step) return turn.exchange.on_request_error(step.error());
@@ -113,7 +113,7 @@ void Http1Server::read_body() {
   }
 }
 
-void Http1Server::send_head(const http::Response& response) {
+void Http1Driver::send_head(const http::Response& response) {
   Turn& turn = *turn_;
   if (response.status == http::kSwitchingProtocols) {
     turn.body = {};
@@ -125,21 +125,21 @@ void Http1Server::send_head(const http::Response& response) {
   client_.stream().write(head.bytes());
 }
 
-void Http1Server::send_body(Bytes data) { write_body(client_.stream(), turn_->response_framing, data); }
+void Http1Driver::send_body(Bytes data) { write_body(client_.stream(), turn_->response_framing, data); }
 
-void Http1Server::send_end(const http::Headers& trailers) {
+void Http1Driver::send_end(const http::Headers& trailers) {
   end_body(client_.stream(), turn_->response_framing, trailers);
 }
 
-size_t Http1Server::room() const { return client_.stream().output_room(); }
+size_t Http1Driver::room() const { return client_.stream().output_room(); }
 
-bool Http1Server::needs_request_end() const { return turn_->keep_alive && turn_->reading_body; }
+bool Http1Driver::needs_request_end() const { return turn_->keep_alive && turn_->reading_body; }
 
-std::optional<Duration> Http1Server::time_since_delivery() const {
+std::optional<Duration> Http1Driver::time_since_delivery() const {
   return client_.stream().time_since_delivery();
 }
 
-void Http1Server::on_exchange_done(Outcome outcome) {
+void Http1Driver::on_exchange_done(Outcome outcome) {
   const Turn& turn = *turn_;
   client_.worker().loop().retire(std::move(turn_));
   if (outcome == Outcome::kStalled) return client_.abort();
@@ -153,17 +153,17 @@ void Http1Server::on_exchange_done(Outcome outcome) {
   client_.stream().resume_reading();
 }
 
-void Http1Server::on_drained() {
+void Http1Driver::on_drained() {
   turn_ ? turn_->exchange.on_client_drained() : client_.stream().resume_reading();
 }
 
-void Http1Server::on_failure(const net::Stream::Failure& failure) {
+void Http1Driver::on_failure(const net::Stream::Failure& failure) {
   if (turn_) turn_->exchange.on_client_gone();
   client_.log_failure(failure);
   client_.finish();
 }
 
-void Http1Server::on_timeout() {
+void Http1Driver::on_timeout() {
   if (in_head_) return begin(http::refuse("the head took too long", 408));
   if (patience_after_rest_ != Duration{}) {
     client_.stream().rest();

@@ -11,10 +11,10 @@ namespace twostep::proxy {
 class Exchange;
 
 /// Serves HTTP/1.1 and 1.0 to a client, one request at a time. Pipelined requests wait their turn.
-class Http1Server final : public Driver, Downstream {
+class Http1Driver final : public Driver, Downstream {
  public:
-  explicit Http1Server(Client& client);
-  ~Http1Server() override;
+  explicit Http1Driver(Client& client);
+  ~Http1Driver() override;
 
  private:
   struct Turn;

@@ -18,14 +18,14 @@ constexpr size_t kMostDiscardedUpload = 16 << 20;
 }  // namespace
 
 /// One stream and its exchange. It stays until both are over.
-class Http2Server::Call final : public net::Retirable,
+class Http2Driver::Call final : public net::Retirable,
                                 public SetMember,
-                                http::Http2Stream::Listener,
+                                http::Http2Stream::Handler,
                                 Downstream {
  public:
-  Call(Http2Server& server, int32_t id)
-      : server_(server), stream_(server.session(), *this, id), exchange_(server.client_, *this) {
-    ++server_.exchanges_;
+  Call(Http2Driver& driver, int32_t id)
+      : driver_(driver), stream_(driver.session(), *this, id), exchange_(driver.client_, *this) {
+    ++driver_.exchanges_;
   }
 
   Exchange& exchange() { return exchange_; }
@@ -36,7 +36,7 @@ class Http2Server::Call final : public net::Retirable,
     if (request && request->has_body && !request->content_length) {
       phase_ = Phase::kHeld;
       held_ = std::make_unique<http::Request>(std::move(*request));
-      return server_.held_.push_back(this);
+      return driver_.held_.push_back(this);
     }
     begin_exchange(std::move(request));
   }
@@ -49,7 +49,7 @@ class Http2Server::Call final : public net::Retirable,
     if (phase_ != Phase::kLingering) return;
     phase_ = Phase::kOver;
     linger_timer_->stop();
-    std::erase(server_.lingering_, this);
+    std::erase(driver_.lingering_, this);
     stream_.reset(Http2Error::kNone);
   }
 
@@ -77,10 +77,10 @@ class Http2Server::Call final : public net::Retirable,
   void linger() {
     phase_ = Phase::kLingering;
     linger_timer_ =
-        std::make_unique<net::Timer>(server_.client_.worker().loop(), [this] { stop_lingering(); });
+        std::make_unique<net::Timer>(driver_.client_.worker().loop(), [this] { stop_lingering(); });
     linger_timer_->start(kUploadLinger);
     stream_.release_window();
-    server_.add_lingering(*this);
+    driver_.add_lingering(*this);
   }
 
   void discard(Bytes data) {
@@ -134,13 +134,13 @@ class Http2Server::Call final : public net::Retirable,
   bool sending() const override { return !stream_.sent_end() && !stream_.is_reset(); }
   void resume() override { stream_.release_window(); }
   std::optional<Duration> time_since_delivery() const override {
-    return server_.time_since_congested_delivery();
+    return driver_.time_since_congested_delivery();
   }
 
   void on_exchange_done(Outcome outcome) override {
     phase_ = Phase::kOver;
-    --server_.exchanges_;
-    server_.schedule_send();
+    --driver_.exchanges_;
+    driver_.schedule_send();
     if (closed_) return retire();
     if (outcome != Outcome::kAnswered) {
       stream_.reset(outcome == Outcome::kCut ? Http2Error::kInternal : Http2Error::kCancel);
@@ -151,9 +151,9 @@ class Http2Server::Call final : public net::Retirable,
     }
   }
 
-  void retire() { server_.client_.worker().loop().retire(server_.calls_.remove(*this)); }
+  void retire() { driver_.client_.worker().loop().retire(driver_.calls_.remove(*this)); }
 
-  Http2Server& server_;
+  Http2Driver& driver_;
   http::Http2Stream stream_;
   Exchange exchange_;
   std::unique_ptr<http::Request> held_;
@@ -164,9 +164,9 @@ class Http2Server::Call final : public net::Retirable,
   bool closed_ = false;
 };
 
-Http2Server::Http2Server(Client& client)
-    : Http2Link(client.stream(), http::Http2Session::Role::kServer, client.site()->snapshot().http_limits(),
-                client.site()->config().limits.streams),
+Http2Driver::Http2Driver(Client& client)
+    : Http2Link(client.stream(), http::Http2Session::Role::kServer,
+                client.frontend()->snapshot().http_limits(), client.frontend()->config().limits.streams),
       client_(client),
       farewell_timer_(client.worker().loop(), [this] { on_farewell_timer(); }) {
   client_.timer().start(std::min(client.timeouts().idle, client.timeouts().request_header));
@@ -175,43 +175,43 @@ Http2Server::Http2Server(Client& client)
   if (client_.draining()) farewell_timer_.start(kDrainGrace);
 }
 
-Http2Server::~Http2Server() = default;
+Http2Driver::~Http2Driver() = default;
 
-void Http2Server::on_input() {
+void Http2Driver::on_input() {
   receive();
   for (Call* call : std::exchange(held_, {})) call->stop_holding();
   if (client_.stream().input_ended()) on_end_of_input();
 }
 
-void Http2Server::on_end_of_input() {
+void Http2Driver::on_end_of_input() {
   for (Call* call : calls_.list()) call->on_end_of_input();
   // The client may have half-closed, or be gone. Only a write that fails tells which.
   session().go_away();
   farewell_timer_.start(std::chrono::milliseconds(100));
 }
 
-void Http2Server::on_request(int32_t id, http::Parsed<http::Request>&& request) {
+void Http2Driver::on_request(int32_t id, http::Parsed<http::Request>&& request) {
   add_call(id).start(std::move(request));
 }
 
 // The call is only there to log and count it.
-void Http2Server::on_malformed_request(int32_t id) { add_call(id); }
+void Http2Driver::on_malformed_request(int32_t id) { add_call(id); }
 
-Http2Server::Call& Http2Server::add_call(int32_t id) {
+Http2Driver::Call& Http2Driver::add_call(int32_t id) {
   wait_ = Wait::kNothing;
   client_.timer().stop();
   served_ = true;
   return calls_.add(std::make_unique<Call>(*this, id));
 }
 
-void Http2Server::add_lingering(Call& call) {
+void Http2Driver::add_lingering(Call& call) {
   // They count against the client's streams, so half of those stay free of them.
-  const size_t most = client_.site()->config().limits.streams / 2;
+  const size_t most = client_.frontend()->config().limits.streams / 2;
   if (!lingering_.empty() && lingering_.size() >= most) lingering_.front()->stop_lingering();
   lingering_.push_back(&call);
 }
 
-void Http2Server::send_frames() {
+void Http2Driver::send_frames() {
   if (closed_) return;
   if (client_.draining() && served_ && !warned_) on_drain();
   session().send();
@@ -223,7 +223,7 @@ void Http2Server::send_frames() {
   session().finished() && exchanges_ == 0 ? close() : update_wait();
 }
 
-void Http2Server::update_wait() {
+void Http2Driver::update_wait() {
   // Pings and other control frames do not renew the timer: they are not progress.
   const Wait wait = session().reading_head() ? Wait::kRestOfHead
                     : exchanges_ == 0        ? Wait::kRequest
@@ -233,37 +233,37 @@ void Http2Server::update_wait() {
   client_.timer().start(wait == Wait::kRequest ? client_.timeouts().idle : client_.timeouts().request_header);
 }
 
-void Http2Server::on_drained() {
+void Http2Driver::on_drained() {
   schedule_send();
   for (Call* call : calls_.list()) call->exchange().resume_response();
 }
 
-void Http2Server::on_drain() {
+void Http2Driver::on_drain() {
   farewell_timer_.start(kDrainGrace);
   if (!served_) return;
   warned_ = true;
   session().begin_shutdown();
 }
 
-void Http2Server::on_farewell_timer() {
+void Http2Driver::on_farewell_timer() {
   session().go_away();
   if (!client_.stream().input_ended()) return;
   session().ping();
   farewell_timer_.start(kDrainGrace);
 }
 
-void Http2Server::on_timeout() {
+void Http2Driver::on_timeout() {
   session().go_away();
   session().send();
   close();
 }
 
-void Http2Server::on_failure(const net::Stream::Failure& failure) {
+void Http2Driver::on_failure(const net::Stream::Failure& failure) {
   client_.log_failure(failure);
   close();
 }
 
-void Http2Server::close() {
+void Http2Driver::close() {
   closed_ = true;
   farewell_timer_.stop();
   for (Call* call : calls_.list()) call->exchange().on_client_gone();

@@ -10,10 +10,10 @@
 namespace twostep::proxy {
 
 /// Serves HTTP/2 to a client: one exchange for each stream.
-class Http2Server final : public Driver, Http2Link {
+class Http2Driver final : public Driver, Http2Link {
  public:
-  explicit Http2Server(Client& client);
-  ~Http2Server() override;
+  explicit Http2Driver(Client& client);
+  ~Http2Driver() override;
 
  private:
   class Call;

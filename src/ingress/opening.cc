@@ -19,8 +19,8 @@ void Opening::start() {
   deadline_ = client_.worker().loop().now() + client_.timeouts().handshake;
   client_.timer().start(client_.timeouts().handshake);
   // Whoever can reach a Unix socket has been let in by its permissions.
-  const auto& balancers = site_->listener().proxy_protocol_from;
-  const auto ip = client_.origin().ip();
+  const auto& balancers = frontend_->listener().proxy_protocol_from;
+  const auto ip = client_.peer().ip();
   if (ip ? !any_contains(balancers, *ip) : balancers.empty()) begin_tls();
 }
 
@@ -36,8 +36,8 @@ void Opening::on_input() {
     return;
   }
   if (header->ends) {
-    client_.origin().peer = header->ends->source;
-    client_.origin().local = header->ends->destination;
+    client_.peer().address = header->ends->source;
+    client_.peer().local = header->ends->destination;
   }
   stream.input().consume(header->size);
   stream.mark_relayed();
@@ -50,20 +50,20 @@ void Opening::refuse_header(std::string_view cause) {
 }
 
 void Opening::begin_tls() {
-  if (!site_->listener().tls) {
+  if (!frontend_->listener().tls) {
     hand_over();
     return client_.stream().resume_reading();
   }
-  Worker& worker = client_.worker();
+  WorkerServices& worker = client_.worker();
   waker_ = std::make_shared<net::Stream*>(&client_.stream());
-  handshake_.emplace(*site_->listener().tls, site_->tls_metrics(), WallClock::now(),
+  handshake_.emplace(*frontend_->listener().tls, frontend_->tls_metrics(), WallClock::now(),
                      [mailbox = worker.loop().mailbox(), waker = std::weak_ptr(waker_)] {
                        mailbox->post([waker] {
                          if (const auto stream = waker.lock()) (*stream)->resume_handshake();
                        });
                      });
-  const size_t others = site_->snapshot().census()->handshakes.fetch_add(1, std::memory_order_relaxed);
-  if (others >= site_->config().limits.handshakes) {
+  const size_t others = frontend_->snapshot().census()->handshakes.fetch_add(1, std::memory_order_relaxed);
+  if (others >= frontend_->config().limits.handshakes) {
     worker.count_refusal("handshakes");
     return give_up(tls::Abandoned::kOverload);
   }
@@ -72,24 +72,24 @@ void Opening::begin_tls() {
 
 void Opening::end_handshake() {
   waker_.reset();
-  site_->snapshot().census()->handshakes.fetch_sub(1, std::memory_order_relaxed);
+  frontend_->snapshot().census()->handshakes.fetch_sub(1, std::memory_order_relaxed);
 }
 
 void Opening::on_ready() {
   end_handshake();
-  client_.origin().session = std::move(handshake_->session());
+  client_.peer().session = std::move(handshake_->session());
   hand_over();
 }
 
 void Opening::hand_over() {
   client_.timer().stop();
-  const auto& session = client_.origin().session;
-  if (site_->listener().mode == config::Mode::kTcp) {
+  const auto& session = client_.peer().session;
+  if (frontend_->listener().mode == config::Mode::kTcp) {
     Tunnel::open(client_);
   } else if (session && session->alpn == "h2") {
-    client_.switch_to(std::make_unique<Http2Server>(client_));
+    client_.switch_to(std::make_unique<Http2Driver>(client_));
   } else {
-    client_.switch_to(std::make_unique<Http1Server>(client_));
+    client_.switch_to(std::make_unique<Http1Driver>(client_));
   }
 }
 
@@ -117,11 +117,11 @@ void Opening::give_up(tls::Abandoned why) {
 
 void Opening::fail_handshake(log::Level level) {
   end_handshake();
-  Worker& worker = client_.worker();
+  WorkerServices& worker = client_.worker();
   if (log::enabled(level)) {
     worker.client_log().write(worker.loop().now(), level, "handshake failed",
-                              {{"listener", site_->listener().name},
-                               {"peer", client_.origin().peer_text()},
+                              {{"listener", frontend_->listener().name},
+                               {"peer", client_.peer().address_text()},
                                {"sni", handshake_->session().server_name},
                                {"reason", handshake_->failure_reason()},
                                {"cause", handshake_->failure()}});

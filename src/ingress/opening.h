@@ -11,7 +11,7 @@ namespace twostep::proxy {
 /// The first phase of a connection: any PROXY header, then the TLS handshake, under one timeout.
 class Opening final : public Driver {
  public:
-  explicit Opening(Client& client) : client_(client), site_(client.site()) {}
+  explicit Opening(Client& client) : client_(client), frontend_(client.frontend()) {}
 
   void start();
 
@@ -31,7 +31,7 @@ class Opening final : public Driver {
   void refuse_header(std::string_view cause);
 
   Client& client_;
-  std::shared_ptr<Site> site_;  // The one that accepted the connection, even after a reload.
+  std::shared_ptr<Frontend> frontend_;  // The one that accepted the connection, even after a reload.
   std::optional<tls::ServerHandshake> handshake_;
   std::shared_ptr<net::Stream*> waker_;  // Null once the stream must not be woken.
   Instant deadline_;

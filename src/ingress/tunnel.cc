@@ -10,11 +10,11 @@ namespace twostep::proxy {
 /// One try at a backend, and then the connection to it.
 class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Handler {
  public:
-  BackendSide(Tunnel& tunnel, Backend& backend)
+  BackendSide(Tunnel& tunnel, ConnectionPool& backend)
       : tunnel_(tunnel),
         upstream_(backend.upstream()),
         stream_(tunnel.client_.worker().loop(), this),
-        handshake_(backend.dial(stream_, &tunnel.client_.origin())) {}
+        handshake_(backend.dial(stream_, &tunnel.client_.peer())) {}
 
   net::Stream& stream() { return stream_; }
 
@@ -49,15 +49,15 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
 };
 
 void Tunnel::open(Client& client) {
-  const Origin& origin = client.origin();
-  const config::Route* route = client.site()->router().route(origin.session->server_name);
+  const Peer& peer = client.peer();
+  const config::Route* route = client.frontend()->router().route(peer.session->server_name);
   // The handshake may have begun before a reload, under a laxer policy than this route's.
   const bool covered =
-      client.site()->listener().tls->policy_covers(*origin.session, origin.session->server_name);
-  if (route == nullptr || !covered || !admits(*route, origin.ip())) {
+      client.frontend()->listener().tls->policy_covers(*peer.session, peer.session->server_name);
+  if (route == nullptr || !covered || !admits(*route, peer.ip())) {
     const Instant now = client.worker().loop().now();
-    log_access(*client.site(), origin,
-               {.client = origin.ip(), .began = now, .outcome = route == nullptr ? "no_route" : "denied"},
+    log_access(*client.frontend(), peer,
+               {.client = peer.ip(), .began = now, .outcome = route == nullptr ? "no_route" : "denied"},
                nullptr, nullptr, now);
     return client.close(net::Ending::kClean);
   }
@@ -69,28 +69,28 @@ void Tunnel::open(Client& client) {
 
 Tunnel::Tunnel(Client& client, const config::Route& route)
     : client_(client),
-      site_(client.site()),
+      frontend_(client.frontend()),
       route_(route),
       record_{.id = client.worker().next_request_id(),
-              .client = client.origin().ip(),
+              .client = client.peer().ip(),
               .began = client.worker().loop().now()} {}
 
 Tunnel::~Tunnel() = default;
 
 void Tunnel::connect() {
-  Pool& pool = site_->pool(*route_.upstream);
-  if (!selection_.next(pool)) {
-    selection_.note_exhausted(client_.worker(), pool);
+  Balancer& balancer = frontend_->balancer(*route_.upstream);
+  if (!attempts_.next(balancer)) {
+    attempts_.note_exhausted(client_.worker(), balancer);
     record("backend_failed");
     return client_.close(net::Ending::kCut);
   }
-  if (pool.upstream().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
-  backend_ = std::make_unique<BackendSide>(*this, *selection_.backend());
+  if (balancer.upstream().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
+  backend_ = std::make_unique<BackendSide>(*this, *attempts_.pool());
   client_.timer().start(route_.timeouts.connect);
 }
 
 void Tunnel::on_connected() {
-  selection_.note_success();
+  attempts_.note_success();
   record_.connected = client_.worker().loop().now();
   client_.stream().resume_reading();
   on_progress();
@@ -158,7 +158,7 @@ void Tunnel::on_backend_error(const BackendError& error) {
     record("backend_failed");
     return client_.close(net::Ending::kCut);
   }
-  selection_.note_failure(client_.worker(), error, record_.id, true);
+  attempts_.note_failure(client_.worker(), error, record_.id, true);
   client_.worker().loop().retire(std::move(backend_));
   connect();
 }
@@ -180,8 +180,8 @@ void Tunnel::on_timeout() {
 
 void Tunnel::record(std::string_view outcome) {
   record_.outcome = outcome;
-  selection_.release();
-  log_access(*site_, client_.origin(), record_, nullptr, selection_.backend().get(),
+  attempts_.release();
+  log_access(*frontend_, client_.peer(), record_, nullptr, attempts_.pool().get(),
              client_.worker().loop().now());
 }
 

@@ -43,9 +43,9 @@ class Tunnel final : public Driver {
   void record(std::string_view outcome);
 
   Client& client_;
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<Frontend> frontend_;
   const config::Route& route_;
-  Selection selection_;
+  Attempts attempts_;
   std::unique_ptr<BackendSide> backend_;
   std::unique_ptr<net::Closer> closer_;  // Of the backend's stream, after the client has failed.
   AccessRecord record_;

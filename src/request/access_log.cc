@@ -2,17 +2,17 @@
 
 namespace twostep::proxy {
 
-void log_access(const Site& site, const Origin& origin, const AccessRecord& record,
-                const http::Request* request, const Backend* backend, Instant now) {
-  log::Sink* sink = site.snapshot().access_log();
+void log_access(const Frontend& frontend, const Peer& peer, const AccessRecord& record,
+                const http::Request* request, const ConnectionPool* pool, Instant now) {
+  log::Sink* sink = frontend.snapshot().access_log();
   if (sink == nullptr) return;
   const auto seconds_until = [&](std::optional<Instant> then) {
     return to_seconds(then.value_or(now) - record.began);
   };
-  const auto& session = origin.session;
+  const auto& session = peer.session;
   const std::string_view server_name = session ? session->server_name : std::string_view();
-  sink->write(site.config().log.format,
-              {{"listener", site.listener().name},
+  sink->write(frontend.config().log.format,
+              {{"listener", frontend.listener().name},
                {"client", record.client ? record.client->to_string() : "unix"},
                {"request_id", record.id},
                {"protocol", request != nullptr ? name(request->version) : "tcp"},
@@ -26,8 +26,8 @@ void log_access(const Site& site, const Origin& origin, const AccessRecord& reco
                {"version", session ? session->version_name() : ""},
                {"suite", session ? session->suite_name() : ""},
                {"leaning", session ? session->leaning_name() : ""},
-               {"upstream", backend != nullptr ? backend->upstream()->name : std::string_view()},
-               {"backend", backend != nullptr ? to_string(backend->server().address) : ""},
+               {"upstream", pool != nullptr ? pool->upstream()->name : std::string_view()},
+               {"backend", pool != nullptr ? to_string(pool->server().address) : ""},
                {"connect_seconds", record.connected ? seconds_until(record.connected) : 0},
                {"response_seconds", record.answered ? seconds_until(record.answered) : 0},
                {"total_seconds", seconds_until(now)}});

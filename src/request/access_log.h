@@ -26,9 +26,9 @@ struct AccessRecord {
   std::string_view outcome = "complete";
 };
 
-/// Writes the record's line, if the site has an access log. `request` is null in tcp mode, and `backend` if
+/// Writes the record's line, if the site has an access log. `request` is null in tcp mode, and `pool` if
 /// none was tried.
-void log_access(const Site& site, const Origin& origin, const AccessRecord& record,
-                const http::Request* request, const Backend* backend, Instant now);
+void log_access(const Frontend& frontend, const Peer& peer, const AccessRecord& record,
+                const http::Request* request, const ConnectionPool* pool, Instant now);
 
 }  // namespace twostep::proxy

@@ -26,7 +26,7 @@ constexpr Duration kProvokingDelay = std::chrono::seconds(1);
 Exchange::Exchange(Client& client, Downstream& downstream)
     : client_(client),
       downstream_(downstream),
-      site_(client.site()),
+      frontend_(client.frontend()),
       fetch_(client.worker(), *this, request_, record_.id),
       record_{.began = client.worker().loop().now()},
       timer_(client.worker().loop(), [this] { on_timeout(); }) {}
@@ -38,26 +38,26 @@ void Exchange::start(http::Parsed<http::Request> request, http::Version version)
   }
   request_.version = version;
   record_.id = client_.worker().next_request_id();
-  record_.client = client_.origin().ip();
+  record_.client = client_.peer().ip();
   on_request_error(request.error());
 }
 
 void Exchange::admit() {
-  const Origin& origin = client_.origin();
-  Requester requester = identify(origin, request_.headers, site_->config());
+  const Peer& peer = client_.peer();
+  Requester requester = identify(peer, request_.headers, frontend_->config());
   const auto inherited_id = inherited_request_id(requester, request_.headers);
   record_.id = inherited_id ? std::string(*inherited_id) : client_.worker().next_request_id();
   record_.client = requester.ip;
   request_ended_ = !request_.has_body;
   if (request_.authority.empty()) request_.authority = client_.default_authority();
-  if (site_->snapshot().access_log() != nullptr) {
+  if (frontend_->snapshot().access_log() != nullptr) {
     record_.host = request_.authority;
     record_.target = request_.target;
   }
 
   Decision decision =
-      origin.session ? decide(site_->listener(), site_->router(), *origin.session, requester.ip, request_)
-                     : decide_redirect(site_->listener(), request_);
+      peer.session ? decide(frontend_->listener(), frontend_->router(), *peer.session, requester.ip, request_)
+                   : decide_redirect(frontend_->listener(), request_);
   route_ = decision.route;
   reconciled_route_ = std::move(decision.reconciled);
   if (const auto* reply = std::get_if<Reply>(&decision.action)) {
@@ -72,18 +72,18 @@ void Exchange::admit() {
 }
 
 void Exchange::forward(const Requester& requester) {
-  Pool& pool = site_->pool(*route_->upstream);
-  if (pool.upstream().protocol == config::Protocol::kHttp2 && !request_.upgrade.empty()) {
+  Balancer& balancer = frontend_->balancer(*route_->upstream);
+  if (balancer.upstream().protocol == config::Protocol::kHttp2 && !request_.upgrade.empty()) {
     if (request_.version == http::Version::kHttp2) {
       return send_reply(Reply::error(501, "this route's backend does not take WebSockets"));
     }
     request_.upgrade.clear();
   }
-  if (pool.upstream().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
-  prepare_request(request_, client_.origin(), requester, record_.id, site_->config(), *route_);
+  if (balancer.upstream().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
+  prepare_request(request_, client_.peer(), requester, record_.id, frontend_->config(), *route_);
   awaiting_continue_ =
       request_.has_body && http::list_contains(request_.headers.join("expect"), "100-continue");
-  fetch_.start(pool, client_.origin(), requester.via_trusted_proxy ? nullptr : &client_.logins(),
+  fetch_.start(balancer, client_.peer(), requester.via_trusted_proxy ? nullptr : &client_.logins(),
                route_->timeouts.connect);
 }
 
@@ -135,7 +135,7 @@ void Exchange::on_request_end(http::Headers& trailers) {
   if (done_) return;
   request_ended_ = client_ended_ = true;
   if (fetch_.active()) {
-    prepare_request_trailers(trailers, site_->config(), *route_);
+    prepare_request_trailers(trailers, frontend_->config(), *route_);
     fetch_.send_end(trailers);
   }
   on_progress();
@@ -289,7 +289,7 @@ bool Exchange::client_provoked_close() const {
 }
 
 Exchange::Wait Exchange::current_wait() const {
-  const config::Timeouts& timeouts = route_ != nullptr ? route_->timeouts : site_->listener().timeouts;
+  const config::Timeouts& timeouts = route_ != nullptr ? route_->timeouts : frontend_->listener().timeouts;
   if (switched_) return {Party::kEither, timeouts.tunnel};
   if (!fetch_.active() || (record_.answered && !response_ended_ && downstream_.room() == 0)) {
     return {Party::kClient, timeouts.idle};
@@ -343,9 +343,9 @@ void Exchange::conclude() {
   fetch_.stop();
   if (!record_.answered) record_.status = kClientLeft;
   const Instant now = client_.worker().loop().now();
-  site_->request_metrics(route_ != nullptr ? route_->upstream : std::nullopt)
+  frontend_->request_metrics(route_ != nullptr ? route_->upstream : std::nullopt)
       .count(request_.version, record_.status, record_.answered.value_or(now) - record_.began);
-  log_access(*site_, client_.origin(), record_, &request_, fetch_.backend(), now);
+  log_access(*frontend_, client_.peer(), record_, &request_, fetch_.pool(), now);
 }
 
 }  // namespace twostep::proxy

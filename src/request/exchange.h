@@ -14,7 +14,7 @@ namespace twostep::proxy {
 
 /// One request and its response, between a client and a backend of any HTTP version. It decides where the
 /// request goes, ties each direction's pace to its reader's, and says who is to blame when nothing moves.
-class Exchange final : public net::Retirable, Fetch::Listener {
+class Exchange final : public net::Retirable, Fetch::Handler {
  public:
   Exchange(Client& client, Downstream& downstream);
 
@@ -91,7 +91,7 @@ class Exchange final : public net::Retirable, Fetch::Listener {
 
   Client& client_;
   Downstream& downstream_;
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<Frontend> frontend_;
   const config::Route* route_ = nullptr;
   std::unique_ptr<const config::Route> reconciled_route_;  // See `Decision`.
   http::Request request_;

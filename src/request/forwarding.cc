@@ -81,14 +81,14 @@ void apply_request_rules(const config::HeaderRules& rules, http::Request& reques
   }
 }
 
-void add_forwarding(http::Request& request, const Origin& origin, const Requester& requester) {
+void add_forwarding(http::Request& request, const Peer& peer, const Requester& requester) {
   http::Headers& headers = request.headers;
   const bool trusted = requester.via_trusted_proxy;
   std::string chain = trusted ? headers.join("x-forwarded-for") : "";
   // Another header named the client. "unknown" keeps the backend from taking the proxy for it.
-  if (chain.empty() && requester.ip != origin.ip())
+  if (chain.empty() && requester.ip != peer.ip())
     chain = requester.ip ? requester.ip->to_string() : "unknown";
-  if (origin.peer) chain += (chain.empty() ? "" : ", ") + origin.peer->ip.to_string();
+  if (peer.address) chain += (chain.empty() ? "" : ", ") + peer.address->ip.to_string();
   if (trusted) headers.remove("x-forwarded-for");
   if (!chain.empty()) headers.add("X-Forwarded-For", chain);
   if (!trusted || !headers.find("x-forwarded-proto")) headers.add("X-Forwarded-Proto", "https");
@@ -145,16 +145,16 @@ bool is_generated(std::string_view name) {
          field.passes_for("x-forwarded-host");
 }
 
-void prepare_request(http::Request& request, const Origin& origin, const Requester& requester,
+void prepare_request(http::Request& request, const Peer& peer, const Requester& requester,
                      std::string_view request_id, const config::Config& config, const config::Route& route) {
   request.headers.remove_if([&](http::Field field) {
     return is_forged(field, requester.via_trusted_proxy, config.client_address_header);
   });
   if (request.version == http::Version::kHttp10) request.headers.remove("expect");  // RFC 9110 §10.1.1
   if (!request.upgrade.empty()) prepare_upgrade(request);
-  add_forwarding(request, origin, requester);
+  add_forwarding(request, peer, requester);
   request.headers.add("X-Request-Id", request_id);
-  add_tls(request.headers, *origin.session, requester.certificate);
+  add_tls(request.headers, *peer.session, requester.certificate);
   if (!route.request_headers.empty()) apply_request_rules(route.request_headers, request);
 }
 

@@ -12,7 +12,7 @@ namespace twostep::proxy {
 bool is_generated(std::string_view name);
 
 /// Drops what a client may not claim, and adds what the backend should know.
-void prepare_request(http::Request& request, const Origin& origin, const Requester& requester,
+void prepare_request(http::Request& request, const Peer& peer, const Requester& requester,
                      std::string_view request_id, const config::Config& config, const config::Route& route);
 
 /// Keeps trailers from saying what the head could not.

@@ -16,17 +16,18 @@ class ListenerMetrics;
 namespace twostep::proxy {
 
 /// One listener of one configuration, as one worker serves it. A request keeps the site that it began on.
-class Site {
+class Frontend {
  public:
-  /// `pools` has one for each upstream, and is shared by the worker's sites.
-  Site(std::shared_ptr<const Snapshot> snapshot, size_t listener, std::shared_ptr<std::vector<Pool>> pools,
-       metrics::Registry& registry, tls::ListenerMetrics* tls_metrics);
+  /// `balancers` has one for each upstream, and is shared by the worker's sites.
+  Frontend(std::shared_ptr<const Snapshot> snapshot, size_t listener,
+           std::shared_ptr<std::vector<Balancer>> balancers, metrics::Registry& registry,
+           tls::ListenerMetrics* tls_metrics);
 
   const Snapshot& snapshot() const { return *snapshot_; }
   const config::Config& config() const { return snapshot_->config(); }
   const config::Listener& listener() const { return listener_; }
   const Router& router() const { return router_; }
-  Pool& pool(size_t upstream) const { return (*pools_)[upstream]; }
+  Balancer& balancer(size_t upstream) const { return (*balancers_)[upstream]; }
   tls::ListenerMetrics& tls_metrics() const { return *tls_metrics_; }
 
   RequestMetrics& request_metrics(std::optional<size_t> upstream);
@@ -35,7 +36,7 @@ class Site {
   std::shared_ptr<const Snapshot> snapshot_;
   const config::Listener& listener_;
   const Router& router_;
-  std::shared_ptr<std::vector<Pool>> pools_;
+  std::shared_ptr<std::vector<Balancer>> balancers_;
   metrics::Registry& registry_;
   tls::ListenerMetrics* tls_metrics_;  // Null in redirect mode.
   std::unordered_map<std::optional<size_t>, RequestMetrics> request_metrics_;

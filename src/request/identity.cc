@@ -40,8 +40,8 @@ std::optional<IpAddress> parse_hop(std::string_view text) {
 
 }  // namespace
 
-Requester identify(const Origin& origin, const http::Headers& headers, const config::Config& config) {
-  Requester requester{.ip = origin.ip()};
+Requester identify(const Peer& peer, const http::Headers& headers, const config::Config& config) {
+  Requester requester{.ip = peer.ip()};
   const auto is_proxy = [&] { return requester.ip && any_contains(config.trusted_proxies, *requester.ip); };
   requester.via_trusted_proxy = is_proxy();
   if (!requester.via_trusted_proxy) return requester;

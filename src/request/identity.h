@@ -17,7 +17,7 @@ struct Requester {
 };
 
 /// Follows the client address header back from the peer for as long as each hop is a trusted proxy.
-Requester identify(const Origin& origin, const http::Headers& headers, const config::Config& config);
+Requester identify(const Peer& peer, const http::Headers& headers, const config::Config& config);
 
 /// The request's own X-Request-Id, if a trusted proxy gave it.
 std::optional<std::string_view> inherited_request_id(const Requester& requester,

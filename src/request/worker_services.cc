@@ -27,7 +27,7 @@ std::mt19937_64 seeded_generator() {
 
 }  // namespace
 
-Worker::Worker(net::Loop& loop, metrics::Registry& registry)
+WorkerServices::WorkerServices(net::Loop& loop, metrics::Registry& registry)
     : loop_(loop),
       registry_(registry),
       disk_(1, kMostQueuedReads),
@@ -40,15 +40,15 @@ Worker::Worker(net::Loop& loop, metrics::Registry& registry)
   }
 }
 
-Worker::~Worker() = default;
+WorkerServices::~WorkerServices() = default;
 
-Client& Worker::add(std::unique_ptr<Client> client) {
+Client& WorkerServices::add(std::unique_ptr<Client> client) {
   if (!memory_timer_.running()) memory_timer_.start(kMemoryInterval);
   most_clients_ = std::max(most_clients_, clients_.size() + 1);
   return clients_.add(std::move(client));
 }
 
-void Worker::tend_memory() {
+void WorkerServices::tend_memory() {
   registry_.value(kBufferBytes).set(static_cast<int64_t>(Buffer::borrowed_bytes()));
   // By itself, malloc returns only the top of its heap to the system.
   if (most_clients_ >= 2 * clients_.size() + kDeparturesWorthTrimming) {
@@ -58,21 +58,21 @@ void Worker::tend_memory() {
   if (!clients_.empty()) memory_timer_.start(kMemoryInterval);
 }
 
-void Worker::remove(Client& client) {
+void WorkerServices::remove(Client& client) {
   loop_.retire(clients_.remove(client));
   announce_if_empty();
 }
 
-void Worker::when_empty(std::function<void()> on_empty) {
+void WorkerServices::when_empty(std::function<void()> on_empty) {
   on_empty_ = std::move(on_empty);
   announce_if_empty();
 }
 
-void Worker::announce_if_empty() {
+void WorkerServices::announce_if_empty() {
   if (on_empty_ && clients_.empty()) loop_.mailbox()->post(std::exchange(on_empty_, nullptr));
 }
 
-std::string Worker::next_request_id() {
+std::string WorkerServices::next_request_id() {
   std::string id(32, '0');
   uint64_t bits = 0;
   for (size_t i = 0; i < id.size(); ++i, bits >>= 4) {
@@ -82,7 +82,7 @@ std::string Worker::next_request_id() {
   return id;
 }
 
-void Worker::count_refusal(std::string_view limit) {
+void WorkerServices::count_refusal(std::string_view limit) {
   registry_.value(kLimitRefusals, {{"limit", limit}}).add();
 }
 

@@ -16,10 +16,10 @@ namespace twostep::proxy {
 class Client;
 
 /// What the connections of one worker share, whatever the configuration.
-class Worker {
+class WorkerServices {
  public:
-  Worker(net::Loop& loop, metrics::Registry& registry);
-  ~Worker();
+  WorkerServices(net::Loop& loop, metrics::Registry& registry);
+  ~WorkerServices();
 
   net::Loop& loop() const { return loop_; }
   metrics::Registry& registry() const { return registry_; }

@@ -7,12 +7,12 @@
 namespace twostep::proxy {
 
 Proxy::Proxy(net::Loop& loop, metrics::Registry& registry)
-    : worker_(std::make_unique<Worker>(loop, registry)) {}
+    : worker_(std::make_unique<WorkerServices>(loop, registry)) {}
 
 Proxy::~Proxy() {
   worker_->when_empty(nullptr);
   for (Client* client : worker_->clients().list()) client->abort();
-  sites_.clear();
+  frontends_.clear();
   worker_->loop().finish_turn();
 }
 
@@ -23,43 +23,44 @@ tls::ListenerMetrics* Proxy::tls_metrics_for(const config::Listener& listener) {
   return metrics.get();
 }
 
-std::shared_ptr<Site> Proxy::successor_of(const Site& site) const {
-  std::shared_ptr<Site> successor;
-  for (const auto& candidate : sites_) {
+std::shared_ptr<Frontend> Proxy::successor_of(const Frontend& frontend) const {
+  std::shared_ptr<Frontend> successor;
+  for (const auto& candidate : frontends_) {
     const config::Listener& listener = candidate->listener();
-    if (listener.address != site.listener().address || listener.mode != site.listener().mode) continue;
+    if (listener.address != frontend.listener().address || listener.mode != frontend.listener().mode)
+      continue;
     // Only listeners on port 0 can share an address.
-    if (!successor || listener.name == site.listener().name) successor = candidate;
+    if (!successor || listener.name == frontend.listener().name) successor = candidate;
   }
   return successor;
 }
 
 void Proxy::configure(const std::shared_ptr<const Snapshot>& snapshot) {
-  const auto pools = std::make_shared<std::vector<Pool>>();
+  const auto balancers = std::make_shared<std::vector<Balancer>>();
   for (const auto& servers : snapshot->upstreams()) {
-    pools->emplace_back(worker_->loop(), servers, snapshot->http_limits());
+    balancers->emplace_back(worker_->loop(), servers, snapshot->http_limits());
   }
-  sites_.clear();
+  frontends_.clear();
   for (const config::Listener& listener : snapshot->config().listeners) {
-    sites_.push_back(std::make_shared<Site>(snapshot, sites_.size(), pools, worker_->registry(),
-                                            tls_metrics_for(listener)));
+    frontends_.push_back(std::make_shared<Frontend>(snapshot, frontends_.size(), balancers,
+                                                    worker_->registry(), tls_metrics_for(listener)));
   }
   for (Client* client : worker_->clients().list()) {
-    auto successor = successor_of(*client->site());
+    auto successor = successor_of(*client->frontend());
     successor ? client->move_to(std::move(successor)) : client->drain();
   }
 }
 
 void Proxy::accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
-  const std::shared_ptr<Site>& site = sites_[listener];
-  if (site->snapshot().census()->connections.load(std::memory_order_relaxed) >=
-      site->config().limits.connections) {
+  const std::shared_ptr<Frontend>& frontend = frontends_[listener];
+  if (frontend->snapshot().census()->connections.load(std::memory_order_relaxed) >=
+      frontend->config().limits.connections) {
     worker_->count_refusal("connections");
     worker_->client_log().write(worker_->loop().now(), log::Level::kWarning,
                                 "refusing connections: limits.connections is reached");
     return net::reset_on_close(socket.get());
   }
-  Client& client = worker_->add(std::make_unique<Client>(*worker_, site, peer));
+  Client& client = worker_->add(std::make_unique<Client>(*worker_, frontend, peer));
   client.start(std::move(socket));
   if (draining_) client.drain();
 }

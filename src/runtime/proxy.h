@@ -18,8 +18,8 @@ class ListenerMetrics;
 
 namespace twostep::proxy {
 
-class Site;
-class Worker;
+class Frontend;
+class WorkerServices;
 
 /// All that one worker does with connections. Made, used and destroyed on the loop's thread;
 /// destruction resets what is still open.
@@ -43,12 +43,12 @@ class Proxy {
 
  private:
   tls::ListenerMetrics* tls_metrics_for(const config::Listener& listener);
-  std::shared_ptr<Site> successor_of(const Site& site) const;
+  std::shared_ptr<Frontend> successor_of(const Frontend& frontend) const;
 
   // By listener name. Never removed, because connections outlive configurations.
   std::map<std::string, std::unique_ptr<tls::ListenerMetrics>> tls_metrics_;
-  std::unique_ptr<Worker> worker_;
-  std::vector<std::shared_ptr<Site>> sites_;
+  std::unique_ptr<WorkerServices> worker_;
+  std::vector<std::shared_ptr<Frontend>> frontends_;
   bool draining_ = false;
 };
 

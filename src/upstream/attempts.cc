@@ -45,35 +45,35 @@ bool shows_ill_health(const BackendError& error) {
 
 }  // namespace
 
-bool Selection::next(Pool& pool, const Backend* preferred) {
+bool Attempts::next(Balancer& balancer, const ConnectionPool* preferred) {
   release();
-  auto chosen = pool.pick(tried_, preferred);
+  auto chosen = balancer.pick(tried_, preferred);
   if (!chosen) return false;
-  backend_ = std::move(chosen);
-  ++backend_->load;
+  pool_ = std::move(chosen);
+  ++pool_->load;
   loading_ = true;
   return true;
 }
 
-void Selection::release() {
-  if (std::exchange(loading_, false)) --backend_->load;
+void Attempts::release() {
+  if (std::exchange(loading_, false)) --pool_->load;
 }
 
-void Selection::note_success() {
-  backend_->server().health->note_success();
-  backend_->server().report_health(*backend_->upstream());
+void Attempts::note_success() {
+  pool_->server().health->note_success();
+  pool_->server().report_health(*pool_->upstream());
 }
 
-void Selection::note_exhausted(Worker& worker, const Pool& pool) const {
+void Attempts::note_exhausted(WorkerServices& worker, const Balancer& balancer) const {
   if (!tried_.empty()) return;
   worker.backend_log().write(worker.loop().now(), log::Level::kWarning, "no healthy backend",
-                             {{"upstream", pool.upstream().name}});
+                             {{"upstream", balancer.upstream().name}});
 }
 
-void Selection::note_failure(Worker& worker, const BackendError& error, std::string_view request_id,
-                             bool will_retry) {
-  const Server& server = backend_->server();
-  const std::string_view upstream = backend_->upstream()->name;
+void Attempts::note_failure(WorkerServices& worker, const BackendError& error, std::string_view request_id,
+                            bool will_retry) {
+  const Server& server = pool_->server();
+  const std::string_view upstream = pool_->upstream()->name;
   if (error.blame == Blame::kBackend) {
     worker.registry()
         .value(kBackendFailures, {{"upstream", upstream},
@@ -94,7 +94,7 @@ void Selection::note_failure(Worker& worker, const BackendError& error, std::str
                               {"blame", blame_label(error.blame)}});
   if (!shows_ill_health(error)) return;
   server.health->note_failure(now, never_connected(error.fault));
-  server.report_health(*backend_->upstream(), error.text);
+  server.report_health(*pool_->upstream(), error.text);
 }
 
 }  // namespace twostep::proxy

@@ -7,36 +7,37 @@
 
 namespace twostep::proxy {
 
-class Worker;
+class WorkerServices;
 
 /// The server that one request or tunnel is using, and those that it has given up on.
-class Selection {
+class Attempts {
  public:
-  Selection() = default;
-  ~Selection() { release(); }
-  Selection(const Selection&) = delete;
-  Selection& operator=(const Selection&) = delete;
+  Attempts() = default;
+  ~Attempts() { release(); }
+  Attempts(const Attempts&) = delete;
+  Attempts& operator=(const Attempts&) = delete;
 
   /// Moves to the best server that has not failed this selection. False if none is left.
-  bool next(Pool& pool, const Backend* preferred = nullptr);
+  bool next(Balancer& balancer, const ConnectionPool* preferred = nullptr);
 
   /// The latest server chosen; null if none ever was.
-  const std::shared_ptr<Backend>& backend() const { return backend_; }
+  const std::shared_ptr<ConnectionPool>& pool() const { return pool_; }
 
   void note_success();
 
   /// Counts the failure and holds it against the server, if the server is to blame. It is logged, unless it
   /// is routine and the caller `will_retry`.
-  void note_failure(Worker& worker, const BackendError& error, std::string_view request_id, bool will_retry);
+  void note_failure(WorkerServices& worker, const BackendError& error, std::string_view request_id,
+                    bool will_retry);
 
   /// Logs that `next` found no server, unless a failure already says why.
-  void note_exhausted(Worker& worker, const Pool& pool) const;
+  void note_exhausted(WorkerServices& worker, const Balancer& balancer) const;
 
   /// Stops counting towards the server's load.
   void release();
 
  private:
-  std::shared_ptr<Backend> backend_;
+  std::shared_ptr<ConnectionPool> pool_;
   std::vector<const Health*> tried_;
   bool loading_ = false;
 };

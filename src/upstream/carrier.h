@@ -13,7 +13,7 @@ namespace twostep::proxy {
 /// No method calls the listener with an error or a response; those come from the loop.
 class Carrier {
  public:
-  class Listener {
+  class Handler {
    public:
     /// The carrier was not `ready`, and now is.
     virtual void on_connected() = 0;
@@ -36,7 +36,7 @@ class Carrier {
     virtual bool admit_wide_window() { return false; }
 
    protected:
-    ~Listener() = default;
+    ~Handler() = default;
   };
 
   virtual bool ready() const = 0;

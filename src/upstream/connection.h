@@ -9,11 +9,11 @@
 namespace twostep::proxy {
 
 /// What connections to a backend share in both HTTP versions: connecting, and their place in the pool.
-class BackendConnection : public net::Retirable, public SetMember, protected net::Stream::Handler {
+class Connection : public net::Retirable, public SetMember, protected net::Stream::Handler {
  public:
   /// Whether it can take another request.
   virtual bool has_room() const = 0;
-  virtual Carrier& lend(Carrier::Listener& listener) = 0;
+  virtual Carrier& lend(Carrier::Handler& handler) = 0;
 
   /// Closes a connection that carries nothing, with any farewell that its protocol has.
   virtual void leave();
@@ -25,7 +25,7 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
   Duration quiet_time() const;
 
  protected:
-  BackendConnection(Backend& backend, const Caller& caller);
+  Connection(ConnectionPool& pool, const Caller& caller);
 
   /// The connection is ready for requests.
   virtual void on_connected() = 0;
@@ -60,7 +60,7 @@ class BackendConnection : public net::Retirable, public SetMember, protected net
   void on_timeout();
   Duration idle_timeout() const;
 
-  Backend* backend_;
+  ConnectionPool* pool_;
   std::shared_ptr<const config::Upstream> upstream_;
   http::Limits limits_;
   net::Stream stream_;

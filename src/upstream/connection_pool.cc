@@ -13,14 +13,14 @@ namespace {
 // Half the shortest idle timeout in common use, gunicorn's, which leaves a second for the round trip.
 constexpr Duration kRecent = std::chrono::seconds(1);
 
-void write_proxy_header(config::ProxyProtocol version, const Origin* origin, Buffer& out) {
+void write_proxy_header(config::ProxyProtocol version, const Peer* peer, Buffer& out) {
   std::optional<net::RelayedEnds> ends;
-  if (origin != nullptr && origin->peer && origin->local) ends = {*origin->peer, *origin->local};
+  if (peer != nullptr && peer->address && peer->local) ends = {*peer->address, *peer->local};
   if (version == config::ProxyProtocol::kV1) return net::write_proxy_v1(ends, out);
 
   std::optional<net::TlsDetails> details;
-  if (origin != nullptr && origin->session) {
-    const tls::Session& session = *origin->session;
+  if (peer != nullptr && peer->session) {
+    const tls::Session& session = *peer->session;
     details = {.version = session.version_name(),
                .suite = session.suite_name(),
                .server_name = session.server_name,
@@ -34,51 +34,51 @@ void write_proxy_header(config::ProxyProtocol version, const Origin* origin, Buf
 
 }  // namespace
 
-Backend::Backend(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
-                 http::Limits limits)
+ConnectionPool::ConnectionPool(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream,
+                               Server server, http::Limits limits)
     : loop_(loop), upstream_(std::move(upstream)), server_(std::move(server)), limits_(limits) {
   if (upstream_->tls) sessions_ = std::make_shared<tls::SessionCache>();
 }
 
-Backend::~Backend() {
+ConnectionPool::~ConnectionPool() {
   available_.clear();
-  for (BackendConnection* connection : connections_.list()) connection->leave();
+  for (Connection* connection : connections_.list()) connection->leave();
 }
 
-BackendConnection* Backend::find_pooled(const Caller& caller) {
+Connection* ConnectionPool::find_pooled(const Caller& caller) {
   const auto owned = available_.find(caller.owner());
   if (owned == available_.end()) return nullptr;
   const auto found =
-      std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const BackendConnection* pooled) {
+      std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const Connection* pooled) {
         return pooled->sharing() == caller.sharing && pooled->has_room() &&
                !(caller.reuse == Reuse::kNone && pooled->ready());
       });
   if (found == owned->second.rend()) return nullptr;
-  BackendConnection* connection = *found;
+  Connection* connection = *found;
   if (caller.reuse != Reuse::kRecent || connection->quiet_time() < kRecent) return connection;
   // Its replacement must not wait behind it at a server that serves one connection at a time.
   connection->leave();
   return nullptr;
 }
 
-void Backend::close_connections_of(const Origin& client) {
+void ConnectionPool::close_connections_of(const Peer& client) {
   if (const auto owned = available_.extract(client.id)) {
-    for (BackendConnection* connection : owned.mapped()) connection->leave();
+    for (Connection* connection : owned.mapped()) connection->leave();
   }
 }
 
-Carrier& Backend::open(Carrier::Listener& listener, const Caller& caller) {
-  if (BackendConnection* pooled = find_pooled(caller)) return pooled->lend(listener);
+Carrier& ConnectionPool::open(Carrier::Handler& handler, const Caller& caller) {
+  if (Connection* pooled = find_pooled(caller)) return pooled->lend(handler);
   if (upstream_->protocol == config::Protocol::kHttp2) {
-    return connections_.add(std::make_unique<Http2Backend>(*this, caller)).lend(listener);
+    return connections_.add(std::make_unique<Http2Connection>(*this, caller)).lend(handler);
   }
-  return connections_.add(std::make_unique<Http1Backend>(*this, caller)).lend(listener);
+  return connections_.add(std::make_unique<Http1Connection>(*this, caller)).lend(handler);
 }
 
-std::unique_ptr<tls::Handshake> Backend::dial(net::Stream& stream, const Origin* origin) {
+std::unique_ptr<tls::Handshake> ConnectionPool::dial(net::Stream& stream, const Peer* peer) {
   Buffer preamble;
   if (upstream_->proxy_protocol != config::ProxyProtocol::kOff) {
-    write_proxy_header(upstream_->proxy_protocol, origin, preamble);
+    write_proxy_header(upstream_->proxy_protocol, peer, preamble);
   }
   auto handshake = upstream_->tls ? upstream_->tls->connect(server_.host(), sessions_) : nullptr;
   if (!upstream_->tls_settings.require_close_notify) stream.waive_close_notify();

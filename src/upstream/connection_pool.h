@@ -16,7 +16,7 @@ class SessionCache;
 
 namespace twostep::proxy {
 
-class BackendConnection;
+class Connection;
 
 /// Whose requests a connection may carry.
 enum class Sharing : uint8_t {
@@ -35,31 +35,31 @@ enum class Reuse : uint8_t {
 
 /// On whose behalf, and how, a connection is wanted.
 struct Caller {
-  const Origin* origin = nullptr;  // Null for a health check.
+  const Peer* peer = nullptr;  // Null for a health check.
   Duration connect_timeout{};
   Sharing sharing = Sharing::kAnyone;
   Reuse reuse = Reuse::kAny;
 
   /// The client connection that has the use of the backend connection. Zero means all.
-  uint64_t owner() const { return sharing == Sharing::kAnyone ? 0 : origin->id; }
+  uint64_t owner() const { return sharing == Sharing::kAnyone ? 0 : peer->id; }
 };
 
 /// One worker's connections to one server.
-class Backend {
+class ConnectionPool {
  public:
-  Backend(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
-          http::Limits limits);
-  ~Backend();
+  ConnectionPool(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
+                 http::Limits limits);
+  ~ConnectionPool();
 
   /// A carrier on a pooled connection if one is free, and otherwise on a new one.
-  Carrier& open(Carrier::Listener& listener, const Caller& caller);
+  Carrier& open(Carrier::Handler& handler, const Caller& caller);
 
   /// Closes the pooled connections that only that client could use.
-  void close_connections_of(const Origin& client);
+  void close_connections_of(const Peer& client);
 
   /// Connects `stream`, with the PROXY header and TLS that the upstream asks for. Keep the handshake, if
   /// there is one, until the stream is ready, and the upstream for as long as the stream.
-  std::unique_ptr<tls::Handshake> dial(net::Stream& stream, const Origin* origin);
+  std::unique_ptr<tls::Handshake> dial(net::Stream& stream, const Peer* peer);
 
   const std::shared_ptr<const config::Upstream>& upstream() const { return upstream_; }
   const Server& server() const { return server_; }
@@ -73,18 +73,18 @@ class Backend {
   size_t stream_limit = kUsualStreamLimit;
 
  private:
-  friend class BackendConnection;
+  friend class Connection;
 
-  BackendConnection* find_pooled(const Caller& caller);
+  Connection* find_pooled(const Caller& caller);
 
   net::Loop& loop_;
   std::shared_ptr<const config::Upstream> upstream_;
   Server server_;
   http::Limits limits_;
   std::shared_ptr<tls::SessionCache> sessions_;
-  OwnedSet<BackendConnection> connections_;
+  OwnedSet<Connection> connections_;
   // By owner. The last is used first, so that spare ones time out.
-  std::unordered_map<uint64_t, std::vector<BackendConnection*>> available_;
+  std::unordered_map<uint64_t, std::vector<Connection*>> available_;
 };
 
 }  // namespace twostep::proxy

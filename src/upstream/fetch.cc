@@ -12,18 +12,18 @@ constexpr uint8_t kMostRefusals = 3;
 
 }  // namespace
 
-void Fetch::start(Pool& pool, const Origin& origin, Logins* logins, Duration connect_timeout) {
-  pool_ = &pool;
+void Fetch::start(Balancer& balancer, const Peer& peer, Logins* logins, Duration connect_timeout) {
+  balancer_ = &balancer;
   logins_ = logins;
-  caller_ = {.origin = &origin, .connect_timeout = connect_timeout};
+  caller_ = {.peer = &peer, .connect_timeout = connect_timeout};
   try_next_server();
 }
 
 Sharing Fetch::sharing_needed(bool has_logged_in) const {
   if (has_logged_in) return Sharing::kLogin;
   if (logs_connection_in(request_.headers)) return logins_ != nullptr ? Sharing::kLogin : Sharing::kSingleUse;
-  return pool_->upstream().proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
-                                                                         : Sharing::kAnyone;
+  return balancer_->upstream().proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
+                                                                             : Sharing::kAnyone;
 }
 
 /// RFC 9110 §9.2.2. Only once, so that a request that crashes its backend does not get to visit them all.
@@ -39,23 +39,23 @@ bool Fetch::must_not_race() const {
 }
 
 void Fetch::try_next_server() {
-  const auto logged_in_at = logins_ != nullptr ? logins_->find(pool_->upstream()) : nullptr;
-  if (!selection_.next(*pool_, logged_in_at.get())) {
-    selection_.note_exhausted(worker_, *pool_);
-    return listener_.on_fetch_failed(status_if_exhausted_);
+  const auto logged_in_at = logins_ != nullptr ? logins_->find(balancer_->upstream()) : nullptr;
+  if (!attempts_.next(*balancer_, logged_in_at.get())) {
+    attempts_.note_exhausted(worker_, *balancer_);
+    return handler_.on_fetch_failed(status_if_exhausted_);
   }
-  caller_.sharing = sharing_needed(selection_.backend() == logged_in_at);
-  if (caller_.sharing == Sharing::kLogin) logins_->add(selection_.backend());
+  caller_.sharing = sharing_needed(attempts_.pool() == logged_in_at);
+  if (caller_.sharing == Sharing::kLogin) logins_->add(attempts_.pool());
   if (caller_.reuse == Reuse::kAny && must_not_race()) caller_.reuse = Reuse::kRecent;
-  carrier_ = &selection_.backend()->open(*this, caller_);
-  carrier_->ready() ? on_connected() : listener_.on_fetch_progress();
+  carrier_ = &attempts_.pool()->open(*this, caller_);
+  carrier_->ready() ? on_connected() : handler_.on_fetch_progress();
 }
 
 void Fetch::on_connected() {
   sent_head_ = true;
   carrier_->send_head(request_);
   if (request_.has_body) send_kept();
-  listener_.on_fetch_progress();
+  handler_.on_fetch_progress();
 }
 
 void Fetch::send_kept() {
@@ -104,14 +104,14 @@ void Fetch::on_response(http::Response& response) {
   if (request_.has_body) kept_.clear();
   if (caller_.sharing == Sharing::kLogin) logins_->note_answer(response.status);
   // A head proves that a suspect is back, but not that a server has stopped dying in its bodies.
-  if (!selection_.backend()->server().health->healthy()) selection_.note_success();
-  listener_.on_response(response);
+  if (!attempts_.pool()->server().health->healthy()) attempts_.note_success();
+  handler_.on_response(response);
 }
 
 void Fetch::on_response_end(const http::Headers& trailers) {
   response_ended_ = true;
-  selection_.note_success();
-  listener_.on_response_end(trailers);
+  attempts_.note_success();
+  handler_.on_response_end(trailers);
 }
 
 bool Fetch::may_retry(Fault fault) const {
@@ -124,17 +124,17 @@ void Fetch::on_backend_error(const BackendError& reported) {
   if (response_ended_) {
     // Having answered, a backend is free not to hear the rest.
     stop();
-    return listener_.on_fetch_progress();
+    return handler_.on_fetch_progress();
   }
   BackendError error = reported;
   const bool hung_up = error.fault == Fault::kStale || error.fault == Fault::kClosed;
-  if (hung_up && listener_.client_provoked_close()) error.blame = Blame::kClient;
+  if (hung_up && handler_.client_provoked_close()) error.blame = Blame::kClient;
   status_if_exhausted_ = error.fault == Fault::kConnectTimeout ? 504 : 502;
   if (!may_retry(error.fault)) {
     blame(error);
-    return listener_.on_fetch_failed(status_if_exhausted_);
+    return handler_.on_fetch_failed(status_if_exhausted_);
   }
-  selection_.note_failure(worker_, error, request_id_, true);
+  attempts_.note_failure(worker_, error, request_id_, true);
   stop();
   replayed_ |= hung_up;
   if (error.fault == Fault::kUnprocessed) ++refusals_;
@@ -143,13 +143,13 @@ void Fetch::on_backend_error(const BackendError& reported) {
 }
 
 void Fetch::blame(const BackendError& error) {
-  selection_.note_failure(worker_, error, request_id_, false);
+  attempts_.note_failure(worker_, error, request_id_, false);
   stop();
 }
 
 void Fetch::stop() {
   sent_head_ = false;
-  selection_.release();
+  attempts_.release();
   if (active()) std::exchange(carrier_, nullptr)->release();
 }
 

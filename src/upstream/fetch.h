@@ -7,12 +7,12 @@
 
 namespace twostep::proxy {
 
-class Worker;
+class WorkerServices;
 
 /// Gets one request answered by some server of an upstream, trying again whenever that is safe.
-class Fetch final : Carrier::Listener {
+class Fetch final : Carrier::Handler {
  public:
-  class Listener {
+  class Handler {
    public:
     virtual void on_response(http::Response& response) = 0;
     virtual void on_response_body(Bytes data) = 0;
@@ -30,15 +30,15 @@ class Fetch final : Carrier::Listener {
     virtual void on_fetch_failed(uint16_t status) = 0;
 
    protected:
-    ~Listener() = default;
+    ~Handler() = default;
   };
 
   /// The arguments must outlive the fetch. `request` and `request_id` are first read by `start`.
-  Fetch(Worker& worker, Listener& listener, const http::Request& request, const std::string& request_id)
-      : worker_(worker), listener_(listener), request_(request), request_id_(request_id) {}
+  Fetch(WorkerServices& worker, Handler& handler, const http::Request& request, const std::string& request_id)
+      : worker_(worker), handler_(handler), request_(request), request_id_(request_id) {}
 
   /// `logins` is null if the client is a trusted proxy, whose connection is no one user's.
-  void start(Pool& pool, const Origin& origin, Logins* logins, Duration connect_timeout);
+  void start(Balancer& balancer, const Peer& peer, Logins* logins, Duration connect_timeout);
 
   /// These may come before a backend is connected or has agreed to switch protocols; the data then waits.
   void send_body(Bytes data);
@@ -58,7 +58,7 @@ class Fetch final : Carrier::Listener {
 
   bool active() const { return carrier_ != nullptr; }
   bool connected() const { return sent_head_; }
-  const Backend* backend() const { return selection_.backend().get(); }
+  const ConnectionPool* pool() const { return attempts_.pool().get(); }
   std::optional<Duration> time_since_delivery() const;
 
  private:
@@ -72,21 +72,21 @@ class Fetch final : Carrier::Listener {
 
   void on_connected() override;
   void on_response(http::Response& response) override;
-  void on_response_body(Bytes data) override { listener_.on_response_body(data); }
+  void on_response_body(Bytes data) override { handler_.on_response_body(data); }
   void on_response_end(const http::Headers& trailers) override;
-  void on_backend_drained() override { listener_.on_fetch_progress(); }
+  void on_backend_drained() override { handler_.on_fetch_progress(); }
   void on_backend_error(const BackendError& reported) override;
-  size_t response_room() const override { return listener_.response_room(); }
-  bool admit_wide_window() override { return listener_.admit_wide_window(); }
+  size_t response_room() const override { return handler_.response_room(); }
+  bool admit_wide_window() override { return handler_.admit_wide_window(); }
 
-  Worker& worker_;
-  Listener& listener_;
+  WorkerServices& worker_;
+  Handler& handler_;
   const http::Request& request_;
   const std::string& request_id_;
-  Pool* pool_ = nullptr;
+  Balancer* balancer_ = nullptr;
   Logins* logins_ = nullptr;
   Caller caller_;
-  Selection selection_;
+  Attempts attempts_;
   Carrier* carrier_ = nullptr;
   Buffer kept_;                            // The body so far, while another try is possible.
   std::optional<http::Headers> trailers_;  // Present once the request has ended.

@@ -40,12 +40,12 @@ void HealthCheck::begin() {
   state_ = State::kAwaitingVerdict;
   body_size_ = 0;
   timer_.start(settings_.timeout);
-  backend_.emplace(loop_, upstream_, server_, limits_);
+  pool_.emplace(loop_, upstream_, server_, limits_);
   if (settings_.type == config::HealthCheck::Type::kHttp) {
-    carrier_ = &backend_->open(*this, {.connect_timeout = settings_.timeout});
+    carrier_ = &pool_->open(*this, {.connect_timeout = settings_.timeout});
   } else {
     stream_.emplace(loop_, static_cast<net::Stream::Handler*>(this));
-    handshake_ = backend_->dial(*stream_, nullptr);
+    handshake_ = pool_->dial(*stream_, nullptr);
   }
 }
 
@@ -103,7 +103,7 @@ void HealthCheck::judge(const Result<>& result) {
 void HealthCheck::rest() {
   if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->release();
   if (stream_) stream_->close();
-  backend_.reset();
+  pool_.reset();
   state_ = State::kResting;
   timer_.start(settings_.interval);
 }

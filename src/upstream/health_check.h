@@ -12,7 +12,7 @@ namespace twostep::proxy {
 ///
 /// Where the upstream has no `health`, it is a probe, which only looks for a sign that a failed server is
 /// back.
-class HealthCheck final : Carrier::Listener, net::Stream::Handler {
+class HealthCheck final : Carrier::Handler, net::Stream::Handler {
  public:
   HealthCheck(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
               http::Limits limits);
@@ -49,7 +49,7 @@ class HealthCheck final : Carrier::Listener, net::Stream::Handler {
   net::Timer timer_;
   State state_ = State::kResting;
   size_t body_size_ = 0;
-  std::optional<Backend> backend_;  // Present during a check.
+  std::optional<ConnectionPool> pool_;  // Present during a check.
   Carrier* carrier_ = nullptr;
   std::unique_ptr<tls::Handshake> handshake_;
   std::optional<net::Stream> stream_;

@@ -4,15 +4,15 @@
 
 namespace twostep::proxy {
 
-Carrier& Http1Backend::lend(Listener& listener) {
+Carrier& Http1Connection::lend(Carrier::Handler& handler) {
   set_available(false);
   set_idle(false);
-  listener_ = &listener;
+  handler_ = &handler;
   turn_ = {};
   return *this;
 }
 
-void Http1Backend::send_head(const http::Request& request) {
+void Http1Connection::send_head(const http::Request& request) {
   Buffer head;
   turn_.request_framing = http::write_request(request, head);
   turn_.answers_head = request.is_head();
@@ -20,20 +20,22 @@ void Http1Backend::send_head(const http::Request& request) {
   stream().write(head.bytes());
 }
 
-void Http1Backend::send_body(Bytes data) { write_body(stream(), turn_.request_framing, data); }
+void Http1Connection::send_body(Bytes data) { write_body(stream(), turn_.request_framing, data); }
 
-void Http1Backend::send_end(const http::Headers& trailers) {
+void Http1Connection::send_end(const http::Headers& trailers) {
   turn_.request_done = true;
   end_body(stream(), turn_.request_framing, trailers);
   stream().flush();  // So that `room` tells whether it has all gone.
 }
 
-size_t Http1Backend::room() const { return stream().output_room(); }
+size_t Http1Connection::room() const { return stream().output_room(); }
 
-std::optional<Duration> Http1Backend::time_since_delivery() const { return stream().time_since_delivery(); }
+std::optional<Duration> Http1Connection::time_since_delivery() const {
+  return stream().time_since_delivery();
+}
 
-void Http1Backend::release() {
-  listener_ = nullptr;
+void Http1Connection::release() {
+  handler_ = nullptr;
   if (!stream().is_open()) return;
   if (!turn_.request_done || !turn_.response_done || stream().congested()) {
     // In a tunnel, only a reset tells the backend that the client did not finish.
@@ -50,38 +52,38 @@ void Http1Backend::release() {
   stream().resume_reading();
 }
 
-void Http1Backend::on_lost(const BackendError& error) {
-  if (listener_ == nullptr) return;
-  listener_->on_backend_error(reused_ && !turn_.heard ? error.on_reuse() : error);
+void Http1Connection::on_lost(const BackendError& error) {
+  if (handler_ == nullptr) return;
+  handler_->on_backend_error(reused_ && !turn_.heard ? error.on_reuse() : error);
 }
 
-size_t Http1Backend::input_room() {
-  if (listener_ == nullptr || turn_.response_done) return 1;
-  const size_t room = listener_->response_room();
+size_t Http1Connection::input_room() {
+  if (handler_ == nullptr || turn_.response_done) return 1;
+  const size_t room = handler_->response_room();
   if (room == 0) note_maybe_quiet();
   return room;
 }
 
-void Http1Backend::on_drained() {
-  if (listener_ != nullptr) listener_->on_backend_drained();
+void Http1Connection::on_drained() {
+  if (handler_ != nullptr) handler_->on_backend_drained();
 }
 
-void Http1Backend::on_input() {
-  if (listener_ == nullptr || turn_.response_done) {
+void Http1Connection::on_input() {
+  if (handler_ == nullptr || turn_.response_done) {
     const bool has_news = !stream().input().empty() || stream().input_ended();
-    const bool tunnel_half_closed = turn_.switched && listener_ != nullptr;
+    const bool tunnel_half_closed = turn_.switched && handler_ != nullptr;
     if (has_news && !tunnel_half_closed) lose({Fault::kClosed, "closed after its response"});
     return;
   }
   turn_.heard |= !stream().input().empty();
   while (turn_.in_body ? read_body() : read_head()) {
-    if (listener_ == nullptr) return;
+    if (handler_ == nullptr) return;
     if (turn_.in_body && turn_.body.done()) return end_response();
   }
-  if (listener_ != nullptr && stream().input_ended()) on_end_of_input();
+  if (handler_ != nullptr && stream().input_ended()) on_end_of_input();
 }
 
-bool Http1Backend::read_head() {
+bool Http1Connection::read_head() {
   Buffer& input = stream().input();
   const std::string_view text = as_text(input.bytes());
   const auto size = turn_.scanner.find_response_end(text, limits());
@@ -103,22 +105,22 @@ bool Http1Backend::read_head() {
     turn_.in_body = true;
     turn_.body = http::BodyDecoder(*response);
   }
-  listener_->on_response(*response);
+  handler_->on_response(*response);
   return true;
 }
 
-bool Http1Backend::read_body() {
+bool Http1Connection::read_body() {
   const auto step = turn_.body.next(stream().input().bytes(), limits());
   if (!step) {
     lose({Fault::kMalformed, step.error().describe()});
     return false;
   }
-  if (!step->data.empty()) listener_->on_response_body(step->data);
+  if (!step->data.empty()) handler_->on_response_body(step->data);
   stream().input().consume(step->consumed);
   return step->consumed != 0;
 }
 
-void Http1Backend::on_end_of_input() {
+void Http1Connection::on_end_of_input() {
   if (!turn_.in_body) return lose({Fault::kClosed, "closed before it answered"});
   if (!turn_.body.ends_with_connection()) return lose({Fault::kClosed, "closed in the middle of the body"});
   // RFC 9112 §9.8
@@ -130,11 +132,11 @@ void Http1Backend::on_end_of_input() {
   end_response();
 }
 
-void Http1Backend::end_response() {
+void Http1Connection::end_response() {
   turn_.response_done = true;
   turn_.keep_alive &= !turn_.body.was_odd();
-  listener_->on_response_end(turn_.body.trailers());
-  if (listener_ != nullptr && stream().write_failed()) lose({Fault::kClosed, "closed after its response"});
+  handler_->on_response_end(turn_.body.trailers());
+  if (handler_ != nullptr && stream().write_failed()) lose({Fault::kClosed, "closed after its response"});
 }
 
 }  // namespace twostep::proxy

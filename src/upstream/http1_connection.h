@@ -6,12 +6,12 @@
 namespace twostep::proxy {
 
 /// An HTTP/1.1 connection to a backend. It carries one request at a time.
-class Http1Backend final : public BackendConnection, Carrier {
+class Http1Connection final : public Connection, Carrier {
  public:
-  Http1Backend(Backend& backend, const Caller& caller) : BackendConnection(backend, caller) {}
+  Http1Connection(ConnectionPool& pool, const Caller& caller) : Connection(pool, caller) {}
 
-  bool has_room() const override { return listener_ == nullptr; }
-  Carrier& lend(Listener& listener) override;
+  bool has_room() const override { return handler_ == nullptr; }
+  Carrier& lend(Carrier::Handler& handler) override;
 
  private:
   /// The state of one request and its response.
@@ -28,7 +28,7 @@ class Http1Backend final : public BackendConnection, Carrier {
     bool keep_alive = true;  // Until a head, interim or final, or the body says otherwise.
   };
 
-  bool ready() const override { return BackendConnection::ready(); }
+  bool ready() const override { return Connection::ready(); }
   void send_head(const http::Request& request) override;
   void send_body(Bytes data) override;
   void send_end(const http::Headers& trailers) override;
@@ -37,19 +37,19 @@ class Http1Backend final : public BackendConnection, Carrier {
   std::optional<Duration> time_since_delivery() const override;
   void release() override;
 
-  void on_connected() override { listener_->on_connected(); }
+  void on_connected() override { handler_->on_connected(); }
   void on_lost(const BackendError& error) override;
   size_t input_room() override;
   void on_input() override;
   void on_drained() override;
-  bool reads_after_write_error() const override { return listener_ != nullptr && !turn_.response_done; }
+  bool reads_after_write_error() const override { return handler_ != nullptr && !turn_.response_done; }
 
   bool read_head();
   bool read_body();
   void on_end_of_input();
   void end_response();
 
-  Listener* listener_ = nullptr;
+  Carrier::Handler* handler_ = nullptr;
   Turn turn_;
   bool reused_ = false;
 };

@@ -7,20 +7,20 @@ namespace twostep::proxy {
 using http::Http2Error;
 
 /// One request on the connection. It stays after its release, until the stream has closed.
-class Http2Backend::Call final : public net::Retirable,
-                                 public SetMember,
-                                 public Carrier,
-                                 http::Http2Stream::Listener {
+class Http2Connection::Call final : public net::Retirable,
+                                    public SetMember,
+                                    public Carrier,
+                                    http::Http2Stream::Handler {
  public:
-  Call(Http2Backend& connection, Carrier::Listener& listener)
-      : connection_(connection), listener_(&listener), stream_(connection.session(), *this) {}
+  Call(Http2Connection& connection, Carrier::Handler& handler)
+      : connection_(connection), handler_(&handler), stream_(connection.session(), *this) {}
 
   void notify_connected() {
-    if (listener_ != nullptr) listener_->on_connected();
+    if (handler_ != nullptr) handler_->on_connected();
   }
 
   void notify_drained() {
-    if (listener_ != nullptr && stream_.has_begun()) listener_->on_backend_drained();
+    if (handler_ != nullptr && stream_.has_begun()) handler_->on_backend_drained();
   }
 
   void notify_lost(const BackendError& error) {
@@ -55,7 +55,7 @@ class Http2Backend::Call final : public net::Retirable,
   size_t room() const override { return request_done_ && !stream_.sent_end() ? 0 : stream_.room(); }
 
   void resume() override {
-    if (listener_->response_room() != 0) stream_.release_window();
+    if (handler_->response_room() != 0) stream_.release_window();
   }
 
   std::optional<Duration> time_since_delivery() const override {
@@ -63,7 +63,7 @@ class Http2Backend::Call final : public net::Retirable,
   }
 
   void release() override {
-    listener_ = nullptr;
+    handler_ = nullptr;
     connection_.on_released();
     if (over_) return;
     if (!stream_.has_begun()) return finish();
@@ -74,18 +74,18 @@ class Http2Backend::Call final : public net::Retirable,
 
   void on_response(http::Response& response) override {
     heard_ = connection_.answered_ = true;
-    if (listener_ != nullptr) listener_->on_response(response);
+    if (handler_ != nullptr) handler_->on_response(response);
   }
 
   void on_body(Bytes data) override {
-    if (listener_ != nullptr) listener_->on_response_body(data);
-    if (listener_ != nullptr) resume();
+    if (handler_ != nullptr) handler_->on_response_body(data);
+    if (handler_ != nullptr) resume();
   }
 
-  bool admit_wide_window() override { return listener_ != nullptr && listener_->admit_wide_window(); }
+  bool admit_wide_window() override { return handler_ != nullptr && handler_->admit_wide_window(); }
 
   void on_end(http::Headers& trailers) override {
-    if (listener_ != nullptr) listener_->on_response_end(trailers);
+    if (handler_ != nullptr) handler_->on_response_end(trailers);
   }
 
   void on_refusal(const http::Refusal& refusal) override { report({Fault::kMalformed, refusal.describe()}); }
@@ -96,11 +96,11 @@ class Http2Backend::Call final : public net::Retirable,
     const bool unprocessed = error == Http2Error::kRefused && !heard_;
     connection_.remember_stream_limit(connection_.session().stream_capacity());
     report({unprocessed ? Fault::kUnprocessed : Fault::kReset,
-            listener_ != nullptr ? fmt::format("the stream was reset with {}", name(error)) : ""});
+            handler_ != nullptr ? fmt::format("the stream was reset with {}", name(error)) : ""});
   }
 
   void report(const BackendError& error) {
-    if (listener_ != nullptr) listener_->on_backend_error(error);
+    if (handler_ != nullptr) handler_->on_backend_error(error);
   }
 
   void finish() {
@@ -108,8 +108,8 @@ class Http2Backend::Call final : public net::Retirable,
     connection_.stream().loop().retire(connection_.calls_.remove(*this));
   }
 
-  Http2Backend& connection_;
-  Carrier::Listener* listener_;
+  Http2Connection& connection_;
+  Carrier::Handler* handler_;
   http::Http2Stream stream_;
   uint64_t reads_at_start_ = 0;
   bool reused_ = false;
@@ -119,53 +119,53 @@ class Http2Backend::Call final : public net::Retirable,
   bool over_ = false;
 };
 
-Http2Backend::Http2Backend(Backend& backend, const Caller& caller)
-    : BackendConnection(backend, caller),
-      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), backend.stream_limit) {
+Http2Connection::Http2Connection(ConnectionPool& pool, const Caller& caller)
+    : Connection(pool, caller),
+      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), pool.stream_limit) {
   set_available(true);
 }
 
-Http2Backend::~Http2Backend() = default;
+Http2Connection::~Http2Connection() = default;
 
-bool Http2Backend::has_room() const {
+bool Http2Connection::has_room() const {
   return calls_.size() < session().stream_capacity() && !stream().write_failed();
 }
 
-Carrier& Http2Backend::lend(Carrier::Listener& listener) {
+Carrier& Http2Connection::lend(Carrier::Handler& handler) {
   set_idle(false);
   ++lent_;
-  return calls_.add(std::make_unique<Call>(*this, listener));
+  return calls_.add(std::make_unique<Call>(*this, handler));
 }
 
-void Http2Backend::on_released() {
+void Http2Connection::on_released() {
   // Not when the last stream closes, which a backend that has stopped reading can put off for ever.
   if (--lent_ == 0) set_idle(true);
 }
 
-void Http2Backend::stop_lending() {
+void Http2Connection::stop_lending() {
   set_available(false);
   lending_ = false;
 }
 
-void Http2Backend::leave() {
+void Http2Connection::leave() {
   if (ready()) {
     session().go_away();
     session().send();
   }
-  BackendConnection::leave();
+  Connection::leave();
 }
 
-void Http2Backend::on_connected() {
+void Http2Connection::on_connected() {
   set_idle(lent_ == 0);
   for (Call* call : calls_.list()) call->notify_connected();
   schedule_send();
 }
 
-void Http2Backend::on_lost(const BackendError& error) {
+void Http2Connection::on_lost(const BackendError& error) {
   for (Call* call : calls_.list()) call->notify_lost(error);
 }
 
-void Http2Backend::on_input() {
+void Http2Connection::on_input() {
   ++reads_;
   // If this input lowers the stream limit, nghttp2 would hold unsent requests back until others end. Once
   // sent, they are refused instead, and go to another connection.
@@ -176,12 +176,12 @@ void Http2Backend::on_input() {
   if (stream().is_open()) lose({Fault::kClosed, "closed the connection"});
 }
 
-void Http2Backend::on_drained() {
+void Http2Connection::on_drained() {
   schedule_send();
   for (Call* call : calls_.list()) call->notify_drained();
 }
 
-void Http2Backend::send_frames() {
+void Http2Connection::send_frames() {
   if (!ready() || !stream().is_open()) return;
   if (std::exchange(turned_away_, false)) {
     for (Call* call : calls_.list()) call->check_begun();

@@ -6,13 +6,13 @@
 namespace twostep::proxy {
 
 /// An HTTP/2 connection to a backend. It carries as many requests as the backend allows.
-class Http2Backend final : public BackendConnection, Http2Link {
+class Http2Connection final : public Connection, Http2Link {
  public:
-  Http2Backend(Backend& backend, const Caller& caller);
-  ~Http2Backend() override;
+  Http2Connection(ConnectionPool& pool, const Caller& caller);
+  ~Http2Connection() override;
 
   bool has_room() const override;
-  Carrier& lend(Carrier::Listener& listener) override;
+  Carrier& lend(Carrier::Handler& handler) override;
   void leave() override;
 
  private:

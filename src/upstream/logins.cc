@@ -16,24 +16,24 @@ bool logs_connection_in(const http::Headers& headers) {
 
 void Logins::note_answer(uint16_t status) { challenged_ = status == 401; }
 
-void Logins::add(const std::shared_ptr<Backend>& backend) {
-  std::erase_if(backends_, [&](const std::weak_ptr<Backend>& earlier) {
-    return earlier.expired() || earlier.lock()->upstream() == backend->upstream();
+void Logins::add(const std::shared_ptr<ConnectionPool>& pool) {
+  std::erase_if(pools_, [&](const std::weak_ptr<ConnectionPool>& earlier) {
+    return earlier.expired() || earlier.lock()->upstream() == pool->upstream();
   });
-  backends_.push_back(backend);
+  pools_.push_back(pool);
 }
 
-std::shared_ptr<Backend> Logins::find(const config::Upstream& upstream) const {
-  for (const auto& candidate : backends_) {
-    auto backend = candidate.lock();
-    if (backend && backend->upstream().get() == &upstream) return backend;
+std::shared_ptr<ConnectionPool> Logins::find(const config::Upstream& upstream) const {
+  for (const auto& candidate : pools_) {
+    auto pool = candidate.lock();
+    if (pool && pool->upstream().get() == &upstream) return pool;
   }
   return nullptr;
 }
 
-void Logins::end(const Origin& client) {
-  for (const auto& candidate : backends_) {
-    if (const auto backend = candidate.lock()) backend->close_connections_of(client);
+void Logins::end(const Peer& client) {
+  for (const auto& candidate : pools_) {
+    if (const auto pool = candidate.lock()) pool->close_connections_of(client);
   }
 }
 

@@ -15,20 +15,20 @@ bool logs_connection_in(const http::Headers& headers);
 /// The servers at which one client connection has logged in: at most one for each upstream.
 class Logins {
  public:
-  void add(const std::shared_ptr<Backend>& backend);
+  void add(const std::shared_ptr<ConnectionPool>& pool);
 
   /// Null if there is none at that upstream.
-  std::shared_ptr<Backend> find(const config::Upstream& upstream) const;
+  std::shared_ptr<ConnectionPool> find(const config::Upstream& upstream) const;
 
   /// Notes an answer on a connection of the client's own. After a 401, credentials continue that handshake.
   void note_answer(uint16_t status);
   bool challenged() const { return challenged_; }
 
   /// Closes the backend connections that the client has left behind.
-  void end(const Origin& client);
+  void end(const Peer& client);
 
  private:
-  std::vector<std::weak_ptr<Backend>> backends_;
+  std::vector<std::weak_ptr<ConnectionPool>> pools_;
   bool challenged_ = false;
 };
 

@@ -37,7 +37,7 @@ class Echo final : public SilentHost {
   http::Http2Session session{http::Http2Session::Role::kServer, *this, kLimits, 4};
 
  private:
-  struct Call final : http::Http2Stream::Listener {
+  struct Call final : http::Http2Stream::Handler {
     Call(http::Http2Session& owner, int32_t id) : stream(owner, *this, id) {}
 
     void on_body(Bytes data) override {
@@ -83,7 +83,7 @@ class Echo final : public SilentHost {
 };
 
 /// Sends one request, and checks whatever it is given of a backend's response.
-class Requester final : public SilentHost, http::Http2Stream::Listener {
+class Requester final : public SilentHost, http::Http2Stream::Handler {
  public:
   Requester() {
     http::Request request;

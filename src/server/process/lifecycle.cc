@@ -60,24 +60,24 @@ Result<Generation> prepare_as_user(const std::shared_ptr<const config::Config>& 
 
 }  // namespace
 
-Server::Server(net::Loop& loop, std::string config_path)
+Lifecycle::Lifecycle(net::Loop& loop, std::string config_path)
     : loop_(loop),
       config_path_(std::move(config_path)),
       service_(loop),
       stop_timer_(loop, [this] { on_stop_timer(); }) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // A log at its size limit drops lines, as on a full disk.
-  reload_signal_.assign<&Server::on_reload_signal>(loop, SIGHUP, EV_SIGNAL, this);
-  reopen_signal_.assign<&Server::on_reopen_signal>(loop, SIGUSR1, EV_SIGNAL, this);
-  upgrade_signal_.assign<&Server::on_upgrade_signal>(loop, SIGUSR2, EV_SIGNAL, this);
-  terminate_signal_.assign<&Server::on_terminate_signal>(loop, SIGTERM, EV_SIGNAL, this);
-  interrupt_signal_.assign<&Server::on_interrupt_signal>(loop, SIGINT, EV_SIGNAL, this);
+  reload_signal_.assign<&Lifecycle::on_reload_signal>(loop, SIGHUP, EV_SIGNAL, this);
+  reopen_signal_.assign<&Lifecycle::on_reopen_signal>(loop, SIGUSR1, EV_SIGNAL, this);
+  upgrade_signal_.assign<&Lifecycle::on_upgrade_signal>(loop, SIGUSR2, EV_SIGNAL, this);
+  terminate_signal_.assign<&Lifecycle::on_terminate_signal>(loop, SIGTERM, EV_SIGNAL, this);
+  interrupt_signal_.assign<&Lifecycle::on_interrupt_signal>(loop, SIGINT, EV_SIGNAL, this);
   for (net::Watcher* signal : {&reload_signal_, &reopen_signal_, &upgrade_signal_}) {
     signal->enable(!config_path_.empty());
   }
 }
 
-Result<> Server::start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance) {
+Result<> Lifecycle::start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance) {
   raise_descriptor_limit();
   terminate_signal_.enable();
   interrupt_signal_.enable();
@@ -100,7 +100,7 @@ Result<> Server::start(const std::shared_ptr<const config::Config>& config, Inhe
   return {};
 }
 
-void Server::announce_start(std::optional<int> predecessor) {
+void Lifecycle::announce_start(std::optional<int> predecessor) {
   if (stopping()) return;
   log::info("ready", {{"workers", service_.config().workers}});
   if (!predecessor) return resume_serving();
@@ -110,29 +110,29 @@ void Server::announce_start(std::optional<int> predecessor) {
   begin_next_change();
 }
 
-void Server::resume_serving() {
+void Lifecycle::resume_serving() {
   if (stopping()) return;
   notify_supervisor("READY=1");
   state_ = State::kServing;
   begin_next_change();
 }
 
-void Server::on_reload_signal() {
+void Lifecycle::on_reload_signal() {
   reload_wanted_ = true;
   begin_next_change();
 }
 
-void Server::on_upgrade_signal() {
+void Lifecycle::on_upgrade_signal() {
   upgrade_wanted_ = true;
   begin_next_change();
 }
 
-void Server::on_reopen_signal() {
+void Lifecycle::on_reopen_signal() {
   service_.reopen_logs();
   log::info("reopening logs");
 }
 
-void Server::begin_next_change() {
+void Lifecycle::begin_next_change() {
   if (!reload_wanted_ && !upgrade_wanted_) return;
   if (stopping()) return log::warning("this process is stopping, and ignores the signal");
   if (state_ != State::kServing) return;
@@ -142,7 +142,7 @@ void Server::begin_next_change() {
   upgrade_wanted_ ? begin_upgrade() : begin_reload();
 }
 
-void Server::begin_reload() {
+void Lifecycle::begin_reload() {
   state_ = State::kReloading;
   reload_wanted_ = false;
   const bool queued = loader_.submit([this, running = service_.generation(), control = loop_.mailbox()] {
@@ -152,7 +152,7 @@ void Server::begin_reload() {
   if (!queued) finish_reload(fail("cannot start a thread; raise the limit on processes or memory"));
 }
 
-void Server::finish_reload(Result<Generation> loaded) {
+void Lifecycle::finish_reload(Result<Generation> loaded) {
   if (stopping()) return;
   const Result<> switched =
       std::move(loaded).and_then([this](Generation next) { return switch_to(std::move(next)); });
@@ -161,7 +161,7 @@ void Server::finish_reload(Result<Generation> loaded) {
   record_reload(false);
 }
 
-Result<> Server::switch_to(Generation next) {
+Result<> Lifecycle::switch_to(Generation next) {
   auto sockets = Sockets::open(*next.config, service_.sockets().all());
   if (!sockets) return tl::unexpected(sockets.error());
   if (auto started = service_.start_workers_for(*next.config); !started) return started;
@@ -178,7 +178,7 @@ Result<> Server::switch_to(Generation next) {
   return {};
 }
 
-void Server::record_reload(bool succeeded) {
+void Lifecycle::record_reload(bool succeeded) {
   metrics::Registry& registry = service_.registry();
   registry.value(kReloads, {{"result", succeeded ? "success" : "failure"}}).add();
   registry.value(kLastReloadSuccessful).set(succeeded ? 1 : 0);
@@ -186,7 +186,7 @@ void Server::record_reload(bool succeeded) {
   resume_serving();
 }
 
-void Server::begin_upgrade() {
+void Lifecycle::begin_upgrade() {
   state_ = State::kUpgrading;
   upgrade_wanted_ = false;
   log::info("upgrading");
@@ -197,7 +197,7 @@ void Server::begin_upgrade() {
   successor_ = std::move(*started);
 }
 
-void Server::finish_upgrade(const Result<pid_t>& successor) {
+void Lifecycle::finish_upgrade(const Result<pid_t>& successor) {
   if (successor_) loop_.retire(std::move(successor_));
   if (!successor) {
     // The new process may have got as far as writing its own.
@@ -213,12 +213,12 @@ void Server::finish_upgrade(const Result<pid_t>& successor) {
   begin_drain();
 }
 
-void Server::on_interrupt_signal() {
+void Lifecycle::on_interrupt_signal() {
   if (std::exchange(interrupted_, true)) return loop_.stop();
   on_terminate_signal();
 }
 
-void Server::on_terminate_signal() {
+void Lifecycle::on_terminate_signal() {
   if (stopping()) return service_.end_patience();
   state_ = State::kLeaving;
   successor_.reset();
@@ -230,7 +230,7 @@ void Server::on_terminate_signal() {
   stop_timer_.start(config.shutdown_delay);
 }
 
-void Server::on_stop_timer() {
+void Lifecycle::on_stop_timer() {
   if (state_ == State::kLeaving) {
     service_.stop([this] { loop_.stop(); });
     return begin_drain();
@@ -239,7 +239,7 @@ void Server::on_stop_timer() {
   loop_.stop();
 }
 
-void Server::begin_drain() {
+void Lifecycle::begin_drain() {
   state_ = State::kDraining;
   stop_timer_.start(service_.config().drain);
 }

@@ -19,11 +19,11 @@ namespace twostep::server {
 ///     any of these → leaving → draining             (SIGTERM or SIGINT; leaving is `shutdown_delay`)
 ///
 /// One change runs at a time. Signals that arrive meanwhile are merged, and acted on after it.
-class Server {
+class Lifecycle {
  public:
   /// From here on SIGHUP, SIGUSR1 and SIGUSR2 wait for the loop. Without a `config_path`, as in the demo,
   /// they are left alone.
-  Server(net::Loop& loop, std::string config_path);
+  Lifecycle(net::Loop& loop, std::string config_path);
 
   /// Binds, gives up root and starts the workers. Then run the loop, which stops when the server has.
   Result<> start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance);

@@ -56,7 +56,7 @@ TEST(Http2FrameScanner, FindsAnEmptyEndOnlyAtAFrameBoundary) {
   }
 }
 
-struct Reader final : Http2Stream::Listener {
+struct Reader final : Http2Stream::Handler {
   Reader(Http2Session& session, int32_t id) : stream(session, *this, id) {}
 
   void on_body(Bytes data) override {

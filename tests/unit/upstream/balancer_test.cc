@@ -18,46 +18,46 @@ std::shared_ptr<ServerSet> set_of(std::vector<config::Server> servers, const Ser
 }
 
 /// The names of the next `count` picks, with "-" for none.
-std::string picks(Pool& pool, size_t count) {
+std::string picks(Balancer& balancer, size_t count) {
   std::string names;
   while (count-- > 0) {
-    const auto backend = pool.pick({});
-    names += backend ? backend->server().configured->label : "-";
+    const auto pool = balancer.pick({});
+    names += pool ? pool->server().configured->label : "-";
   }
   return names;
 }
 
-TEST(Pool, SharesIdleServersByWeight) {
+TEST(Balancer, SharesIdleServersByWeight) {
   net::Loop loop;
-  Pool pool(loop, set_of({server("a", 2), server("b")}), {});
-  EXPECT_EQ(picks(pool, 6), "abaaba");
+  Balancer balancer(loop, set_of({server("a", 2), server("b")}), {});
+  EXPECT_EQ(picks(balancer, 6), "abaaba");
 }
 
-TEST(Pool, PrefersTheLeastLoadForItsWeight) {
+TEST(Balancer, PrefersTheLeastLoadForItsWeight) {
   net::Loop loop;
-  Pool pool(loop, set_of({server("a", 4), server("b")}), {});
-  pool.backends()[0]->load = 3;
-  pool.backends()[1]->load = 1;
-  EXPECT_EQ(picks(pool, 2), "aa");
-  pool.backends()[0]->load = 5;
-  EXPECT_EQ(picks(pool, 2), "bb");
+  Balancer balancer(loop, set_of({server("a", 4), server("b")}), {});
+  balancer.pools()[0]->load = 3;
+  balancer.pools()[1]->load = 1;
+  EXPECT_EQ(picks(balancer, 2), "aa");
+  balancer.pools()[0]->load = 5;
+  EXPECT_EQ(picks(balancer, 2), "bb");
 }
 
-TEST(Pool, FallsBackToBackupsThenSuspectsButNeverToTheDown) {
+TEST(Balancer, FallsBackToBackupsThenSuspectsButNeverToTheDown) {
   net::Loop loop;
-  Pool pool(loop, set_of({server("a"), server("b", 1, true)}), {});
-  const auto health = [&](size_t index) -> Health& { return *pool.backends()[index]->server().health; };
+  Balancer balancer(loop, set_of({server("a"), server("b", 1, true)}), {});
+  const auto health = [&](size_t index) -> Health& { return *balancer.pools()[index]->server().health; };
   const auto take_down = [&](size_t index) {
     for (int checks = 0; checks < 2; ++checks) health(index).note_check(false);
     return health(index).standing(loop.now()) == Standing::kDown;
   };
-  EXPECT_EQ(picks(pool, 2), "aa");
+  EXPECT_EQ(picks(balancer, 2), "aa");
   health(0).note_failure(loop.now(), true);
-  EXPECT_EQ(picks(pool, 2), "bb");
+  EXPECT_EQ(picks(balancer, 2), "bb");
   ASSERT_TRUE(take_down(1));
-  EXPECT_EQ(picks(pool, 2), "aa");
+  EXPECT_EQ(picks(balancer, 2), "aa");
   ASSERT_TRUE(take_down(0));
-  EXPECT_EQ(picks(pool, 1), "-");
+  EXPECT_EQ(picks(balancer, 1), "-");
 }
 
 TEST(Health, ASuspectRestsLongerEachTimeUntilItAnswers) {
