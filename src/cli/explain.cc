@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/hello_receiver.h"
 #include "config/load.h"
+#include "runtime/tls_contexts.h"
 #include "tls/cert/credential.h"
 #include "tls/server/captured_hello.h"
 #include "tls/server/explanation.h"
@@ -101,17 +102,18 @@ Result<> explain_file(const tls::ServerContext& context, const ExplainOptions& o
 }
 
 /// Explains each client that connects, until a signal says to stop.
-Result<> explain_visitors(const config::Listener& listener, const config::ListenAddress& address,
-                          bool as_json) {
-  return receive_hellos(
-      listener, address, [&](const std::string& client, const Result<tls::Explanation>& explanation) {
-        if (!explanation)
-          return fmt::print(stderr, "{} sent no ClientHello: {}\n", client, explanation.error());
-        std::vector<Row> rows = rows_of(*explanation, *listener.tls);
-        rows.insert(rows.begin(), {"client", "Client", client});
-        if (!as_json) fmt::print("\n");
-        print(rows, as_json);
-      });
+Result<> explain_visitors(const config::Listener& listener, const tls::ServerContext& context,
+                          const config::ListenAddress& address, bool as_json) {
+  return receive_hellos(listener, context, address,
+                        [&](const std::string& client, const Result<tls::Explanation>& explanation) {
+                          if (!explanation)
+                            return fmt::print(stderr, "{} sent no ClientHello: {}\n", client,
+                                              explanation.error());
+                          std::vector<Row> rows = rows_of(*explanation, context);
+                          rows.insert(rows.begin(), {"client", "Client", client});
+                          if (!as_json) fmt::print("\n");
+                          print(rows, as_json);
+                        });
 }
 
 int report(const std::string& error, int status) {
@@ -130,14 +132,17 @@ int explain(const ExplainOptions& options) {
   if (loaded.config == nullptr) return kBadUsage;
   const Result<const config::Listener*> listener = find_listener(*loaded.config, options.listener);
   if (!listener) return report(listener.error(), kBadUsage);
+  const auto contexts = runtime::TlsContexts::make(*loaded.config);
+  if (!contexts) return report(contexts.error(), kBadUsage);
+  const tls::ServerContext& context = *contexts->by_listener[*listener - loaded.config->listeners.data()];
 
   if (options.listen.empty()) {
-    const Result<> explained = explain_file(*(*listener)->tls, options);
+    const Result<> explained = explain_file(context, options);
     return explained ? kSuccess : report(explained.error(), kBadUsage);
   }
   const Result<config::ListenAddress> address = config::ListenAddress::parse(options.listen);
   if (!address) return report("--listen: " + address.error(), kBadUsage);
-  const Result<> listened = explain_visitors(**listener, *address, options.json);
+  const Result<> listened = explain_visitors(**listener, context, *address, options.json);
   return listened ? kSuccess : report(listened.error(), kFailure);
 }
 

@@ -15,12 +15,12 @@ namespace {
 /// One client, for as long as its handshake lasts.
 class Visitor {
  public:
-  Visitor(net::Loop& loop, const config::Listener& listener, Descriptor socket, std::string name,
-          const HelloHandler& handler)
+  Visitor(net::Loop& loop, const config::Listener& listener, const tls::ServerContext& context,
+          Descriptor socket, std::string name, const HelloHandler& handler)
       : socket_(std::move(socket)),
         name_(std::move(name)),
         handler_(handler),
-        examination_(*listener.tls, WallClock::now()),
+        examination_(context, WallClock::now()),
         deadline_(loop, [this] { close(); }) {
     readable_.assign<&Visitor::on_readable>(loop, socket_.get(), EV_READ, this);
     readable_.enable();
@@ -63,8 +63,8 @@ class Visitor {
 
 }  // namespace
 
-Result<> receive_hellos(const config::Listener& listener, const config::ListenAddress& address,
-                        const HelloHandler& handler) {
+Result<> receive_hellos(const config::Listener& listener, const tls::ServerContext& context,
+                        const config::ListenAddress& address, const HelloHandler& handler) {
   const auto socket = net::ListeningSocket::open(address.address, address.both_families);
   if (!socket) return tl::unexpected(socket.error());
 
@@ -72,7 +72,8 @@ Result<> receive_hellos(const config::Listener& listener, const config::ListenAd
   std::list<Visitor> visitors;
   const auto welcome = [&](Descriptor client, std::optional<Endpoint> peer) {
     visitors.remove_if([](const Visitor& visitor) { return visitor.closed(); });
-    visitors.emplace_back(loop, listener, std::move(client), peer ? peer->to_string() : "unix", handler);
+    visitors.emplace_back(loop, listener, context, std::move(client), peer ? peer->to_string() : "unix",
+                          handler);
   };
   const net::Acceptor acceptor(loop, *socket, 1, {.on_connection = welcome, .on_pause = [](int) {}});
 

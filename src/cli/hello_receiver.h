@@ -13,7 +13,7 @@ using HelloHandler = std::function<void(const std::string& client, const Result<
 
 /// Accepts clients at `address` until SIGINT or SIGTERM, and reports the hello of each as `listener` judges
 /// it. Their handshakes complete, so that they do not retry with older settings, but nothing is served.
-Result<> receive_hellos(const config::Listener& listener, const config::ListenAddress& address,
-                        const HelloHandler& handler);
+Result<> receive_hellos(const config::Listener& listener, const tls::ServerContext& context,
+                        const config::ListenAddress& address, const HelloHandler& handler);
 
 }  // namespace twostep::cli

@@ -13,17 +13,12 @@
 #include "base/address.h"
 #include "base/log.h"
 #include "base/time.h"
+#include "http/message.h"
+#include "tls/client/options.h"
 
 namespace twostep::crypto {
 struct Kernel;
 }  // namespace twostep::crypto
-
-namespace twostep::tls {
-class CertificateStore;
-class ClientContext;
-class ServerContext;
-class TicketKeys;
-}  // namespace twostep::tls
 
 namespace twostep::config {
 
@@ -51,6 +46,8 @@ struct Limits {
   size_t header_count = 256;
   size_t streams = 128;                   // Open at once on one HTTP/2 connection.
   uint64_t records_per_key = UINT64_MAX;  // If that should be fewer than the cipher allows.
+
+  http::Limits http() const { return {header_bytes, header_count}; }
 };
 
 /// Valid field names and values only, and none of the framing or hop-by-hop fields.
@@ -76,9 +73,6 @@ struct Route {
 
   bool strips() const { return strip_prefix && !path_prefix.empty(); }
   bool has_address_rules() const { return !allow.empty() || !deny.empty(); }
-
-  /// Whether a request could gain something by reaching the backend past this route.
-  bool has_request_rules() const { return has_address_rules() || max_body || !request_headers.empty(); }
 
   /// Whether `redirect` is a URL without a path, to which the request's path and query are added.
   bool redirects_whole_site() const;
@@ -106,9 +100,8 @@ struct Listener {
   std::vector<Network> proxy_protocol_from;
   uint16_t https_port = 443;
   std::string acme_webroot;
-  std::shared_ptr<const tls::ServerContext> tls;    // Null in redirect mode.
-  std::shared_ptr<const TlsSettings> tls_settings;  // What `tls` was made from.
-  std::vector<std::string> alpn;                    // As offered.
+  std::shared_ptr<const TlsSettings> tls;  // Null in redirect mode.
+  std::vector<std::string> alpn;           // As offered.
   Timeouts timeouts;
 };
 
@@ -124,6 +117,8 @@ struct Server {
   std::string label;  // As written.
   uint32_t weight = 1;
   bool backup = false;
+
+  bool operator==(const Server&) const = default;
 };
 
 enum class Protocol : uint8_t { kHttp1, kHttp2 };
@@ -137,30 +132,30 @@ struct HealthCheck {
   std::string host;  // The Host field; the server's address when empty.
   Duration interval = std::chrono::seconds(5);
   Duration timeout = std::chrono::seconds(2);
+
+  bool operator==(const HealthCheck&) const = default;
 };
 
-/// What `Upstream::tls` was made from. Paths here and elsewhere are absolute.
+/// Paths here and elsewhere are absolute.
 struct UpstreamTls {
-  std::string ca;  // The system's authorities, when empty.
-  std::string server_name;
-  std::string cert;
-  std::string key;
-  std::string passphrase_file;
-  std::string ciphers;  // For TLS 1.2, in BoringSSL's syntax. A safe list, when empty.
-  bool verify = true;
+  tls::ClientOptions options;
+  std::string ca_path;  // Empty for the system's authorities.
   bool require_close_notify = true;
+
+  bool operator==(const UpstreamTls&) const = default;
 };
 
 struct Upstream {
   std::string name;
   std::vector<Server> servers;
   Protocol protocol = Protocol::kHttp1;
-  std::shared_ptr<const tls::ClientContext> tls;  // Null for plain connections.
-  UpstreamTls tls_settings;
+  std::optional<UpstreamTls> tls;
   ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
   std::optional<HealthCheck> health;
   Duration resolve_interval = std::chrono::seconds(30);
   Duration idle_timeout = std::chrono::seconds(30);  // Of a pooled connection.
+
+  bool operator==(const Upstream&) const = default;
 };
 
 /// Whether two routes forward to one upstream, or to two that have a server in common.
@@ -172,7 +167,8 @@ struct Logging {
   std::string access;  // "stdout", "stderr" or a path; empty for none.
 };
 
-/// A validated configuration. Immutable once loaded, and shared by all workers.
+/// A validated configuration, with the contents of the files that it names. It is plain data: loading one
+/// touches nothing that is running.
 struct Config {
   size_t workers = 1;  // With `auto` resolved.
   std::string user;
@@ -189,12 +185,8 @@ struct Config {
   std::array<const crypto::Kernel*, 3> kernels{};  // In use, by `crypto::Cipher`; never null.
 
   // The top-level sections, which listeners have already inherited.
-  std::shared_ptr<const TlsSettings> tls_settings;
+  std::shared_ptr<const TlsSettings> tls;
   Timeouts timeouts;
-
-  // Each that a listener uses, once.
-  std::vector<std::shared_ptr<tls::CertificateStore>> certificate_stores;
-  std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys;
 };
 
 }  // namespace twostep::config

@@ -62,7 +62,7 @@ void put_own_timeouts(Emitter& out, Mode mode, Timeouts own, const Timeouts& inh
   out << EndMap;
 }
 
-void put_certificates(Emitter& out, const tls::StoreOptions& store) {
+void put_certificates(Emitter& out, const CertificateSettings& store) {
   out << "certificates" << (store.credentials.empty() ? Flow : YAML::Block) << BeginSeq;
   for (const tls::CredentialPtr& credential : store.credentials) {
     const tls::CredentialFiles& files = credential->files();
@@ -115,7 +115,7 @@ void put_tickets(Emitter& out, const std::optional<tls::TicketOptions>& tickets)
 void put_tls(Emitter& out, const TlsSettings& settings, bool with_certificates) {
   const tls::Policy policy = settings.policy.applied_to({});
   out << "tls" << BeginMap;
-  if (with_certificates) put_certificates(out, settings.certificates);
+  if (with_certificates) put_certificates(out, *settings.certificates);
   put_policy(out, settings.policy, policy);
   put_list(out, "key_exchanges", settings.key_exchanges,
            [](auto exchange) { return std::string(tls::name(exchange)); });
@@ -184,8 +184,8 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
     out << EndMap;
   }
   put_own_timeouts(out, listener.mode, listener.timeouts, config.timeouts);
-  if (listener.tls_settings && listener.tls_settings != config.tls_settings) {
-    put_tls(out, *listener.tls_settings, listener.tls_settings->store != config.tls_settings->store);
+  if (listener.tls && listener.tls != config.tls) {
+    put_tls(out, *listener.tls, listener.tls->certificates != config.tls->certificates);
   }
   if (!listener.routes.empty()) {
     out << "routes" << BeginSeq;
@@ -195,15 +195,18 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
   out << EndMap;
 }
 
-void put_upstream_tls(Emitter& out, const UpstreamTls& settings) {
-  out << "tls" << BeginMap << "verify" << settings.verify;
-  if (!settings.require_close_notify) out << "require_close_notify" << false;
-  put_if_set(out, "ciphers", settings.ciphers);
-  put_if_set(out, "ca", settings.ca);
-  put_if_set(out, "server_name", settings.server_name);
-  put_if_set(out, "cert", settings.cert);
-  put_if_set(out, "key", settings.key);
-  put_if_set(out, "passphrase_file", settings.passphrase_file);
+void put_upstream_tls(Emitter& out, const UpstreamTls& tls) {
+  out << "tls" << BeginMap << "verify" << tls.options.verify;
+  if (!tls.require_close_notify) out << "require_close_notify" << false;
+  put_if_set(out, "ciphers", tls.options.ciphers);
+  put_if_set(out, "ca", tls.ca_path);
+  put_if_set(out, "server_name", tls.options.server_name);
+  if (tls.options.credential) {
+    const tls::CredentialFiles& files = tls.options.credential->files();
+    put_if_set(out, "cert", files.cert);
+    put_if_set(out, "key", files.key);
+    put_if_set(out, "passphrase_file", files.passphrase_file);
+  }
   out << EndMap;
 }
 
@@ -225,7 +228,7 @@ void put_upstream(Emitter& out, const Upstream& upstream) {
   out << "proxy_protocol" << word(upstream.proxy_protocol, kProxyProtocolNames);
   out << "idle_timeout" << format_duration(upstream.idle_timeout);
   out << "resolve_interval" << format_duration(upstream.resolve_interval);
-  if (upstream.tls) put_upstream_tls(out, upstream.tls_settings);
+  if (upstream.tls) put_upstream_tls(out, *upstream.tls);
   if (upstream.health) put_health(out, *upstream.health);
   out << EndMap;
 }
@@ -264,7 +267,7 @@ std::string effective_yaml(const Config& config) {
   out << "listeners" << BeginSeq;
   for (const Listener& listener : config.listeners) put_listener(out, listener, config);
   out << EndSeq;
-  put_tls(out, *config.tls_settings, /*with_certificates=*/true);
+  put_tls(out, *config.tls, /*with_certificates=*/true);
   out << "upstreams" << (config.upstreams.empty() ? Flow : YAML::Block) << BeginMap;
   for (const Upstream& upstream : config.upstreams) put_upstream(out, upstream);
   out << EndMap;

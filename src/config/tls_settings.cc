@@ -11,9 +11,7 @@ tls::Policy PolicySettings::applied_to(tls::Policy inherited) const {
 }
 
 tls::ServerOptions TlsSettings::server_options(std::vector<std::string> alpn) const {
-  tls::ServerOptions options{.certificates = store,
-                             .ticket_keys = ticket_keys,
-                             .policy = policy.applied_to({}),
+  tls::ServerOptions options{.policy = policy.applied_to({}),
                              .key_exchanges = key_exchanges,
                              .alpn = {std::move(alpn)},
                              .records = records};

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tls/cert/store.h"
+#include "tls/cert/credential.h"
 #include "tls/server/options.h"
 #include "tls/ticket/keys.h"
 
@@ -31,11 +31,16 @@ struct HostSettings {
   PolicySettings policy;
 };
 
-/// One `tls` section with its files loaded. A listener's starts as a copy of the top-level one, which is
-/// how they come to share a store and ticket keys.
+struct CertificateSettings {
+  std::vector<tls::CredentialPtr> credentials;  // In the order configured.
+  std::string directory;                        // Holds NAME.pem files; empty for none.
+  size_t cache_size = 10'000;                   // How many of the directory's certificates stay loaded.
+};
+
+/// One `tls` section with its files loaded. A listener's starts as a copy of the top-level one.
 struct TlsSettings {
-  tls::StoreOptions certificates;
-  std::shared_ptr<tls::CertificateStore> store;
+  /// Listeners that inherit their certificates have the same object.
+  std::shared_ptr<const CertificateSettings> certificates = std::make_shared<CertificateSettings>();
   /// Whether certificates are named, even if they did not load.
   bool has_list = false;
   bool has_directory = false;
@@ -46,8 +51,8 @@ struct TlsSettings {
   tls::RecordOptions records;
 
   std::optional<tls::TicketOptions> tickets = tls::TicketOptions{};  // Absent for `off`.
-  std::shared_ptr<tls::TicketKeys> ticket_keys;
 
+  /// All but the certificate store and the ticket keys, which are state.
   tls::ServerOptions server_options(std::vector<std::string> alpn) const;
 };
 

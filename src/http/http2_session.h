@@ -56,6 +56,9 @@ class Http2Session {
   Http2Session(const Http2Session&) = delete;
   Http2Session& operator=(const Http2Session&) = delete;
 
+  /// For the header blocks that are yet to come.
+  void set_limits(const Limits& limits) { limits_ = limits; }
+
   /// Why the peer must be dropped.
   struct Violation {
     std::string_view why;

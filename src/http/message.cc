@@ -11,6 +11,15 @@ std::string_view name(Version version) {
   return {};
 }
 
+bool is_multiplexed(Version version) {
+  switch (version) {
+    case Version::kHttp10:
+    case Version::kHttp11: return false;
+    case Version::kHttp2: return true;
+  }
+  return false;
+}
+
 bool Request::is_idempotent() const {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" || method == "PUT" ||
          method == "DELETE";

@@ -17,6 +17,14 @@ enum class Version : uint8_t { kHttp10, kHttp11, kHttp2 };
 /// "HTTP/1.0", "HTTP/1.1" or "HTTP/2".
 std::string_view name(Version version);
 
+/// "1.0", "1.1" or "2".
+inline std::string_view number(Version version) {
+  return name(version).substr(std::string_view("HTTP/").size());
+}
+
+/// Whether requests are streams of a shared connection, with framing of their own in place of lengths.
+bool is_multiplexed(Version version);
+
 /// Who wrote the bytes being read. A client must follow the grammar. A backend is forgiven an oddity that has
 /// only one reading, since the message is written anew.
 enum class Sender : uint8_t { kClient, kBackend };
@@ -37,6 +45,9 @@ struct Request : Message {
   bool accepts_trailers = false;
 
   bool is_head() const { return method == "HEAD"; }
+
+  /// Whether its upgrade came as a CONNECT (RFC 8441), though `method` is GET.
+  bool is_extended_connect() const { return !upgrade.empty() && is_multiplexed(version); }
 
   /// Whether sending it twice does no more than sending it once (RFC 9110 §9.2.2).
   bool is_idempotent() const;
@@ -61,6 +72,8 @@ std::string_view reason_phrase(uint16_t status);
 struct Limits {
   size_t header_bytes = 0;  // Of a head or of trailers.
   size_t header_count = 0;
+
+  bool operator==(const Limits&) const = default;
 };
 
 }  // namespace twostep::http

@@ -1,20 +1,17 @@
 #include "ingress/client.h"
 
-#include "http/syntax.h"
 #include "ingress/opening.h"
 #include "net/socket.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 
-Client::Client(WorkerServices& worker, std::shared_ptr<Frontend> frontend, std::optional<Endpoint> address)
-    : worker_(worker),
+Client::Client(Clients& clients, std::shared_ptr<request::Frontend> frontend, net::Peer peer)
+    : clients_(clients),
       frontend_(std::move(frontend)),
-      tls_(frontend_->listener().tls),
-      peer_{.id = worker.next_client_id(), .address = address},
-      stream_(worker.loop()),
-      timer_(worker.loop(), [this] { driver_->on_timeout(); }) {
-  frontend_->snapshot().census()->connections.fetch_add(1, std::memory_order_relaxed);
-}
+      tls_(frontend_->dispatcher().tls()),
+      peer_(std::move(peer)),
+      stream_(services().loop()),
+      timer_(services().loop(), [this] { driver_->on_timeout(); }) {}
 
 Client::~Client() = default;
 
@@ -28,7 +25,7 @@ void Client::start(Descriptor socket) {
 
 void Client::switch_to(std::unique_ptr<Driver> driver) {
   stream_.set_handler(*driver);
-  if (driver_) worker_.loop().retire(std::move(driver_));
+  if (driver_) services().loop().retire(std::move(driver_));
   driver_ = std::move(driver);
 }
 
@@ -39,7 +36,7 @@ void Client::drain() {
 void Client::close(net::Ending ending) {
   if (!stream_.is_open()) return finish();
   timer_.stop();
-  worker_.loop().retire(std::move(driver_));
+  services().loop().retire(std::move(driver_));
   closer_ = std::make_unique<net::Closer>(stream_, ending, timeouts().idle, [this] { finish(); });
 }
 
@@ -54,8 +51,7 @@ void Client::finish() {
   timer_.stop();
   stream_.close();
   logins_.end(peer_);
-  frontend_->snapshot().census()->connections.fetch_sub(1, std::memory_order_relaxed);
-  worker_.remove(*this);
+  clients_.remove(*this);
 }
 
 void Client::log_failure(const net::Stream::Failure& failure) {
@@ -63,19 +59,12 @@ void Client::log_failure(const net::Stream::Failure& failure) {
 }
 
 void Client::log_violation(std::string_view cause) {
-  worker_.client_log().write(
-      worker_.loop().now(), log::Level::kInfo, "connection failed",
-      {{"listener", frontend_->listener().name}, {"peer", peer_.address_text()}, {"cause", cause}});
+  log().write(services().loop().now(), log::Level::kInfo, "connection failed",
+              {{"listener", frontend_->listener().name}, {"peer", peer_.address_text()}, {"cause", cause}});
 }
 
 void Client::learn_local_address() {
   if (!peer_.local) peer_.local = net::local_endpoint(stream_.socket());
 }
 
-std::string Client::default_authority() {
-  if (peer_.session && http::is_authority(peer_.session->server_name)) return peer_.session->server_name;
-  learn_local_address();
-  return peer_.local ? peer_.local->to_string() : "localhost";
-}
-
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

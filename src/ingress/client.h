@@ -3,15 +3,14 @@
 #include <memory>
 
 #include "base/owned_set.h"
+#include "ingress/clients.h"
 #include "net/closer.h"
-#include "net/peer.h"
 #include "net/stream.h"
 #include "net/timer.h"
-#include "request/frontend.h"
-#include "request/worker_services.h"
+#include "request/connection.h"
 #include "upstream/logins.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 
 /// Runs one phase of a client's connection: the opening, then a protocol. When the stream fails, it lets go
 /// of whatever it has in progress and calls `Client::finish`.
@@ -28,9 +27,9 @@ class Driver : public net::Retirable, public net::Stream::Handler {
 inline constexpr Duration kDrainGrace = std::chrono::seconds(1);
 
 /// One accepted connection, from its first byte to its close.
-class Client final : public net::Retirable, public SetMember {
+class Client final : public request::Connection, public SetMember {
  public:
-  Client(WorkerServices& worker, std::shared_ptr<Frontend> frontend, std::optional<Endpoint> address);
+  Client(Clients& clients, std::shared_ptr<request::Frontend> frontend, net::Peer peer);
   ~Client() override;
 
   void start(Descriptor socket);
@@ -39,7 +38,7 @@ class Client final : public net::Retirable, public SetMember {
   void switch_to(std::unique_ptr<Driver> driver);
 
   /// Serves later requests by a new configuration.
-  void move_to(std::shared_ptr<Frontend> frontend) { frontend_ = std::move(frontend); }
+  void move_to(std::shared_ptr<request::Frontend> frontend) { frontend_ = std::move(frontend); }
 
   /// Asks the connection to close once that loses nothing.
   void drain();
@@ -53,31 +52,32 @@ class Client final : public net::Retirable, public SetMember {
   /// Retires the client, closing the stream if it is still open.
   void finish();
 
-  WorkerServices& worker() const { return worker_; }
-  const std::shared_ptr<Frontend>& frontend() const { return frontend_; }
+  const net::Peer& peer() const override { return peer_; }
+  void learn_local_address() override;
+  const std::shared_ptr<request::Frontend>& frontend() const override { return frontend_; }
+  upstream::Logins& logins() override { return logins_; }
+
+  /// For the opening, which finds out who the peer is.
+  net::Peer& mutable_peer() { return peer_; }
+
+  request::WorkerServices& services() const { return clients_.services(); }
+  Census& census() const { return clients_.census(); }
+  log::Throttle& log() const { return clients_.log(); }
   const config::Timeouts& timeouts() const { return frontend_->listener().timeouts; }
   net::Stream& stream() { return stream_; }
   net::Timer& timer() { return timer_; }
-  Peer& peer() { return peer_; }
-  Logins& logins() { return logins_; }
   bool draining() const { return draining_; }
 
   /// Logs a breach of TLS or HTTP/2 that ends the connection. A client that merely vanished is not news.
   void log_failure(const net::Stream::Failure& failure);
   void log_violation(std::string_view cause);
 
-  /// Fills in `Peer::local`, which costs a system call and is seldom needed.
-  void learn_local_address();
-
-  /// The authority of a request that names none (RFC 9112 §3.3).
-  std::string default_authority();
-
  private:
-  WorkerServices& worker_;
-  std::shared_ptr<Frontend> frontend_;
+  Clients& clients_;
+  std::shared_ptr<request::Frontend> frontend_;
   std::shared_ptr<const tls::ServerContext> tls_;  // The stream's channel refers to it, even after a reload.
-  Peer peer_;
-  Logins logins_;
+  net::Peer peer_;
+  upstream::Logins logins_;
   net::Stream stream_;
   net::Timer timer_;
   std::unique_ptr<Driver> driver_;
@@ -86,4 +86,4 @@ class Client final : public net::Retirable, public SetMember {
   bool finished_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

@@ -5,7 +5,7 @@
 #include "net/http1_output.h"
 #include "request/exchange.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 namespace {
 
 // Enough for a head and the start of a body, and the most that is read ahead of a response.
@@ -18,9 +18,9 @@ constexpr Duration kRestAfter = std::chrono::milliseconds(250);
 
 /// The state of one request and its response.
 struct Http1Driver::Turn final : net::Retirable {
-  Turn(Client& client, Downstream& downstream) : exchange(client, downstream) {}
+  Turn(Client& client, request::Downstream& downstream) : exchange(client, downstream) {}
 
-  Exchange exchange;
+  request::Exchange exchange;
   http::BodyDecoder body;
   http::Version version = http::Version::kHttp11;
   http::Framing response_framing = http::Framing::kLength;
@@ -66,7 +66,7 @@ void Http1Driver::read_head() {
     return;
   }
 
-  const http::Limits limits = client_.frontend()->snapshot().http_limits();
+  const http::Limits limits = client_.frontend()->config().limits.http();
   const auto size = scanner_.find_end(as_text(input.bytes()), limits);
   if (!size) return begin(tl::unexpected(size.error()));
   if (*size != 0) {
@@ -83,7 +83,7 @@ void Http1Driver::read_head() {
 void Http1Driver::begin(http::Parsed<http::Request> request) {
   in_head_ = false;
   client_.timer().stop();
-  turn_ = std::make_unique<Turn>(client_, static_cast<Downstream&>(*this));
+  turn_ = std::make_unique<Turn>(client_, static_cast<request::Downstream&>(*this));
   if (request) {
     turn_->body = http::BodyDecoder(*request);
     turn_->version = request->version;
@@ -96,7 +96,7 @@ void Http1Driver::begin(http::Parsed<http::Request> request) {
 void Http1Driver::read_body() {
   Turn& turn = *turn_;
   net::Stream& stream = client_.stream();
-  const http::Limits limits = client_.frontend()->snapshot().http_limits();
+  const http::Limits limits = client_.frontend()->config().limits.http();
   while (!turn.body.done()) {
     const auto step = turn.body.next(stream.input().bytes(), limits);
     if (!step) return turn.exchange.on_request_error(step.error());
@@ -113,7 +113,7 @@ void Http1Driver::read_body() {
   }
 }
 
-void Http1Driver::send_head(const http::Response& response) {
+void Http1Driver::write_head(http::Response& response) {
   Turn& turn = *turn_;
   if (response.status == http::kSwitchingProtocols) {
     turn.body = {};
@@ -125,13 +125,13 @@ void Http1Driver::send_head(const http::Response& response) {
   client_.stream().write(head.bytes());
 }
 
-void Http1Driver::send_body(Bytes data) { write_body(client_.stream(), turn_->response_framing, data); }
+void Http1Driver::write_body(Bytes data) { net::write_body(client_.stream(), turn_->response_framing, data); }
 
-void Http1Driver::send_end(const http::Headers& trailers) {
-  end_body(client_.stream(), turn_->response_framing, trailers);
+void Http1Driver::write_end(http::Headers& trailers) {
+  net::end_body(client_.stream(), turn_->response_framing, trailers);
 }
 
-size_t Http1Driver::room() const { return client_.stream().output_room(); }
+size_t Http1Driver::response_room() const { return client_.stream().output_room(); }
 
 bool Http1Driver::needs_request_end() const { return turn_->keep_alive && turn_->reading_body; }
 
@@ -139,15 +139,15 @@ std::optional<Duration> Http1Driver::time_since_delivery() const {
   return client_.stream().time_since_delivery();
 }
 
-void Http1Driver::on_exchange_done(Outcome outcome) {
+void Http1Driver::on_exchange_done(Ending ending) {
   const Turn& turn = *turn_;
-  client_.worker().loop().retire(std::move(turn_));
-  if (outcome == Outcome::kStalled) return client_.abort();
-  if (outcome == Outcome::kCut && turn.response_framing == http::Framing::kUntilClose) {
+  client_.services().loop().retire(std::move(turn_));
+  if (ending == Ending::kStalled) return client_.abort();
+  if (ending == Ending::kCut && turn.response_framing == http::Framing::kUntilClose) {
     return client_.close(net::Ending::kCut);
   }
   // With a length or chunks, the missing end shows the cut.
-  if (outcome == Outcome::kCut || !turn.keep_alive || turn.reading_body)
+  if (ending == Ending::kCut || !turn.keep_alive || turn.reading_body)
     return client_.close(net::Ending::kClean);
   await_request(client_.timeouts().idle);
   client_.stream().resume_reading();
@@ -172,4 +172,4 @@ void Http1Driver::on_timeout() {
   client_.close(client_.stream().input().empty() ? net::Ending::kQuiet : net::Ending::kClean);
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

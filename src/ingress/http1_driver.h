@@ -6,12 +6,10 @@
 #include "ingress/client.h"
 #include "request/downstream.h"
 
-namespace twostep::proxy {
-
-class Exchange;
+namespace twostep::ingress {
 
 /// Serves HTTP/1.1 and 1.0 to a client, one request at a time. Pipelined requests wait their turn.
-class Http1Driver final : public Driver, Downstream {
+class Http1Driver final : public Driver, request::Downstream {
  public:
   explicit Http1Driver(Client& client);
   ~Http1Driver() override;
@@ -26,16 +24,17 @@ class Http1Driver final : public Driver, Downstream {
   void on_timeout() override;
   void on_drain() override;
 
-  void send_head(const http::Response& response) override;
-  void send_body(Bytes data) override;
-  void send_end(const http::Headers& trailers) override;
-  size_t room() const override;
+  void write_head(http::Response& response) override;
+  void write_body(Bytes data) override;
+  void write_end(http::Headers& trailers) override;
+  size_t response_room() const override;
+  bool admit_wide_window() override { return true; }
   bool sending() const override { return client_.stream().congested(); }
   bool needs_request_end() const override;
   bool hung_up() const override { return client_.stream().input_ended(); }
   void resume() override { client_.stream().resume_reading(); }
   std::optional<Duration> time_since_delivery() const override;
-  void on_exchange_done(Outcome outcome) override;
+  void on_exchange_done(Ending ending) override;
 
   void await_request(Duration patience);
   void read_head();
@@ -49,4 +48,4 @@ class Http1Driver final : public Driver, Downstream {
   bool in_head_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

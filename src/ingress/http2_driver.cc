@@ -5,7 +5,7 @@
 #include "http/http2_stream.h"
 #include "request/exchange.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 
 using http::Http2Error;
 
@@ -21,14 +21,14 @@ constexpr size_t kMostDiscardedUpload = 16 << 20;
 class Http2Driver::Call final : public net::Retirable,
                                 public SetMember,
                                 http::Http2Stream::Handler,
-                                Downstream {
+                                request::Downstream {
  public:
   Call(Http2Driver& driver, int32_t id)
       : driver_(driver), stream_(driver.session(), *this, id), exchange_(driver.client_, *this) {
     ++driver_.exchanges_;
   }
 
-  Exchange& exchange() { return exchange_; }
+  request::Exchange& exchange() { return exchange_; }
 
   void start(http::Parsed<http::Request>&& request) {
     // Some clients end a request that has no body with an empty DATA frame. Backends refuse a chunked GET, so
@@ -77,7 +77,7 @@ class Http2Driver::Call final : public net::Retirable,
   void linger() {
     phase_ = Phase::kLingering;
     linger_timer_ =
-        std::make_unique<net::Timer>(driver_.client_.worker().loop(), [this] { stop_lingering(); });
+        std::make_unique<net::Timer>(driver_.client_.services().loop(), [this] { stop_lingering(); });
     linger_timer_->start(kUploadLinger);
     stream_.release_window();
     driver_.add_lingering(*this);
@@ -123,13 +123,13 @@ class Http2Driver::Call final : public net::Retirable,
     // After a clean end, the exchange may still be handing the last of the request to the backend.
     if (error == Http2Error::kNone && stream_.sent_end() && stream_.received_end()) return;
     exchange_.on_client_gone();
-    on_exchange_done(Outcome::kCut);
+    on_exchange_done(Ending::kCut);
   }
 
-  void send_head(const http::Response& response) override { stream_.send_response(response); }
-  void send_body(Bytes data) override { stream_.send_body(data); }
-  void send_end(const http::Headers& trailers) override { stream_.send_end(trailers); }
-  size_t room() const override { return stream_.room(); }
+  void write_head(http::Response& response) override { stream_.send_response(response); }
+  void write_body(Bytes data) override { stream_.send_body(data); }
+  void write_end(http::Headers& trailers) override { stream_.send_end(trailers); }
+  size_t response_room() const override { return stream_.room(); }
   bool admit_wide_window() override { return phase_ == Phase::kExchanging && stream_.claim_wide_slot(); }
   bool sending() const override { return !stream_.sent_end() && !stream_.is_reset(); }
   void resume() override { stream_.release_window(); }
@@ -137,13 +137,13 @@ class Http2Driver::Call final : public net::Retirable,
     return driver_.time_since_congested_delivery();
   }
 
-  void on_exchange_done(Outcome outcome) override {
+  void on_exchange_done(Ending ending) override {
     phase_ = Phase::kOver;
     --driver_.exchanges_;
     driver_.schedule_send();
     if (closed_) return retire();
-    if (outcome != Outcome::kAnswered) {
-      stream_.reset(outcome == Outcome::kCut ? Http2Error::kInternal : Http2Error::kCancel);
+    if (ending != Ending::kAnswered) {
+      stream_.reset(ending == Ending::kCut ? Http2Error::kInternal : Http2Error::kCancel);
     } else if (upload_abandoned_) {
       stream_.reset(Http2Error::kNone);
     } else if (stream_.is_open() && !stream_.received_end()) {
@@ -151,11 +151,11 @@ class Http2Driver::Call final : public net::Retirable,
     }
   }
 
-  void retire() { driver_.client_.worker().loop().retire(driver_.calls_.remove(*this)); }
+  void retire() { driver_.client_.services().loop().retire(driver_.calls_.remove(*this)); }
 
   Http2Driver& driver_;
   http::Http2Stream stream_;
-  Exchange exchange_;
+  request::Exchange exchange_;
   std::unique_ptr<http::Request> held_;
   std::unique_ptr<net::Timer> linger_timer_;
   size_t discarded_ = 0;
@@ -165,10 +165,10 @@ class Http2Driver::Call final : public net::Retirable,
 };
 
 Http2Driver::Http2Driver(Client& client)
-    : Http2Link(client.stream(), http::Http2Session::Role::kServer,
-                client.frontend()->snapshot().http_limits(), client.frontend()->config().limits.streams),
+    : net::Http2Link(client.stream(), http::Http2Session::Role::kServer,
+                     client.frontend()->config().limits.http(), client.frontend()->config().limits.streams),
       client_(client),
-      farewell_timer_(client.worker().loop(), [this] { on_farewell_timer(); }) {
+      farewell_timer_(client.services().loop(), [this] { on_farewell_timer(); }) {
   client_.timer().start(std::min(client.timeouts().idle, client.timeouts().request_header));
   schedule_send();
   // A client that has only just connected gets to send its first requests before it is told to go.
@@ -178,6 +178,7 @@ Http2Driver::Http2Driver(Client& client)
 Http2Driver::~Http2Driver() = default;
 
 void Http2Driver::on_input() {
+  session().set_limits(client_.frontend()->config().limits.http());  // A reload may have changed them.
   receive();
   for (Call* call : std::exchange(held_, {})) call->stop_holding();
   if (client_.stream().input_ended()) on_end_of_input();
@@ -216,7 +217,7 @@ void Http2Driver::send_frames() {
   if (client_.draining() && served_ && !warned_) on_drain();
   session().send();
   if (const auto& violation = session().violation()) {
-    if (!violation->limit.empty()) client_.worker().count_refusal(violation->limit);
+    if (!violation->limit.empty()) client_.services().count_refusal(violation->limit);
     client_.log_violation(fmt::format("HTTP/2: {}", violation->why));
     return close();
   }
@@ -270,4 +271,4 @@ void Http2Driver::close() {
   client_.close(net::Ending::kClean);
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

@@ -7,10 +7,10 @@
 #include "net/http2_link.h"
 #include "net/timer.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 
 /// Serves HTTP/2 to a client: one exchange for each stream.
-class Http2Driver final : public Driver, Http2Link {
+class Http2Driver final : public Driver, net::Http2Link {
  public:
   explicit Http2Driver(Client& client);
   ~Http2Driver() override;
@@ -29,7 +29,7 @@ class Http2Driver final : public Driver, Http2Link {
 
   void on_request(int32_t id, http::Parsed<http::Request>&& request) override;
   void on_malformed_request(int32_t id) override;
-  void on_too_many_streams() override { client_.worker().count_refusal("streams"); }
+  void on_too_many_streams() override { client_.services().count_refusal("streams"); }
   void send_frames() override;
 
   Call& add_call(int32_t id);
@@ -51,4 +51,4 @@ class Http2Driver final : public Driver, Http2Link {
   bool closed_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

@@ -5,7 +5,7 @@
 #include "ingress/tunnel.h"
 #include "net/proxy_protocol.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 namespace {
 
 constexpr size_t kHeaderRead = 4096;
@@ -16,7 +16,7 @@ constexpr Duration kDrainingHandshake = 3 * kDrainGrace;
 }  // namespace
 
 void Opening::start() {
-  deadline_ = client_.worker().loop().now() + client_.timeouts().handshake;
+  deadline_ = client_.services().loop().now() + client_.timeouts().handshake;
   client_.timer().start(client_.timeouts().handshake);
   // Whoever can reach a Unix socket has been let in by its permissions.
   const auto& balancers = frontend_->listener().proxy_protocol_from;
@@ -36,8 +36,8 @@ void Opening::on_input() {
     return;
   }
   if (header->ends) {
-    client_.peer().address = header->ends->source;
-    client_.peer().local = header->ends->destination;
+    client_.mutable_peer().address = header->ends->source;
+    client_.mutable_peer().local = header->ends->destination;
   }
   stream.input().consume(header->size);
   stream.mark_relayed();
@@ -50,34 +50,32 @@ void Opening::refuse_header(std::string_view cause) {
 }
 
 void Opening::begin_tls() {
-  if (!frontend_->listener().tls) {
+  if (!frontend_->dispatcher().tls()) {
     hand_over();
     return client_.stream().resume_reading();
   }
-  WorkerServices& worker = client_.worker();
-  waker_ = std::make_shared<net::Stream*>(&client_.stream());
-  handshake_.emplace(*frontend_->listener().tls, frontend_->tls_metrics(), WallClock::now(),
-                     [mailbox = worker.loop().mailbox(), waker = std::weak_ptr(waker_)] {
-                       mailbox->post([waker] {
-                         if (const auto stream = waker.lock()) (*stream)->resume_handshake();
-                       });
-                     });
-  const size_t others = frontend_->snapshot().census()->handshakes.fetch_add(1, std::memory_order_relaxed);
+  request::WorkerServices& services = client_.services();
+  auto [waking, wake] =
+      net::Completion<>::make(services.loop(), [this] { client_.stream().resume_handshake(); });
+  waking_ = std::move(waking);
+  handshake_.emplace(*frontend_->dispatcher().tls(), frontend_->tls_metrics(), WallClock::now(),
+                     std::move(wake));
+  const size_t others = client_.census().handshakes.fetch_add(1, std::memory_order_relaxed);
   if (others >= frontend_->config().limits.handshakes) {
-    worker.count_refusal("handshakes");
+    services.count_refusal("handshakes");
     return give_up(tls::Abandoned::kOverload);
   }
   client_.stream().start_tls(*handshake_);
 }
 
 void Opening::end_handshake() {
-  waker_.reset();
-  frontend_->snapshot().census()->handshakes.fetch_sub(1, std::memory_order_relaxed);
+  waking_.cancel();
+  client_.census().handshakes.fetch_sub(1, std::memory_order_relaxed);
 }
 
 void Opening::on_ready() {
   end_handshake();
-  client_.peer().session = std::move(handshake_->session());
+  client_.mutable_peer().session = std::move(handshake_->session());
   hand_over();
 }
 
@@ -105,7 +103,7 @@ void Opening::on_timeout() {
 }
 
 void Opening::on_drain() {
-  client_.timer().start(std::min(kDrainingHandshake, deadline_ - client_.worker().loop().now()));
+  client_.timer().start(std::min(kDrainingHandshake, deadline_ - client_.services().loop().now()));
 }
 
 void Opening::give_up(tls::Abandoned why) {
@@ -117,16 +115,16 @@ void Opening::give_up(tls::Abandoned why) {
 
 void Opening::fail_handshake(log::Level level) {
   end_handshake();
-  WorkerServices& worker = client_.worker();
+  request::WorkerServices& services = client_.services();
   if (log::enabled(level)) {
-    worker.client_log().write(worker.loop().now(), level, "handshake failed",
-                              {{"listener", frontend_->listener().name},
-                               {"peer", client_.peer().address_text()},
-                               {"sni", handshake_->session().server_name},
-                               {"reason", handshake_->failure_reason()},
-                               {"cause", handshake_->failure()}});
+    client_.log().write(services.loop().now(), level, "handshake failed",
+                        {{"listener", frontend_->listener().name},
+                         {"peer", client_.peer().address_text()},
+                         {"sni", handshake_->session().server_name},
+                         {"reason", handshake_->failure_reason()},
+                         {"cause", handshake_->failure()}});
   }
   client_.finish();
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

@@ -4,9 +4,10 @@
 #include <optional>
 
 #include "ingress/client.h"
+#include "net/pending.h"
 #include "tls/server/handshake.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 
 /// The first phase of a connection: any PROXY header, then the TLS handshake, under one timeout.
 class Opening final : public Driver {
@@ -31,10 +32,10 @@ class Opening final : public Driver {
   void refuse_header(std::string_view cause);
 
   Client& client_;
-  std::shared_ptr<Frontend> frontend_;  // The one that accepted the connection, even after a reload.
+  std::shared_ptr<request::Frontend> frontend_;  // The one that accepted the connection, even after a reload.
   std::optional<tls::ServerHandshake> handshake_;
-  std::shared_ptr<net::Stream*> waker_;  // Null once the stream must not be woken.
+  net::Pending waking_;  // For when a certificate has been loaded.
   Instant deadline_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

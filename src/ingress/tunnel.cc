@@ -2,19 +2,21 @@
 
 #include <algorithm>
 
-#include "request/route_rules.h"
+#include "request/steps/address_rules.h"
 #include "tls/server/context.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
+
+using request::Outcome;
 
 /// One try at a backend, and then the connection to it.
 class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Handler {
  public:
-  BackendSide(Tunnel& tunnel, ConnectionPool& backend)
+  BackendSide(Tunnel& tunnel, upstream::ConnectionPool& pool)
       : tunnel_(tunnel),
-        upstream_(backend.upstream()),
-        stream_(tunnel.client_.worker().loop(), this),
-        handshake_(backend.dial(stream_, &tunnel.client_.peer())) {}
+        settings_(pool.settings()),
+        stream_(tunnel.client_.services().loop(), this),
+        handshake_(pool.dial(stream_, &tunnel.client_.peer())) {}
 
   net::Stream& stream() { return stream_; }
 
@@ -24,41 +26,41 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
     tunnel_.on_connected();
   }
 
-  size_t input_room() override { return tunnel_.client_.stream().output_room(); }
+  size_t input_room() override { return tunnel_.download().room(); }
 
   void on_input() override {
-    tunnel_.record_.bytes_out += relay(stream_, tunnel_.client_.stream());
+    tunnel_.record_.bytes_out += tunnel_.download().pass_input();
     tunnel_.on_progress();
   }
 
   void on_drained() override {
-    tunnel_.client_.stream().resume_reading();
+    tunnel_.upload().resume();
     tunnel_.on_progress();
   }
 
   void on_failure(const net::Stream::Failure& failure) override {
-    tunnel_.on_backend_error(BackendError::from(failure, tunnel_.record_.connected.has_value()));
+    tunnel_.on_backend_error(upstream::BackendError::from(failure, tunnel_.record_.connected.has_value()));
   }
 
   bool reads_after_write_error() const override { return true; }
 
   Tunnel& tunnel_;
-  std::shared_ptr<const config::Upstream> upstream_;
+  std::shared_ptr<const upstream::Settings> settings_;
   net::Stream stream_;
   std::unique_ptr<tls::Handshake> handshake_;
 };
 
 void Tunnel::open(Client& client) {
-  const Peer& peer = client.peer();
-  const config::Route* route = client.frontend()->router().route(peer.session->server_name);
+  const net::Peer& peer = client.peer();
+  const request::Dispatcher& dispatcher = client.frontend()->dispatcher();
+  const config::Route* route = dispatcher.route(peer.session->server_name);
   // The handshake may have begun before a reload, under a laxer policy than this route's.
-  const bool covered =
-      client.frontend()->listener().tls->policy_covers(*peer.session, peer.session->server_name);
-  if (route == nullptr || !covered || !admits(*route, peer.ip())) {
-    const Instant now = client.worker().loop().now();
-    log_access(*client.frontend(), peer,
-               {.client = peer.ip(), .began = now, .outcome = route == nullptr ? "no_route" : "denied"},
-               nullptr, nullptr, now);
+  const bool covered = dispatcher.tls()->policy_covers(*peer.session, peer.session->server_name);
+  if (route == nullptr || !covered || !request::admits(*route, peer.ip())) {
+    const Instant now = client.services().loop().now();
+    const Outcome outcome = route == nullptr ? Outcome::kNoRoute : Outcome::kDenied;
+    log_access(*client.frontend(), peer, {.client = peer.ip(), .outcome = outcome, .began = now}, nullptr,
+               now);
     return client.close(net::Ending::kClean);
   }
   auto made = std::make_unique<Tunnel>(client, *route);
@@ -71,64 +73,52 @@ Tunnel::Tunnel(Client& client, const config::Route& route)
     : client_(client),
       frontend_(client.frontend()),
       route_(route),
-      record_{.id = client.worker().next_request_id(),
+      attempts_(frontend_->balancer(*route.upstream), client.services().reporter()),
+      record_{.id = client.services().next_request_id(),
               .client = client.peer().ip(),
-              .began = client.worker().loop().now()} {}
+              .attempts = &attempts_,
+              .began = client.services().loop().now()} {}
 
 Tunnel::~Tunnel() = default;
 
 void Tunnel::connect() {
-  Balancer& balancer = frontend_->balancer(*route_.upstream);
-  if (!attempts_.next(balancer)) {
-    attempts_.note_exhausted(client_.worker(), balancer);
-    record("backend_failed");
+  if (!attempts_.next()) {
+    record(Outcome::kBackendFailed);
     return client_.close(net::Ending::kCut);
   }
-  if (balancer.upstream().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
+  if (attempts_.settings().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
   backend_ = std::make_unique<BackendSide>(*this, *attempts_.pool());
   client_.timer().start(route_.timeouts.connect);
 }
 
 void Tunnel::on_connected() {
   attempts_.note_success();
-  record_.connected = client_.worker().loop().now();
+  record_.connected = client_.services().loop().now();
   client_.stream().resume_reading();
   on_progress();
 }
 
-size_t Tunnel::input_room() { return record_.connected ? backend_->stream().output_room() : 0; }
+size_t Tunnel::input_room() { return record_.connected ? upload().room() : 0; }
 
 void Tunnel::on_input() {
   if (!record_.connected) return;
-  record_.bytes_in += relay(client_.stream(), backend_->stream());
+  record_.bytes_in += upload().pass_input();
   on_progress();
 }
 
 void Tunnel::on_drained() {
   if (!record_.connected) return;
-  backend_->stream().resume_reading();
+  download().resume();
   on_progress();
 }
 
-size_t Tunnel::relay(net::Stream& from, net::Stream& to) {
-  const size_t size = from.input().size();
-  to.write(from.input().bytes());
-  from.input().clear();
-  if (from.input_ended()) from.input_end_unproven() ? to.end_output_unproven() : to.end_output();
-  return size;
-}
+Relay<net::Stream> Tunnel::upload() const { return {client_.stream(), backend_->stream()}; }
+Relay<net::Stream> Tunnel::download() const { return {backend_->stream(), client_.stream()}; }
 
 void Tunnel::on_progress() {
-  net::Stream& client = client_.stream();
+  if (!upload().is_over() || !download().is_over()) return client_.timer().start(route_.timeouts.tunnel);
   net::Stream& backend = backend_->stream();
-  // A direction is over when its source has ended and all has been passed on, or its sink is gone.
-  const auto is_over = [](net::Stream& from, const net::Stream& to) {
-    return to.write_failed() ||
-           (from.input_ended() && from.input().empty() && to.output_ended() && !to.congested());
-  };
-  if (!is_over(client, backend) || !is_over(backend, client))
-    return client_.timer().start(route_.timeouts.tunnel);
-  record("complete");
+  record(Outcome::kComplete);
   if (backend.input_ended()) {
     backend.close();
     return client_.close(net::Ending::kClean);
@@ -139,7 +129,7 @@ void Tunnel::on_progress() {
 void Tunnel::on_failure(const net::Stream::Failure& failure) {
   if (closer_) return;
   client_.log_failure(failure);
-  record("client_left");
+  record(Outcome::kClientLeft);
   if (record_.connected) return close_backend(net::Ending::kCut);
   backend_->stream().close();
   client_.finish();
@@ -152,24 +142,24 @@ void Tunnel::close_backend(net::Ending ending) {
                                           [this] { client_.finish(); });
 }
 
-void Tunnel::on_backend_error(const BackendError& error) {
+void Tunnel::on_backend_error(const upstream::BackendError& error) {
   backend_->stream().close();
   if (record_.connected) {
-    record("backend_failed");
+    record(Outcome::kBackendFailed);
     return client_.close(net::Ending::kCut);
   }
-  attempts_.note_failure(client_.worker(), error, record_.id, true);
-  client_.worker().loop().retire(std::move(backend_));
+  attempts_.note_failure(error, record_.id, /*will_retry=*/true);
+  client_.services().loop().retire(std::move(backend_));
   connect();
 }
 
 void Tunnel::on_timeout() {
-  if (!record_.connected) return on_backend_error({Fault::kConnectTimeout, "timed out while connecting"});
+  if (!record_.connected) return on_backend_error(upstream::BackendError::connect_timeout());
   const Duration limit = route_.timeouts.tunnel;
   const Duration quiet =
       std::min(client_.stream().time_since_delivery(), backend_->stream().time_since_delivery());
   if (quiet < limit) return client_.timer().start(limit - quiet);
-  record("timeout");
+  record(Outcome::kTimeout);
   if (client_.stream().congested() || backend_->stream().congested()) {
     backend_->stream().abort();
     client_.stream().abort();
@@ -178,11 +168,10 @@ void Tunnel::on_timeout() {
   client_.close(net::Ending::kClean);
 }
 
-void Tunnel::record(std::string_view outcome) {
+void Tunnel::record(Outcome outcome) {
   record_.outcome = outcome;
   attempts_.release();
-  log_access(*frontend_, client_.peer(), record_, nullptr, attempts_.pool().get(),
-             client_.worker().loop().now());
+  log_access(*frontend_, client_.peer(), record_, nullptr, client_.services().loop().now());
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

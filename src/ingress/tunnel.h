@@ -3,11 +3,12 @@
 #include <memory>
 
 #include "ingress/client.h"
+#include "ingress/relay.h"
 #include "net/closer.h"
 #include "request/access_log.h"
 #include "upstream/attempts.h"
 
-namespace twostep::proxy {
+namespace twostep::ingress {
 
 /// A connection in tcp mode: bytes in both directions, each of which ends on its own.
 class Tunnel final : public Driver {
@@ -30,25 +31,25 @@ class Tunnel final : public Driver {
 
   void connect();
   void on_connected();
-  void on_backend_error(const BackendError& error);
+  void on_backend_error(const upstream::BackendError& error);
 
-  /// Passes on what `from` has, and returns how much that was.
-  static size_t relay(net::Stream& from, net::Stream& to);
+  Relay<net::Stream> upload() const;
+  Relay<net::Stream> download() const;
 
   /// Renews the timeout, and closes if both directions have ended.
   void on_progress();
 
   /// For when the client is gone: the backend still gets all that it sent.
   void close_backend(net::Ending ending);
-  void record(std::string_view outcome);
+  void record(request::Outcome outcome);
 
   Client& client_;
-  std::shared_ptr<Frontend> frontend_;
+  std::shared_ptr<request::Frontend> frontend_;
   const config::Route& route_;
-  Attempts attempts_;
+  upstream::Attempts attempts_;
   std::unique_ptr<BackendSide> backend_;
   std::unique_ptr<net::Closer> closer_;  // Of the backend's stream, after the client has failed.
-  AccessRecord record_;
+  request::AccessRecord record_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::ingress

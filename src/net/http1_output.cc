@@ -1,8 +1,8 @@
 #include "net/http1_output.h"
 
-namespace twostep::proxy {
+namespace twostep::net {
 
-void write_body(net::Stream& stream, http::Framing framing, Bytes data) {
+void write_body(Stream& stream, http::Framing framing, Bytes data) {
   if (data.empty()) return;  // An empty chunk would end the body.
   const bool chunked = framing == http::Framing::kChunked;
   if (chunked) stream.write(as_bytes(http::chunk_start(data.size())));
@@ -10,7 +10,7 @@ void write_body(net::Stream& stream, http::Framing framing, Bytes data) {
   if (chunked) stream.write(as_bytes(http::kChunkEnd));
 }
 
-void end_body(net::Stream& stream, http::Framing framing, const http::Headers& trailers) {
+void end_body(Stream& stream, http::Framing framing, const http::Headers& trailers) {
   if (framing == http::Framing::kUntilClose) return stream.end_output();
   if (framing != http::Framing::kChunked) return;
   Buffer last_chunk;
@@ -18,4 +18,4 @@ void end_body(net::Stream& stream, http::Framing framing, const http::Headers& t
   stream.write(last_chunk.bytes());
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::net

@@ -3,13 +3,12 @@
 #include "http/http2_session.h"
 #include "net/stream.h"
 
-namespace twostep::proxy {
+namespace twostep::net {
 
 /// Joins an HTTP/2 session to a stream. Frames are written at the end of the loop's turn, all together.
-class Http2Link : protected http::Http2Session::Host, net::Deferred {
+class Http2Link : protected http::Http2Session::Host, Deferred {
  protected:
-  Http2Link(net::Stream& stream, http::Http2Session::Role role, const http::Limits& limits,
-            size_t max_streams)
+  Http2Link(Stream& stream, http::Http2Session::Role role, const http::Limits& limits, size_t max_streams)
       : wire_(stream), session_(role, *this, limits, max_streams) {}
   ~Http2Link() override = default;
 
@@ -39,8 +38,8 @@ class Http2Link : protected http::Http2Session::Host, net::Deferred {
   void end_record() final { wire_.end_record(); }
   void run_deferred() final { send_frames(); }
 
-  net::Stream& wire_;
+  Stream& wire_;
   http::Http2Session session_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::net

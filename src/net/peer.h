@@ -5,7 +5,7 @@
 #include "base/address.h"
 #include "tls/server/session.h"
 
-namespace twostep::proxy {
+namespace twostep::net {
 
 /// Who is on a client connection, after any PROXY header.
 struct Peer {
@@ -18,4 +18,4 @@ struct Peer {
   std::string address_text() const { return address ? address->to_string() : "unix"; }
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::net

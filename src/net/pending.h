@@ -65,7 +65,9 @@ Pending offload(Loop& loop, Background& background, Work work, Done done) {
     if (!complete.cancelled()) complete(work());
   });
   if (!queued)
-    completion(fail("no thread is free, and none can be started; raise the limit on processes or memory"));
+    completion(
+        fail("too much work is waiting, or twostep cannot start a thread; raise the limit on processes or "
+             "memory"));
   return std::move(pending);
 }
 

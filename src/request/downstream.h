@@ -2,29 +2,16 @@
 
 #include <optional>
 
-#include "base/bytes.h"
 #include "base/time.h"
-#include "http/message.h"
+#include "http/response_sink.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 
-/// The client's side of one exchange, in either HTTP version.
-class Downstream {
+/// The client's side of one exchange, in any HTTP version. A final response without `keep_alive` says that
+/// the rest of the request may not be read.
+class Downstream : public http::ResponseSink {
  public:
-  /// Any interim responses, then the final one, its body, and always its end. A final response without
-  /// `keep_alive` says that the rest of the request will not be read.
-  virtual void send_head(const http::Response& response) = 0;
-  virtual void send_body(Bytes data) = 0;
-  virtual void send_end(const http::Headers& trailers) = 0;
-
-  /// How much `send_body` can take now without queueing much.
-  virtual size_t room() const = 0;
-
-  /// Whether the response may get megabytes ahead of the client, as an HTTP/2 backend's wide window lets it.
-  /// A connection grants that to few exchanges at a time.
-  virtual bool admit_wide_window() { return true; }
-
-  /// After `send_end`: whether some of the response still waits for the client.
+  /// After `write_end`: whether some of the response still waits for the client.
   virtual bool sending() const = 0;
 
   /// Whether the connection has been promised another request, which cannot come before the end of this one.
@@ -39,17 +26,17 @@ class Downstream {
   /// See `net::Stream::time_since_delivery`. Nothing if it would speak of other requests.
   virtual std::optional<Duration> time_since_delivery() const = 0;
 
-  enum class Outcome : uint8_t {
+  enum class Ending : uint8_t {
     kAnswered,  // The response is whole, though the request may not have been read to its end.
     kCut,       // The response is not whole, and must not look it.
     kStalled,   // The same, and the client is not reading.
   };
 
   /// The exchange is over, and may be destroyed at the end of the loop's turn.
-  virtual void on_exchange_done(Outcome outcome) = 0;
+  virtual void on_exchange_done(Ending ending) = 0;
 
  protected:
   ~Downstream() = default;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

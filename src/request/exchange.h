@@ -1,25 +1,24 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
-#include "ingress/client.h"
+#include "base/buffer.h"
 #include "net/timer.h"
-#include "request/access_log.h"
-#include "request/admission.h"
+#include "request/context.h"
 #include "request/downstream.h"
-#include "request/forwarding.h"
-#include "upstream/fetch.h"
+#include "request/response_path.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 
-/// One request and its response, between a client and a backend of any HTTP version. It decides where the
-/// request goes, ties each direction's pace to its reader's, and says who is to blame when nothing moves.
-class Exchange final : public net::Retirable, Fetch::Handler {
+/// One request and its response. It takes the request through its steps to a responder, ties each direction's
+/// pace to its reader's, and ends the exchange when whoever must move does not.
+class Exchange final : public net::Retirable, http::ResponseHandler, Continuation {
  public:
-  Exchange(Client& client, Downstream& downstream);
+  Exchange(Connection& connection, Downstream& downstream);
 
   /// `version` is for a request that could not be read.
-  void start(http::Parsed<http::Request> request, http::Version version);
+  void start(http::Parsed<http::Request>&& request, http::Version version);
 
   /// How much of the request's body can be taken now. At zero, wait for `Downstream::resume`.
   size_t request_room() const;
@@ -37,20 +36,34 @@ class Exchange final : public net::Retirable, Fetch::Handler {
   void on_client_drained();
 
   /// There may be room for more of the response, though none of it has moved.
-  void resume_response() { fetch_.resume(); }
+  void resume_response();
 
   /// Ends the exchange without another call to the downstream.
   void on_client_gone();
 
-  bool done() const { return done_; }
+  bool done() const { return phase_ == Phase::kDone; }
 
  private:
-  enum class Party : uint8_t { kBackend, kClient, kEither };
+  enum class Phase : uint8_t {
+    kInSteps,
+    kResponding,
+    kFinishing,  // The responder has ended its response. Some of it, or of the request, may yet have to move.
+    kDone,
+  };
 
-  /// Who must move next, and for how long they may not.
-  struct Wait {
-    Party party = Party::kBackend;
-    Duration limit{};
+  enum class Upload : uint8_t {
+    kNone,  // The request has no body. A switch of protocols opens it.
+    kAwaitingContinue,
+    kOpen,
+    kEnded,
+  };
+
+  /// What the final head, if there is one, means for the rest of the request.
+  enum class Answer : uint8_t {
+    kNone,
+    kStopsUpload,  // RFC 9112 §9.5
+    kTakesUpload,  // An early success may belong to a two-way stream.
+    kSwitched,
   };
 
   enum class Body : uint8_t {
@@ -58,58 +71,75 @@ class Exchange final : public net::Retirable, Fetch::Handler {
     kOpenEnded,
     kStream,  // Events or gRPC messages, between which any time may pass.
   };
+
+  enum class Party : uint8_t { kResponder, kClient, kEither };
+
+  /// Who must move next, and for how long they may not.
+  struct Wait {
+    Party party = Party::kResponder;
+    Duration limit{};
+  };
+
+  /// What arrives of a request while a step has paused it.
+  struct Pause {
+    net::Pending work;
+    Buffer body;
+    std::optional<http::Headers> trailers;
+  };
+
   static Body body_of(const http::Response& response);
 
-  void admit();
-  void forward(const Requester& requester);
-  void serve(const AcmeChallenge& challenge);
-  void send_reply(const Reply& reply);
-  void send_head(http::Response& response);
-  std::optional<std::string_view> check_switch(http::Response& response) const;
+  void run_steps();
+  void resume(std::optional<Reply> reply) override;
+  void respond();
+  void answer(const Reply& reply);
+  void pass_body(Bytes data);
+  void pass_end(http::Headers& trailers);
 
-  void on_response(http::Response& response) override;
-  void on_response_body(Bytes data) override;
-  void on_response_end(const http::Headers& trailers) override;
-  void on_fetch_progress() override;
-  void on_fetch_failed(uint16_t status) override;
-  size_t response_room() const override { return downstream_.room(); }
-  bool admit_wide_window() override { return downstream_.admit_wide_window(); }
+  void write_head(http::Response& response) override;
+  void write_interim(http::Response& response);
+  void write_body(Bytes data) override;
+  void write_end(http::Headers& trailers) override;
+  size_t response_room() const override { return path_.entrance().response_room(); }
+  bool admit_wide_window() override { return path_.entrance().admit_wide_window(); }
+  void on_progress() override;
+  void on_failure(uint16_t status) override { fail(Reply::error(status), Outcome::kBackendFailed); }
   bool client_provoked_close() const override;
 
+  Responder::State responder_state() const {
+    return responder_ ? responder_->state() : Responder::State::kStopped;
+  }
+  bool responding() const { return responder_state() != Responder::State::kStopped; }
+  bool upload_is_open() const { return upload_ == Upload::kOpen || upload_ == Upload::kAwaitingContinue; }
+  bool discards_upload() const;
+  void stop_work();
+
   /// Answers with `reply` if the response has not begun, and otherwise cuts it short.
-  void fail(const Reply& reply, std::string_view outcome);
+  void fail(const Reply& reply, Outcome outcome);
 
   /// Finishes if nothing is left to do, and otherwise renews the timeout.
-  void on_progress();
+  void update();
   Wait current_wait() const;
-  bool discards_request() const;
   Duration client_delay() const;
   void on_timeout();
-  void on_backend_timeout();
-  void finish(Downstream::Outcome outcome);
+  void on_responder_timeout();
+  void finish(Downstream::Ending ending);
   void conclude();
 
-  Client& client_;
   Downstream& downstream_;
-  std::shared_ptr<Frontend> frontend_;
-  const config::Route* route_ = nullptr;
-  std::unique_ptr<const config::Route> reconciled_route_;  // See `Decision`.
-  http::Request request_;
-  Fetch fetch_;
-  AccessRecord record_;
+  Context context_;
+  std::optional<Plan> plan_;
+  std::unique_ptr<Pause> pause_;
+  ResponsePath path_;
+  std::unique_ptr<Responder> responder_;
   net::Timer timer_;
-  std::shared_ptr<Exchange*> handle_;  // For work on another thread to find its way back.
   std::optional<Instant> awaiting_client_since_;
   Duration earlier_client_delay_{};
   size_t interim_responses_ = 0;
+  Phase phase_ = Phase::kInSteps;
+  Upload upload_ = Upload::kOpen;
+  Answer answer_ = Answer::kNone;
   Body response_body_ = Body::kSized;
-  bool awaiting_continue_ = false;
-  bool request_ended_ = false;  // A switch of protocols opens the request again,
-  bool client_ended_ = false;   // unless the client has itself said that no more will come.
-  bool wants_rest_ = false;     // The backend has answered, and still gets the rest of the request.
-  bool switched_ = false;
-  bool response_ended_ = false;
-  bool done_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

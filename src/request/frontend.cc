@@ -1,20 +1,19 @@
 #include "request/frontend.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 
-Frontend::Frontend(std::shared_ptr<const Snapshot> snapshot, size_t listener,
-                   std::shared_ptr<std::vector<Balancer>> balancers, metrics::Registry& registry,
+Frontend::Frontend(WorkerServices& services, std::shared_ptr<const Dispatcher> dispatcher,
+                   std::shared_ptr<Balancers> balancers, std::shared_ptr<log::Sink> access_log,
                    tls::ListenerMetrics* tls_metrics)
-    : snapshot_(std::move(snapshot)),
-      listener_(config().listeners[listener]),
-      router_(snapshot_->router(listener)),
+    : services_(services),
+      dispatcher_(std::move(dispatcher)),
       balancers_(std::move(balancers)),
-      registry_(registry),
+      access_log_(std::move(access_log)),
       tls_metrics_(tls_metrics) {}
 
 RequestMetrics& Frontend::request_metrics(std::optional<size_t> upstream) {
   const std::string_view name = upstream ? config().upstreams[*upstream].name : std::string_view();
-  return request_metrics_.try_emplace(upstream, registry_, listener_.name, name).first->second;
+  return request_metrics_.try_emplace(upstream, services_.registry(), listener().name, name).first->second;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

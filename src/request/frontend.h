@@ -5,41 +5,44 @@
 #include <unordered_map>
 #include <vector>
 
+#include "request/dispatcher.h"
 #include "request/metrics.h"
-#include "runtime/snapshot.h"
+#include "request/worker_services.h"
 #include "upstream/balancer.h"
 
 namespace twostep::tls {
 class ListenerMetrics;
 }
 
-namespace twostep::proxy {
+namespace twostep::request {
 
-/// One listener of one configuration, as one worker serves it. A request keeps the site that it began on.
+/// One listener of one configuration, as one worker serves it.
 class Frontend {
  public:
-  /// `balancers` has one for each upstream, and is shared by the worker's sites.
-  Frontend(std::shared_ptr<const Snapshot> snapshot, size_t listener,
-           std::shared_ptr<std::vector<Balancer>> balancers, metrics::Registry& registry,
+  using Balancers = std::vector<upstream::Balancer>;  // One for each upstream.
+
+  /// `access_log` may be null, and `tls_metrics` is in redirect mode.
+  Frontend(WorkerServices& services, std::shared_ptr<const Dispatcher> dispatcher,
+           std::shared_ptr<Balancers> balancers, std::shared_ptr<log::Sink> access_log,
            tls::ListenerMetrics* tls_metrics);
 
-  const Snapshot& snapshot() const { return *snapshot_; }
-  const config::Config& config() const { return snapshot_->config(); }
-  const config::Listener& listener() const { return listener_; }
-  const Router& router() const { return router_; }
-  Balancer& balancer(size_t upstream) const { return (*balancers_)[upstream]; }
+  WorkerServices& services() const { return services_; }
+  const Dispatcher& dispatcher() const { return *dispatcher_; }
+  const config::Config& config() const { return dispatcher_->config(); }
+  const config::Listener& listener() const { return dispatcher_->listener(); }
+  upstream::Balancer& balancer(size_t upstream) const { return (*balancers_)[upstream]; }
+  log::Sink* access_log() const { return access_log_.get(); }
   tls::ListenerMetrics& tls_metrics() const { return *tls_metrics_; }
 
   RequestMetrics& request_metrics(std::optional<size_t> upstream);
 
  private:
-  std::shared_ptr<const Snapshot> snapshot_;
-  const config::Listener& listener_;
-  const Router& router_;
-  std::shared_ptr<std::vector<Balancer>> balancers_;
-  metrics::Registry& registry_;
-  tls::ListenerMetrics* tls_metrics_;  // Null in redirect mode.
+  WorkerServices& services_;
+  std::shared_ptr<const Dispatcher> dispatcher_;
+  std::shared_ptr<Balancers> balancers_;
+  std::shared_ptr<log::Sink> access_log_;
+  tls::ListenerMetrics* tls_metrics_;
   std::unordered_map<std::optional<size_t>, RequestMetrics> request_metrics_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

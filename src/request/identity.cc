@@ -2,7 +2,7 @@
 
 #include "http/syntax.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 namespace {
 
 /// Takes the last item off a list, passing over separators in quoted strings. Reading from the right keeps a
@@ -40,7 +40,7 @@ std::optional<IpAddress> parse_hop(std::string_view text) {
 
 }  // namespace
 
-Requester identify(const Peer& peer, const http::Headers& headers, const config::Config& config) {
+Requester identify(const net::Peer& peer, const http::Headers& headers, const config::Config& config) {
   Requester requester{.ip = peer.ip()};
   const auto is_proxy = [&] { return requester.ip && any_contains(config.trusted_proxies, *requester.ip); };
   requester.via_trusted_proxy = is_proxy();
@@ -62,4 +62,4 @@ std::optional<std::string_view> inherited_request_id(const Requester& requester,
   return id && !id->empty() ? id : std::nullopt;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

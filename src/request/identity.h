@@ -7,7 +7,7 @@
 #include "http/headers.h"
 #include "net/peer.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 
 /// Who made a request, as far as can be believed.
 struct Requester {
@@ -17,10 +17,10 @@ struct Requester {
 };
 
 /// Follows the client address header back from the peer for as long as each hop is a trusted proxy.
-Requester identify(const Peer& peer, const http::Headers& headers, const config::Config& config);
+Requester identify(const net::Peer& peer, const http::Headers& headers, const config::Config& config);
 
 /// The request's own X-Request-Id, if a trusted proxy gave it.
 std::optional<std::string_view> inherited_request_id(const Requester& requester,
                                                      const http::Headers& headers);
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -2,7 +2,9 @@
 
 #include <array>
 
-namespace twostep::proxy {
+#include <fmt/core.h>
+
+namespace twostep::request {
 namespace {
 
 constexpr auto kMicrosecondBounds =
@@ -32,10 +34,10 @@ void RequestMetrics::count(http::Version version, uint16_t status, Duration dura
   metrics::Value& value =
       registry_.value(kRequests, {{"listener", listener_},
                                   {"upstream", upstream_},
-                                  {"protocol", version == http::Version::kHttp2 ? "http2" : "http1"},
+                                  {"protocol", fmt::format("http{}", http::number(version).front())},
                                   {"code", std::to_string(status)}});
   counters_.push_back({version, status, &value});
   value.add();
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -7,7 +7,7 @@
 #include "http/message.h"
 #include "metrics/registry.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 
 /// The request series of one listener and upstream on one worker. Only a status's first use takes a lock.
 class RequestMetrics {
@@ -31,4 +31,4 @@ class RequestMetrics {
   std::vector<Counter> counters_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -2,23 +2,36 @@
 
 #include <fmt/core.h>
 
-namespace twostep::proxy {
+#include "request/context.h"
+
+namespace twostep::request {
 
 Reply Reply::error(uint16_t status, std::string_view why) {
   return {status,
           fmt::format("{} {}{}{}\n", status, http::reason_phrase(status), why.empty() ? "" : ": ", why)};
 }
 
+Reply Reply::refuse(const http::Refusal& refusal) {
+  Reply reply = error(refusal.status, refusal.why);
+  reply.limit = refusal.limit;
+  return reply;
+}
+
 Reply Reply::redirect(std::string location) { return {.status = 308, .location = std::move(location)}; }
 
-http::Response Reply::head() const {
+void Reply::write_to(http::ResponseSink& sink, const Context& context) const {
   http::Response response;
   response.status = status;
   response.content_length = body.size();
-  response.has_body = !body.empty();
-  if (response.has_body) response.headers.add("Content-Type", "text/plain; charset=utf-8");
+  const bool has_body = !body.empty() && !context.request.is_head();
+  response.has_body = has_body;
+  if (!body.empty()) response.headers.add("Content-Type", "text/plain; charset=utf-8");
   if (!location.empty()) response.headers.add("Location", location);
-  return response;
+  response.headers.add("X-Request-Id", context.record.id);
+  sink.write_head(response);
+  if (has_body) sink.write_body(as_bytes(body));
+  http::Headers no_trailers;
+  sink.write_end(no_trailers);
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

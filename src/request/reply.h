@@ -2,21 +2,25 @@
 
 #include <string>
 
-#include "http/message.h"
+#include "http/response_sink.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
+
+struct Context;
 
 /// A response that twostep makes itself.
 struct Reply {
   uint16_t status = 200;
-  std::string body;      // Plain text.
-  std::string location;  // For a redirect.
+  std::string body;        // Plain text.
+  std::string location;    // For a redirect.
+  std::string_view limit;  // The one that the request exceeded, if any.
 
   /// A status, with a line that says why. Nothing from the request is echoed.
   static Reply error(uint16_t status, std::string_view why = {});
+  static Reply refuse(const http::Refusal& refusal);
   static Reply redirect(std::string location);
 
-  http::Response head() const;
+  void write_to(http::ResponseSink& sink, const Context& context) const;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -6,50 +6,40 @@
 #include <optional>
 #include <vector>
 
-#include "base/address.h"
-#include "base/file.h"
-#include "metrics/registry.h"
-#include "net/loop.h"
+#include "ingress/clients.h"
 #include "runtime/snapshot.h"
 
-namespace twostep::tls {
-class ListenerMetrics;
-}
+namespace twostep::runtime {
 
-namespace twostep::proxy {
-
-class Frontend;
-class WorkerServices;
-
-/// All that one worker does with connections. Made, used and destroyed on the loop's thread;
-/// destruction resets what is still open.
+/// All that one worker runs. Made, used and destroyed on the loop's thread; destruction resets the
+/// connections that are still open.
 class Proxy {
  public:
-  Proxy(net::Loop& loop, metrics::Registry& registry);
+  Proxy(net::Loop& loop, metrics::Registry& registry, ingress::Census& census);
   ~Proxy();
 
   /// Serves new connections and requests by `snapshot`. The connections of a listener that it lacks are
   /// drained; no other is closed.
-  void configure(const std::shared_ptr<const Snapshot>& snapshot);
+  void configure(const Snapshot& snapshot);
 
-  /// Takes a non-blocking socket, accepted on that listener of the current snapshot. It should have
-  /// inherited TCP_NODELAY. Past a limit the connection is refused and counted.
-  void accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer);
+  /// Takes a socket that was accepted on that listener of the current snapshot.
+  void accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
+    clients_.accept(frontends_[listener], std::move(socket), peer);
+  }
 
-  /// Lets every connection finish what it is doing and close. Calls `on_empty` when none is left.
-  void drain(std::function<void()> on_empty);
-
-  size_t connection_count() const;
+  ingress::Clients& clients() { return clients_; }
 
  private:
+  std::shared_ptr<request::Frontend::Balancers> make_balancers(const Snapshot& snapshot) const;
   tls::ListenerMetrics* tls_metrics_for(const config::Listener& listener);
-  std::shared_ptr<Frontend> successor_of(const Frontend& frontend) const;
+  std::shared_ptr<request::Frontend> successor_of(const request::Frontend& frontend) const;
 
   // By listener name. Never removed, because connections outlive configurations.
   std::map<std::string, std::unique_ptr<tls::ListenerMetrics>> tls_metrics_;
-  std::unique_ptr<WorkerServices> worker_;
-  std::vector<std::shared_ptr<Frontend>> frontends_;
-  bool draining_ = false;
+  request::WorkerServices services_;
+  std::shared_ptr<request::Frontend::Balancers> balancers_;
+  std::vector<std::shared_ptr<request::Frontend>> frontends_;
+  ingress::Clients clients_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::runtime

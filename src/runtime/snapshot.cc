@@ -1,45 +1,68 @@
 #include "runtime/snapshot.h"
 
-namespace twostep::proxy {
+#include "request/dispatcher.h"
+
+namespace twostep::runtime {
 namespace {
 
-constexpr metrics::Family kBackendUp{
-    "twostep_backend_up", "Whether a server is healthy; for a host name, whether any of its addresses is.",
-    metrics::Type::kGauge};
+using Servers = std::shared_ptr<upstream::ServerSet>;
+
+/// An upstream that has not changed stays the same object, which keeps its connections and TLS sessions.
+Result<Servers> renew_servers(const config::Upstream& configured, http::Limits limits,
+                              const Servers& earlier) {
+  if (earlier && configured == *earlier->settings() && limits == earlier->settings()->limits) return earlier;
+  return upstream::Settings::make(configured, limits)
+      .map([&](const std::shared_ptr<const upstream::Settings>& settings) {
+        auto servers = std::make_shared<upstream::ServerSet>(settings, earlier.get());
+        if (servers->has_unresolved_names()) servers->refresh();
+        return servers;
+      });
+}
+
+Result<> add_listeners(Snapshot& next) {
+  return TlsContexts::make(*next.config, next.state).map([&](TlsContexts&& contexts) {
+    next.tls = std::move(contexts);
+    for (const auto& context : next.tls.by_listener) {
+      next.dispatchers.push_back(
+          std::make_shared<request::Dispatcher>(next.config, next.dispatchers.size(), context));
+    }
+  });
+}
+
+Result<> add_access_log(Snapshot& next) {
+  const std::string& destination = next.config->log.access;
+  if (destination.empty()) return {};
+  return next.state.keep<log::Sink>(destination, [&] { return log::Sink::open(destination); })
+      .map([&](const std::shared_ptr<log::Sink>& sink) { next.access_log = sink; });
+}
+
+Result<> add_upstreams(Snapshot& next) {
+  for (const config::Upstream& configured : next.config->upstreams) {
+    const auto servers = next.state.renew<upstream::ServerSet>(configured.name, [&](const Servers& earlier) {
+      return renew_servers(configured, next.config->limits.http(), earlier);
+    });
+    if (!servers) return fail("upstream {}: {}", configured.name, servers.error());
+    next.upstreams.push_back(*servers);
+  }
+  return {};
+}
 
 }  // namespace
 
-Snapshot::Snapshot(std::shared_ptr<const config::Config> config, std::shared_ptr<log::Sink> access_log,
-                   const Snapshot* previous)
-    : config_(std::move(config)),
-      access_log_(std::move(access_log)),
-      census_(previous != nullptr ? previous->census_ : std::make_shared<Census>()) {
-  for (const config::Listener& listener : config_->listeners)
-    routers_.emplace_back(listener, config_->upstreams);
-
-  StringMap<const ServerSet*> earlier;
-  if (previous != nullptr) {
-    for (const auto& servers : previous->upstreams_) earlier[servers->upstream()->name] = servers.get();
-  }
-  for (const config::Upstream& upstream : config_->upstreams) {
-    auto servers = std::make_shared<ServerSet>(std::shared_ptr<const config::Upstream>(config_, &upstream),
-                                               earlier[upstream.name]);
-    if (servers->has_unresolved_names()) servers->refresh();
-    upstreams_.push_back(std::move(servers));
-  }
+Result<std::shared_ptr<const Snapshot>> Snapshot::prepare(std::shared_ptr<const config::Config> config,
+                                                          const Snapshot* previous,
+                                                          const std::function<Result<>()>& before_writing) {
+  const auto next = std::make_shared<Snapshot>();
+  next->config = std::move(config);
+  if (previous != nullptr) next->state = previous->state.successor();
+  return add_listeners(*next)
+      .and_then([&] { return add_upstreams(*next); })
+      .and_then([&] { return before_writing ? before_writing() : Result<>(); })
+      .and_then([&] { return add_access_log(*next); })
+      .map([&] {
+        next->state.drop_unclaimed();
+        return std::shared_ptr<const Snapshot>(next);
+      });
 }
 
-void Snapshot::report(metrics::Registry& scrape) const {
-  for (const auto& servers : upstreams_) {
-    const config::Upstream& upstream = *servers->upstream();
-    const auto up = [&](const config::Server& server) -> metrics::Value& {
-      return scrape.value(kBackendUp, {{"upstream", upstream.name}, {"server", server.label}});
-    };
-    for (const config::Server& configured : upstream.servers) up(configured).set(0);
-    for (const Server& server : servers->servers()) {
-      if (server.health->healthy()) up(*server.configured).set(1);
-    }
-  }
-}
-
-}  // namespace twostep::proxy
+}  // namespace twostep::runtime

@@ -1,47 +1,34 @@
 #pragma once
 
-#include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "base/log.h"
-#include "config/config.h"
-#include "metrics/registry.h"
-#include "request/routing/router.h"
+#include "runtime/tls_contexts.h"
 #include "upstream/server_set.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
+class Dispatcher;
+}
 
-/// What `limits` caps across all workers. It changes per connection, never per request.
-struct Census {
-  std::atomic<size_t> connections = 0;
-  std::atomic<size_t> handshakes = 0;
+namespace twostep::runtime {
+
+/// One configuration, with all that is slow to make for it. Shared by all workers.
+struct Snapshot {
+  /// Reads files and resolves new host names, so it blocks. It takes over what it can from `previous`, which
+  /// may be null, and changes nothing there. `before_writing` is called before any file is opened for
+  /// writing.
+  static Result<std::shared_ptr<const Snapshot>> prepare(
+      std::shared_ptr<const config::Config> config, const Snapshot* previous,
+      const std::function<Result<>()>& before_writing = {});
+
+  std::shared_ptr<const config::Config> config;
+  SharedState state;
+  TlsContexts tls;
+  std::vector<std::shared_ptr<const request::Dispatcher>> dispatchers;  // By listener.
+  std::vector<std::shared_ptr<upstream::ServerSet>> upstreams;
+  std::shared_ptr<log::Sink> access_log;  // Null when it is off.
 };
 
-/// One configuration, made ready to serve. Shared by all workers.
-class Snapshot {
- public:
-  /// Builds the routing tables and resolves new host names, so it blocks. Servers that `previous` also had
-  /// keep their health and their last good addresses. `access_log` and `previous` may be null.
-  Snapshot(std::shared_ptr<const config::Config> config, std::shared_ptr<log::Sink> access_log,
-           const Snapshot* previous);
-
-  const config::Config& config() const { return *config_; }
-  const Router& router(size_t listener) const { return routers_[listener]; }
-  const std::vector<std::shared_ptr<ServerSet>>& upstreams() const { return upstreams_; }
-  log::Sink* access_log() const { return access_log_.get(); }
-  const std::shared_ptr<Census>& census() const { return census_; }
-  http::Limits http_limits() const { return {config_->limits.header_bytes, config_->limits.header_count}; }
-
-  /// Adds the backends' health to a scrape.
-  void report(metrics::Registry& scrape) const;
-
- private:
-  std::shared_ptr<const config::Config> config_;
-  std::shared_ptr<log::Sink> access_log_;
-  std::shared_ptr<Census> census_;
-  std::vector<Router> routers_;
-  std::vector<std::shared_ptr<ServerSet>> upstreams_;
-};
-
-}  // namespace twostep::proxy
+}  // namespace twostep::runtime

@@ -1,8 +1,6 @@
 #include "upstream/attempts.h"
 
-#include "request/worker_services.h"
-
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 constexpr metrics::Family kBackendFailures{
@@ -45,56 +43,54 @@ bool shows_ill_health(const BackendError& error) {
 
 }  // namespace
 
-bool Attempts::next(Balancer& balancer, const ConnectionPool* preferred) {
+bool Attempts::next(const ConnectionPool* preferred) {
   release();
-  auto chosen = balancer.pick(tried_, preferred);
-  if (!chosen) return false;
+  auto chosen = balancer_.pick(tried_, preferred);
+  if (!chosen) {
+    if (tried_.empty()) {
+      reporter_.log.write(reporter_.loop.now(), log::Level::kWarning, "no healthy backend",
+                          {{"upstream", settings().name}});
+    }
+    return false;
+  }
   pool_ = std::move(chosen);
-  ++pool_->load;
+  ++pool_->load();
   loading_ = true;
   return true;
 }
 
 void Attempts::release() {
-  if (std::exchange(loading_, false)) --pool_->load;
+  if (std::exchange(loading_, false)) --pool_->load();
 }
 
 void Attempts::note_success() {
   pool_->server().health->note_success();
-  pool_->server().report_health(*pool_->upstream());
+  pool_->server().report_health(*pool_->settings());
 }
 
-void Attempts::note_exhausted(WorkerServices& worker, const Balancer& balancer) const {
-  if (!tried_.empty()) return;
-  worker.backend_log().write(worker.loop().now(), log::Level::kWarning, "no healthy backend",
-                             {{"upstream", balancer.upstream().name}});
-}
-
-void Attempts::note_failure(WorkerServices& worker, const BackendError& error, std::string_view request_id,
-                            bool will_retry) {
+void Attempts::note_failure(const BackendError& error, std::string_view request_id, bool will_retry) {
   const Server& server = pool_->server();
-  const std::string_view upstream = pool_->upstream()->name;
   if (error.blame == Blame::kBackend) {
-    worker.registry()
-        .value(kBackendFailures, {{"upstream", upstream},
+    reporter_.registry
+        .value(kBackendFailures, {{"upstream", settings().name},
                                   {"server", server.configured->label},
                                   {"reason", reason_label(error.fault)}})
         .add();
   }
   if (is_routine(error.fault) && will_retry) return;
 
-  const Instant now = worker.loop().now();
+  const Instant now = reporter_.loop.now();
   tried_.push_back(server.health.get());
-  worker.backend_log().write(now, log::Level::kWarning,
-                             error.blame == Blame::kBackend ? "backend failed" : "request failed",
-                             {{"upstream", upstream},
-                              {"backend", to_string(server.address)},
-                              {"cause", error.text},
-                              {"request_id", request_id},
-                              {"blame", blame_label(error.blame)}});
+  reporter_.log.write(now, log::Level::kWarning,
+                      error.blame == Blame::kBackend ? "backend failed" : "request failed",
+                      {{"upstream", settings().name},
+                       {"backend", to_string(server.address)},
+                       {"cause", error.text},
+                       {"request_id", request_id},
+                       {"blame", blame_label(error.blame)}});
   if (!shows_ill_health(error)) return;
   server.health->note_failure(now, never_connected(error.fault));
-  server.report_health(*pool_->upstream(), error.text);
+  server.report_health(settings(), error.text);
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -5,7 +5,7 @@
 
 #include "net/stream.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// How a try at a backend went wrong, which decides whether another is safe.
 enum class Fault : uint8_t {
@@ -42,8 +42,10 @@ struct BackendError {
             failure.is_shortage ? Blame::kProxy : Blame::kBackend};
   }
 
+  static BackendError connect_timeout() { return {Fault::kConnectTimeout, "timed out while connecting"}; }
+
   /// The same, met on a pooled connection before any answer came.
   BackendError on_reuse() const { return {fault == Fault::kClosed ? Fault::kStale : fault, text, blame}; }
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -4,36 +4,25 @@
 
 #include "base/bytes.h"
 #include "base/time.h"
-#include "http/message.h"
+#include "http/response_sink.h"
 #include "upstream/backend_error.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// Takes one request to a backend and brings the response back, in either HTTP version.
-/// No method calls the listener with an error or a response; those come from the loop.
+/// No method calls the handler; all news comes from the loop.
 class Carrier {
  public:
-  class Handler {
+  class Handler : public http::ResponseSink {
    public:
     /// The carrier was not `ready`, and now is.
     virtual void on_connected() = 0;
 
-    /// Any interim responses, then the final one, its body, and always its end.
-    virtual void on_response(http::Response& response) = 0;
-    virtual void on_response_body(Bytes data) = 0;
-    virtual void on_response_end(const http::Headers& trailers) = 0;
-
     /// Some of the request has gone out, and there may be room for more.
     virtual void on_backend_drained() = 0;
 
-    /// The listener must `release` the carrier.
+    /// The handler must `release` the carrier.
     virtual void on_backend_error(const BackendError& error) = 0;
-
-    /// How much of the response's body can be taken now. At zero the carrier waits for `resume`.
-    virtual size_t response_room() const = 0;
-
-    /// See `Downstream::admit_wide_window`.
-    virtual bool admit_wide_window() { return false; }
 
    protected:
     ~Handler() = default;
@@ -61,4 +50,4 @@ class Carrier {
   ~Carrier() = default;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

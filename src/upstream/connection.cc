@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 // Only one client can use such a connection, and it may have left.
@@ -12,14 +12,20 @@ constexpr Duration kProxyHeaderIdleTimeout = std::chrono::seconds(2);
 
 Connection::Connection(ConnectionPool& pool, const Caller& caller)
     : pool_(&pool),
-      upstream_(pool.upstream_),
-      limits_(pool.limits_),
+      settings_(pool.settings_),
       stream_(pool.loop_, this),
       timer_(pool.loop_, [this] { on_timeout(); }),
       handshake_(pool.dial(stream_, caller.peer)),
       owner_(caller.owner()),
       sharing_(caller.sharing) {
-  timer_.start(caller.connect_timeout);
+  extend_connect_timeout(caller.connect_timeout);
+}
+
+void Connection::extend_connect_timeout(Duration timeout) {
+  const Instant deadline = stream_.loop().now() + timeout;
+  if (deadline <= connect_deadline_) return;
+  connect_deadline_ = deadline;
+  timer_.start(timeout);
 }
 
 void Connection::on_ready() {
@@ -34,7 +40,8 @@ void Connection::on_failure(const net::Stream::Failure& failure) {
 }
 
 void Connection::on_timeout() {
-  ready_ ? leave() : lose({Fault::kConnectTimeout, "timed out while connecting"});
+  if (ready_) return leave();
+  lose(BackendError::connect_timeout());
 }
 
 void Connection::set_available(bool available) {
@@ -49,8 +56,8 @@ void Connection::set_available(bool available) {
 
 Duration Connection::idle_timeout() const {
   if (sharing_ == Sharing::kSingleUse) return {};
-  if (sharing_ == Sharing::kProxyHeader) return std::min(kProxyHeaderIdleTimeout, upstream_->idle_timeout);
-  return upstream_->idle_timeout;
+  if (sharing_ == Sharing::kProxyHeader) return std::min(kProxyHeaderIdleTimeout, settings_->idle_timeout);
+  return settings_->idle_timeout;
 }
 
 void Connection::set_idle(bool idle) {
@@ -96,4 +103,4 @@ void Connection::lose(const BackendError& error) {
   on_lost(error);
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -6,14 +6,14 @@
 #include "upstream/carrier.h"
 #include "upstream/connection_pool.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// What connections to a backend share in both HTTP versions: connecting, and their place in the pool.
 class Connection : public net::Retirable, public SetMember, protected net::Stream::Handler {
  public:
   /// Whether it can take another request.
   virtual bool has_room() const = 0;
-  virtual Carrier& lend(Carrier::Handler& handler) = 0;
+  virtual Carrier& lend(Carrier::Handler& handler, const Caller& caller) = 0;
 
   /// Closes a connection that carries nothing, with any farewell that its protocol has.
   virtual void leave();
@@ -33,7 +33,10 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   /// The connection has been closed; those who use it must be told.
   virtual void on_lost(const BackendError& error) = 0;
 
-  /// Puts the connection on the backend's list for lending, or takes it off.
+  /// Goes on connecting for at least that long.
+  void extend_connect_timeout(Duration timeout);
+
+  /// Puts the connection on the pool's list for lending, or takes it off.
   void set_available(bool available);
 
   /// Starts or stops the wait after which an unused connection leaves.
@@ -45,12 +48,12 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   /// Tells later connections how many streams the server takes, unless it is zero.
   void remember_stream_limit(size_t limit);
 
-  /// Closes and retires the connection. It must not touch its backend afterwards.
+  /// Closes and retires the connection. It must not touch its pool afterwards.
   void close();
   void lose(const BackendError& error);
 
-  const config::Upstream& upstream() const { return *upstream_; }
-  const http::Limits& limits() const { return limits_; }
+  const Settings& settings() const { return *settings_; }
+  const http::Limits& limits() const { return settings_->limits; }
   net::Stream& stream() { return stream_; }
   const net::Stream& stream() const { return stream_; }
 
@@ -61,11 +64,11 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   Duration idle_timeout() const;
 
   ConnectionPool* pool_;
-  std::shared_ptr<const config::Upstream> upstream_;
-  http::Limits limits_;
+  std::shared_ptr<const Settings> settings_;
   net::Stream stream_;
   net::Timer timer_;
   std::unique_ptr<tls::Handshake> handshake_;
+  Instant connect_deadline_;
   std::optional<Instant> quiet_since_;
   uint64_t owner_;
   Sharing sharing_;
@@ -73,4 +76,4 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   bool available_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

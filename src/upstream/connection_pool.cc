@@ -7,13 +7,13 @@
 #include "upstream/http1_connection.h"
 #include "upstream/http2_connection.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 // Half the shortest idle timeout in common use, gunicorn's, which leaves a second for the round trip.
 constexpr Duration kRecent = std::chrono::seconds(1);
 
-void write_proxy_header(config::ProxyProtocol version, const Peer* peer, Buffer& out) {
+void write_proxy_header(config::ProxyProtocol version, const net::Peer* peer, Buffer& out) {
   std::optional<net::RelayedEnds> ends;
   if (peer != nullptr && peer->address && peer->local) ends = {*peer->address, *peer->local};
   if (version == config::ProxyProtocol::kV1) return net::write_proxy_v1(ends, out);
@@ -34,10 +34,9 @@ void write_proxy_header(config::ProxyProtocol version, const Peer* peer, Buffer&
 
 }  // namespace
 
-ConnectionPool::ConnectionPool(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream,
-                               Server server, http::Limits limits)
-    : loop_(loop), upstream_(std::move(upstream)), server_(std::move(server)), limits_(limits) {
-  if (upstream_->tls) sessions_ = std::make_shared<tls::SessionCache>();
+ConnectionPool::ConnectionPool(net::Loop& loop, std::shared_ptr<const Settings> settings, Server server)
+    : loop_(loop), settings_(std::move(settings)), server_(std::move(server)) {
+  if (settings_->tls) sessions_ = std::make_shared<tls::SessionCache>();
 }
 
 ConnectionPool::~ConnectionPool() {
@@ -61,29 +60,29 @@ Connection* ConnectionPool::find_pooled(const Caller& caller) {
   return nullptr;
 }
 
-void ConnectionPool::close_connections_of(const Peer& client) {
+void ConnectionPool::close_connections_of(const net::Peer& client) {
   if (const auto owned = available_.extract(client.id)) {
     for (Connection* connection : owned.mapped()) connection->leave();
   }
 }
 
 Carrier& ConnectionPool::open(Carrier::Handler& handler, const Caller& caller) {
-  if (Connection* pooled = find_pooled(caller)) return pooled->lend(handler);
-  if (upstream_->protocol == config::Protocol::kHttp2) {
-    return connections_.add(std::make_unique<Http2Connection>(*this, caller)).lend(handler);
+  if (Connection* pooled = find_pooled(caller)) return pooled->lend(handler, caller);
+  if (settings_->protocol == config::Protocol::kHttp2) {
+    return connections_.add(std::make_unique<Http2Connection>(*this, caller)).lend(handler, caller);
   }
-  return connections_.add(std::make_unique<Http1Connection>(*this, caller)).lend(handler);
+  return connections_.add(std::make_unique<Http1Connection>(*this, caller)).lend(handler, caller);
 }
 
-std::unique_ptr<tls::Handshake> ConnectionPool::dial(net::Stream& stream, const Peer* peer) {
+std::unique_ptr<tls::Handshake> ConnectionPool::dial(net::Stream& stream, const net::Peer* peer) {
   Buffer preamble;
-  if (upstream_->proxy_protocol != config::ProxyProtocol::kOff) {
-    write_proxy_header(upstream_->proxy_protocol, peer, preamble);
+  if (settings_->proxy_protocol != config::ProxyProtocol::kOff) {
+    write_proxy_header(settings_->proxy_protocol, peer, preamble);
   }
-  auto handshake = upstream_->tls ? upstream_->tls->connect(server_.host(), sessions_) : nullptr;
-  if (!upstream_->tls_settings.require_close_notify) stream.waive_close_notify();
+  auto handshake = settings_->tls ? settings_->tls_context->connect(server_.host(), sessions_) : nullptr;
+  if (settings_->tls && !settings_->tls->require_close_notify) stream.waive_close_notify();
   stream.connect(server_.address, preamble.bytes(), handshake.get());
   return handshake;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -14,7 +14,7 @@ namespace twostep::tls {
 class SessionCache;
 }
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 class Connection;
 
@@ -35,7 +35,7 @@ enum class Reuse : uint8_t {
 
 /// On whose behalf, and how, a connection is wanted.
 struct Caller {
-  const Peer* peer = nullptr;  // Null for a health check.
+  const net::Peer* peer = nullptr;  // Null for a health check.
   Duration connect_timeout{};
   Sharing sharing = Sharing::kAnyone;
   Reuse reuse = Reuse::kAny;
@@ -47,26 +47,27 @@ struct Caller {
 /// One worker's connections to one server.
 class ConnectionPool {
  public:
-  ConnectionPool(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
-                 http::Limits limits);
+  ConnectionPool(net::Loop& loop, std::shared_ptr<const Settings> settings, Server server);
   ~ConnectionPool();
 
   /// A carrier on a pooled connection if one is free, and otherwise on a new one.
   Carrier& open(Carrier::Handler& handler, const Caller& caller);
 
   /// Closes the pooled connections that only that client could use.
-  void close_connections_of(const Peer& client);
+  void close_connections_of(const net::Peer& client);
 
   /// Connects `stream`, with the PROXY header and TLS that the upstream asks for. Keep the handshake, if
-  /// there is one, until the stream is ready, and the upstream for as long as the stream.
-  std::unique_ptr<tls::Handshake> dial(net::Stream& stream, const Peer* peer);
+  /// there is one, until the stream is ready, and the settings for as long as the stream.
+  std::unique_ptr<tls::Handshake> dial(net::Stream& stream, const net::Peer* peer);
 
-  const std::shared_ptr<const config::Upstream>& upstream() const { return upstream_; }
+  const std::shared_ptr<const Settings>& settings() const { return settings_; }
   const Server& server() const { return server_; }
 
-  /// The pool's reckoning: requests and tunnels in progress, and the claim on the next tie.
-  uint32_t load = 0;
-  int64_t credit = 0;
+  /// The worker's requests and tunnels in progress at the server.
+  uint32_t& load() const { return *load_; }
+
+  /// For the pool that replaces `earlier` when the settings change.
+  void share_load_with(const ConnectionPool& earlier) { load_ = earlier.load_; }
 
   /// The streams that a new HTTP/2 connection may open before it has heard the server's limit.
   static constexpr size_t kUsualStreamLimit = 100;
@@ -78,13 +79,13 @@ class ConnectionPool {
   Connection* find_pooled(const Caller& caller);
 
   net::Loop& loop_;
-  std::shared_ptr<const config::Upstream> upstream_;
+  std::shared_ptr<const Settings> settings_;
   Server server_;
-  http::Limits limits_;
+  std::shared_ptr<uint32_t> load_ = std::make_shared<uint32_t>();
   std::shared_ptr<tls::SessionCache> sessions_;
   OwnedSet<Connection> connections_;
   // By owner. The last is used first, so that spare ones time out.
   std::unordered_map<uint64_t, std::vector<Connection*>> available_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -1,8 +1,8 @@
 #include "upstream/fetch.h"
 
-#include "request/worker_services.h"
+#include "http/syntax.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 // A longer body is streamed and forgotten, and so is sent only once.
@@ -10,10 +10,11 @@ constexpr size_t kLongestKeptBody = 64 << 10;
 
 constexpr uint8_t kMostRefusals = 3;
 
+bool hung_up(Fault fault) { return fault == Fault::kStale || fault == Fault::kClosed; }
+
 }  // namespace
 
-void Fetch::start(Balancer& balancer, const Peer& peer, Logins* logins, Duration connect_timeout) {
-  balancer_ = &balancer;
+void Fetch::start(const net::Peer& peer, Logins* logins, Duration connect_timeout) {
   logins_ = logins;
   caller_ = {.peer = &peer, .connect_timeout = connect_timeout};
   try_next_server();
@@ -22,12 +23,12 @@ void Fetch::start(Balancer& balancer, const Peer& peer, Logins* logins, Duration
 Sharing Fetch::sharing_needed(bool has_logged_in) const {
   if (has_logged_in) return Sharing::kLogin;
   if (logs_connection_in(request_.headers)) return logins_ != nullptr ? Sharing::kLogin : Sharing::kSingleUse;
-  return balancer_->upstream().proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
-                                                                             : Sharing::kAnyone;
+  return attempts_.settings().proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
+                                                                            : Sharing::kAnyone;
 }
 
 /// RFC 9110 §9.2.2. Only once, so that a request that crashes its backend does not get to visit them all.
-bool Fetch::can_be_replayed() const { return repeatable_ && !replayed_ && request_.is_idempotent(); }
+bool Fetch::can_be_replayed() const { return replay_ == Replay::kPossible && request_.is_idempotent(); }
 
 bool Fetch::must_not_race() const {
   const bool body_fits =
@@ -39,41 +40,37 @@ bool Fetch::must_not_race() const {
 }
 
 void Fetch::try_next_server() {
-  const auto logged_in_at = logins_ != nullptr ? logins_->find(balancer_->upstream()) : nullptr;
-  if (!attempts_.next(*balancer_, logged_in_at.get())) {
-    attempts_.note_exhausted(worker_, *balancer_);
-    return handler_.on_fetch_failed(status_if_exhausted_);
-  }
+  const auto logged_in_at = logins_ != nullptr ? logins_->find(attempts_.settings()) : nullptr;
+  if (!attempts_.next(logged_in_at.get())) return handler_.on_failure(status_if_exhausted_);
   caller_.sharing = sharing_needed(attempts_.pool() == logged_in_at);
   if (caller_.sharing == Sharing::kLogin) logins_->add(attempts_.pool());
   if (caller_.reuse == Reuse::kAny && must_not_race()) caller_.reuse = Reuse::kRecent;
+  state_ = State::kConnecting;
   carrier_ = &attempts_.pool()->open(*this, caller_);
-  carrier_->ready() ? on_connected() : handler_.on_fetch_progress();
+  if (carrier_->ready()) return on_connected();
+  handler_.on_progress();
 }
 
 void Fetch::on_connected() {
-  sent_head_ = true;
+  state_ = State::kConnected;
   carrier_->send_head(request_);
   if (request_.has_body) send_kept();
-  handler_.on_fetch_progress();
+  handler_.on_progress();
 }
 
 void Fetch::send_kept() {
-  // Moved aside, since sending may come back to this object.
-  Buffer body = std::move(kept_);
-  if (!body.empty()) carrier_->send_body(body.bytes());
-  if (trailers_ && active()) carrier_->send_end(*trailers_);
-  if (body.size() > kLongestKeptBody) repeatable_ = false;
-  if (repeatable_) kept_ = std::move(body);
+  if (!kept_.empty()) carrier_->send_body(kept_.bytes());
+  if (trailers_) carrier_->send_end(*trailers_);
+  if (kept_.size() > kLongestKeptBody) replay_ = Replay::kImpossible;
+  if (replay_ == Replay::kImpossible) kept_.clear();
 }
 
 void Fetch::send_body(Bytes data) {
-  if (!active()) return;
   if (!passes_body()) return kept_.append(data);
-  if (repeatable_ && kept_.size() + data.size() <= kLongestKeptBody) {
+  if (replay_ != Replay::kImpossible && kept_.size() + data.size() <= kLongestKeptBody) {
     kept_.append(data);
   } else {
-    repeatable_ = false;
+    replay_ = Replay::kImpossible;
     kept_.clear();
   }
   carrier_->send_body(data);
@@ -84,73 +81,92 @@ void Fetch::send_end(const http::Headers& trailers) {
   if (passes_body()) carrier_->send_end(trailers);
 }
 
-void Fetch::switch_protocols() {
-  switched_ = true;
-  send_kept();
-}
-
-size_t Fetch::room() const { return sent_head_ ? carrier_->room() : 0; }
+size_t Fetch::room() const { return state_ == State::kConnected ? carrier_->room() : 0; }
 
 void Fetch::resume() {
-  if (sent_head_ && !response_ended_) carrier_->resume();
+  if (state_ == State::kConnected && !response_ended_) carrier_->resume();
 }
 
 std::optional<Duration> Fetch::time_since_delivery() const {
-  return sent_head_ ? carrier_->time_since_delivery() : std::nullopt;
+  return state_ == State::kConnected ? carrier_->time_since_delivery() : std::nullopt;
 }
 
-void Fetch::on_response(http::Response& response) {
-  repeatable_ = false;
+/// RFC 9110 §7.8. Returns what is wrong, if the backend's answer does not fit the request's upgrade.
+std::optional<std::string_view> Fetch::check_switch(http::Response& response) const {
+  if (response.status != http::kSwitchingProtocols) {
+    // To a CONNECT, any success would mean that the WebSocket is open.
+    if (request_.is_extended_connect() && response.status / 100 == 2) {
+      return "answered a WebSocket request without switching";
+    }
+    return std::nullopt;
+  }
+  std::string_view chosen = response.upgrade;
+  if (request_.upgrade.empty() || !http::list_contains(request_.upgrade, http::take_element(chosen))) {
+    return "switched to a protocol that was not asked for";
+  }
+  if (request_.is_extended_connect()) response.headers.remove("sec-websocket-accept");
+  return std::nullopt;
+}
+
+void Fetch::write_head(http::Response& response) {
+  replay_ = Replay::kImpossible;
   if (request_.has_body) kept_.clear();
   if (caller_.sharing == Sharing::kLogin) logins_->note_answer(response.status);
   // A head proves that a suspect is back, but not that a server has stopped dying in its bodies.
   if (!attempts_.pool()->server().health->healthy()) attempts_.note_success();
-  handler_.on_response(response);
+  if (const auto problem = check_switch(response)) {
+    blame({Fault::kUpgrade, std::string(*problem)});
+    return handler_.on_failure(502);
+  }
+  switched_ = response.status == http::kSwitchingProtocols;
+  handler_.write_head(response);
+  if (!switched_ || state_ != State::kConnected) return;
+  send_kept();
+  handler_.on_progress();
 }
 
-void Fetch::on_response_end(const http::Headers& trailers) {
+void Fetch::write_end(http::Headers& trailers) {
   response_ended_ = true;
   attempts_.note_success();
-  handler_.on_response_end(trailers);
+  handler_.write_end(trailers);
 }
 
 bool Fetch::may_retry(Fault fault) const {
   if (never_connected(fault)) return true;
-  if (fault == Fault::kUnprocessed) return repeatable_ && refusals_ < kMostRefusals;
-  return (fault == Fault::kStale || fault == Fault::kClosed) && can_be_replayed();
+  if (fault == Fault::kUnprocessed) return replay_ != Replay::kImpossible && refusals_ < kMostRefusals;
+  return hung_up(fault) && can_be_replayed();
 }
 
 void Fetch::on_backend_error(const BackendError& reported) {
   if (response_ended_) {
     // Having answered, a backend is free not to hear the rest.
     stop();
-    return handler_.on_fetch_progress();
+    return handler_.on_progress();
   }
   BackendError error = reported;
-  const bool hung_up = error.fault == Fault::kStale || error.fault == Fault::kClosed;
-  if (hung_up && handler_.client_provoked_close()) error.blame = Blame::kClient;
+  if (hung_up(error.fault) && handler_.client_provoked_close()) error.blame = Blame::kClient;
   status_if_exhausted_ = error.fault == Fault::kConnectTimeout ? 504 : 502;
   if (!may_retry(error.fault)) {
     blame(error);
-    return handler_.on_fetch_failed(status_if_exhausted_);
+    return handler_.on_failure(status_if_exhausted_);
   }
-  attempts_.note_failure(worker_, error, request_id_, true);
+  attempts_.note_failure(error, request_id_, /*will_retry=*/true);
   stop();
-  replayed_ |= hung_up;
+  if (hung_up(error.fault)) replay_ = Replay::kOnlyIfUnprocessed;
   if (error.fault == Fault::kUnprocessed) ++refusals_;
   if (error.fault == Fault::kStale) caller_.reuse = Reuse::kNone;
   try_next_server();
 }
 
 void Fetch::blame(const BackendError& error) {
-  attempts_.note_failure(worker_, error, request_id_, false);
+  attempts_.note_failure(error, request_id_, /*will_retry=*/false);
   stop();
 }
 
 void Fetch::stop() {
-  sent_head_ = false;
+  if (std::exchange(state_, State::kStopped) == State::kStopped) return;
   attempts_.release();
-  if (active()) std::exchange(carrier_, nullptr)->release();
+  std::exchange(carrier_, nullptr)->release();
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 // A suspect rests for 1, 2, 4 and then 8 seconds between tries.
@@ -18,13 +18,23 @@ Health::Standing Health::standing(Instant now) const {
 void Health::note_failure(Instant now, bool could_not_connect) {
   // All that was in flight fails together, and is one piece of evidence.
   if (now < suspect_until_.load(kRelaxed)) return;
-  const uint32_t strikes = std::clamp(strikes_.load(kRelaxed) + 1, could_not_connect ? kStrikesToSuspect : 1,
-                                      kStrikesToSuspect + kMostDoublings);
-  strikes_.store(strikes, kRelaxed);
   unreachable_.store(could_not_connect, kRelaxed);
   on_probation_.store(false, kRelaxed);
+  set_strikes(std::max(strikes_.load(kRelaxed) + 1, could_not_connect ? kStrikesToSuspect : 1), now);
+}
+
+void Health::set_strikes(uint32_t strikes, Instant now) {
+  strikes = std::min(strikes, kStrikesToSuspect + kMostDoublings);
+  strikes_.store(strikes, kRelaxed);
   if (strikes < kStrikesToSuspect) return;
   suspect_until_.store(now + std::chrono::seconds(1 << (strikes - kStrikesToSuspect)), kRelaxed);
+}
+
+void Health::restore(const Record& record, Instant now) {
+  set_strikes(record.strikes, now);
+  failed_checks_.store(record.failed_checks, kRelaxed);
+  unreachable_.store(record.unreachable, kRelaxed);
+  reported_healthy_.store(healthy(), kRelaxed);
 }
 
 void Health::note_success() {
@@ -46,4 +56,4 @@ std::optional<bool> Health::take_change() {
   return changed ? std::optional(is_healthy) : std::nullopt;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

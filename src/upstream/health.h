@@ -6,7 +6,7 @@
 
 #include "base/time.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// Whether one server is worth trying. Shared by all workers, which only read it while all is well.
 class Health {
@@ -40,6 +40,15 @@ class Health {
   /// Notes a health check. Two failures in a row take the server down, and one success brings it back.
   void note_check(bool passed);
 
+  /// What one process hands to the next.
+  struct Record {
+    uint32_t strikes = 0;
+    uint32_t failed_checks = 0;
+    bool unreachable = false;
+  };
+  Record record() const { return {strikes_.load(kRelaxed), failed_checks_.load(kRelaxed), unreachable()}; }
+  void restore(const Record& record, Instant now);
+
   /// For a server that is no longer checked.
   void forget_checks() { failed_checks_.store(0, kRelaxed); }
 
@@ -47,6 +56,7 @@ class Health {
   static constexpr auto kRelaxed = std::memory_order_relaxed;
   static constexpr uint32_t kStrikesToSuspect = 3;
 
+  void set_strikes(uint32_t strikes, Instant now);
   bool fails_checks() const { return failed_checks_.load(kRelaxed) >= 2; }
 
   // Workers may race on these. A lost update costs at most one more try.
@@ -58,4 +68,4 @@ class Health {
   std::atomic<bool> reported_healthy_ = true;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -1,31 +1,33 @@
 #include "upstream/health_check.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 constexpr size_t kLongestCheckedBody = 64 << 10;
-
-/// A server that took connections and then failed requests has to show more than that it takes connections.
-/// "OPTIONS *" asks nothing of an application (RFC 9110 §9.3.7).
-config::HealthCheck probe_for(const Health& health) {
-  using enum config::HealthCheck::Type;
-  return {.type = health.unreachable() ? kTcp : kHttp, .path = "*", .interval = std::chrono::seconds(1)};
-}
+constexpr Duration kProbeInterval = std::chrono::seconds(1);
 
 }  // namespace
 
-HealthCheck::HealthCheck(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
-                         http::Limits limits)
-    : loop_(loop),
-      upstream_(std::move(upstream)),
-      server_(std::move(server)),
-      settings_(upstream_->health.value_or(probe_for(*server_.health))),
-      limits_(limits),
-      timer_(loop, [this] { on_timer(); }) {
-  timer_.start(is_probe() ? settings_.interval : Duration{});
+HealthCheck::HealthCheck(net::Loop& loop) : loop_(loop), timer_(loop, [this] { on_timer(); }) {}
+
+HealthCheck::~HealthCheck() { hang_up(); }
+
+config::HealthCheck HealthCheck::plan_for(const Settings& settings, const Health& health) {
+  if (settings.health) return *settings.health;
+  // A server that took connections and then failed requests has to show more than that it takes connections.
+  // "OPTIONS *" asks nothing of an application (RFC 9110 §9.3.7).
+  using enum config::HealthCheck::Type;
+  return {.type = health.unreachable() ? kTcp : kHttp, .path = "*", .interval = kProbeInterval};
 }
 
-HealthCheck::~HealthCheck() { rest(); }
+void HealthCheck::follow(std::shared_ptr<const Settings> settings, Server server) {
+  if (settings == settings_) return;
+  // The server that a new probe is for has only just failed.
+  const bool is_new_probe = settings_ == nullptr && !settings->health;
+  settings_ = std::move(settings);
+  server_ = std::move(server);
+  if (state_ == State::kResting) timer_.start(is_new_probe ? kProbeInterval : Duration{});
+}
 
 void HealthCheck::on_timer() {
   if (state_ == State::kResting) return begin();
@@ -33,16 +35,14 @@ void HealthCheck::on_timer() {
 }
 
 void HealthCheck::begin() {
-  if (is_probe()) {
-    if (server_.health->healthy()) return rest();
-    settings_ = probe_for(*server_.health);
-  }
+  plan_ = plan_for(*settings_, *server_.health);
+  pool_.emplace(loop_, settings_, server_);
+  if (is_probe() && server_.health->healthy()) return rest();
   state_ = State::kAwaitingVerdict;
   body_size_ = 0;
-  timer_.start(settings_.timeout);
-  pool_.emplace(loop_, upstream_, server_, limits_);
-  if (settings_.type == config::HealthCheck::Type::kHttp) {
-    carrier_ = &pool_->open(*this, {.connect_timeout = settings_.timeout});
+  timer_.start(plan_.timeout);
+  if (plan_.type == config::HealthCheck::Type::kHttp) {
+    carrier_ = &pool_->open(*this, {.connect_timeout = plan_.timeout});
   } else {
     stream_.emplace(loop_, static_cast<net::Stream::Handler*>(this));
     handshake_ = pool_->dial(*stream_, nullptr);
@@ -50,20 +50,22 @@ void HealthCheck::begin() {
 }
 
 void HealthCheck::on_connected() {
+  const auto& tls = pool_->settings()->tls;
+  const Server& server = pool_->server();
   http::Request request;
   request.method = is_probe() ? "OPTIONS" : "GET";
-  request.target = settings_.path;
-  request.authority = settings_.host;
-  if (request.authority.empty()) request.authority = upstream_->tls_settings.server_name;
+  request.target = plan_.path;
+  request.authority = plan_.host;
+  if (request.authority.empty() && tls) request.authority = tls->options.server_name;
   if (request.authority.empty()) {
     request.authority =
-        std::holds_alternative<Endpoint>(server_.address) ? server_.configured->label : "localhost";
+        std::holds_alternative<Endpoint>(server.address) ? server.configured->label : "localhost";
   }
   request.headers.add("User-Agent", "twostep-health-check");
   carrier_->send_head(request);
 }
 
-void HealthCheck::on_response(http::Response& response) {
+void HealthCheck::write_head(http::Response& response) {
   if (response.is_interim()) return;
   const bool passed = is_probe() || (response.status >= 200 && response.status < 400);
   judge(passed ? Result<>() : fail("answered {}", response.status));
@@ -71,7 +73,7 @@ void HealthCheck::on_response(http::Response& response) {
   state_ = State::kReadingBody;
 }
 
-void HealthCheck::on_response_body(Bytes data) {
+void HealthCheck::write_body(Bytes data) {
   body_size_ += data.size();
   if (body_size_ > kLongestCheckedBody) rest();
 }
@@ -92,20 +94,25 @@ void HealthCheck::on_failure(const net::Stream::Failure& failure) {
 }
 
 void HealthCheck::judge(const Result<>& result) {
-  if (!is_probe()) {
+  if (!is_probe() && settings_->health) {
     server_.health->note_check(result.has_value());
   } else if (result) {
     server_.health->note_sign_of_life();
   }
-  server_.report_health(*upstream_, result ? "" : result.error());
+  server_.report_health(*settings_, result ? "" : result.error());
 }
 
-void HealthCheck::rest() {
+void HealthCheck::hang_up() {
   if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->release();
   if (stream_) stream_->close();
   pool_.reset();
-  state_ = State::kResting;
-  timer_.start(settings_.interval);
 }
 
-}  // namespace twostep::proxy
+void HealthCheck::rest() {
+  const bool outdated = pool_->settings() != settings_;
+  hang_up();
+  state_ = State::kResting;
+  timer_.start(outdated ? Duration{} : plan_.interval);
+}
+
+}  // namespace twostep::upstream

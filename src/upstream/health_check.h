@@ -6,7 +6,7 @@
 #include "net/timer.h"
 #include "upstream/connection_pool.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// Checks one server at intervals, on a new connection each time, for as long as it exists.
 ///
@@ -14,24 +14,28 @@ namespace twostep::proxy {
 /// back.
 class HealthCheck final : Carrier::Handler, net::Stream::Handler {
  public:
-  HealthCheck(net::Loop& loop, std::shared_ptr<const config::Upstream> upstream, Server server,
-              http::Limits limits);
+  explicit HealthCheck(net::Loop& loop);
   ~HealthCheck();
+
+  /// Says what to check. New settings are tried as soon as any check under way has ended.
+  void follow(std::shared_ptr<const Settings> settings, Server server);
 
  private:
   enum class State : uint8_t { kResting, kAwaitingVerdict, kReadingBody };
 
-  bool is_probe() const { return !upstream_->health; }
+  static config::HealthCheck plan_for(const Settings& settings, const Health& health);
+  bool is_probe() const { return !pool_->settings()->health; }
   void on_timer();
   void begin();
   void judge(const Result<>& result);
+  void hang_up();
   void rest();
 
   // Type http.
   void on_connected() override;
-  void on_response(http::Response& response) override;
-  void on_response_body(Bytes data) override;
-  void on_response_end(const http::Headers&) override { rest(); }
+  void write_head(http::Response& response) override;
+  void write_body(Bytes data) override;
+  void write_end(http::Headers&) override { rest(); }
   void on_backend_drained() override {}
   void on_backend_error(const BackendError& error) override;
   size_t response_room() const override { return net::Stream::kLargestRead; }
@@ -42,17 +46,18 @@ class HealthCheck final : Carrier::Handler, net::Stream::Handler {
   void on_failure(const net::Stream::Failure& failure) override;
 
   net::Loop& loop_;
-  std::shared_ptr<const config::Upstream> upstream_;
+  std::shared_ptr<const Settings> settings_;
   Server server_;
-  config::HealthCheck settings_;
-  http::Limits limits_;
   net::Timer timer_;
   State state_ = State::kResting;
-  size_t body_size_ = 0;
-  std::optional<ConnectionPool> pool_;  // Present during a check.
+
+  // Of the check under way.
+  config::HealthCheck plan_;
+  std::optional<ConnectionPool> pool_;
   Carrier* carrier_ = nullptr;
   std::unique_ptr<tls::Handshake> handshake_;
   std::optional<net::Stream> stream_;
+  size_t body_size_ = 0;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

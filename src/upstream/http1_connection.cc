@@ -2,9 +2,9 @@
 
 #include "net/http1_output.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
-Carrier& Http1Connection::lend(Carrier::Handler& handler) {
+Carrier& Http1Connection::lend(Carrier::Handler& handler, const Caller&) {
   set_available(false);
   set_idle(false);
   handler_ = &handler;
@@ -20,11 +20,11 @@ void Http1Connection::send_head(const http::Request& request) {
   stream().write(head.bytes());
 }
 
-void Http1Connection::send_body(Bytes data) { write_body(stream(), turn_.request_framing, data); }
+void Http1Connection::send_body(Bytes data) { net::write_body(stream(), turn_.request_framing, data); }
 
 void Http1Connection::send_end(const http::Headers& trailers) {
   turn_.request_done = true;
-  end_body(stream(), turn_.request_framing, trailers);
+  net::end_body(stream(), turn_.request_framing, trailers);
   stream().flush();  // So that `room` tells whether it has all gone.
 }
 
@@ -105,7 +105,7 @@ bool Http1Connection::read_head() {
     turn_.in_body = true;
     turn_.body = http::BodyDecoder(*response);
   }
-  handler_->on_response(*response);
+  handler_->write_head(*response);
   return true;
 }
 
@@ -115,7 +115,7 @@ bool Http1Connection::read_body() {
     lose({Fault::kMalformed, step.error().describe()});
     return false;
   }
-  if (!step->data.empty()) handler_->on_response_body(step->data);
+  if (!step->data.empty()) handler_->write_body(step->data);
   stream().input().consume(step->consumed);
   return step->consumed != 0;
 }
@@ -135,8 +135,8 @@ void Http1Connection::on_end_of_input() {
 void Http1Connection::end_response() {
   turn_.response_done = true;
   turn_.keep_alive &= !turn_.body.was_odd();
-  handler_->on_response_end(turn_.body.trailers());
+  handler_->write_end(turn_.body.trailers());
   if (handler_ != nullptr && stream().write_failed()) lose({Fault::kClosed, "closed after its response"});
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

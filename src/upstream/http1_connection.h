@@ -3,7 +3,7 @@
 #include "http/http1_body.h"
 #include "upstream/connection.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// An HTTP/1.1 connection to a backend. It carries one request at a time.
 class Http1Connection final : public Connection, Carrier {
@@ -11,7 +11,7 @@ class Http1Connection final : public Connection, Carrier {
   Http1Connection(ConnectionPool& pool, const Caller& caller) : Connection(pool, caller) {}
 
   bool has_room() const override { return handler_ == nullptr; }
-  Carrier& lend(Carrier::Handler& handler) override;
+  Carrier& lend(Carrier::Handler& handler, const Caller& caller) override;
 
  private:
   /// The state of one request and its response.
@@ -54,4 +54,4 @@ class Http1Connection final : public Connection, Carrier {
   bool reused_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

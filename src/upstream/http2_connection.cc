@@ -2,7 +2,7 @@
 
 #include "http/http2_stream.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 using http::Http2Error;
 
@@ -15,7 +15,15 @@ class Http2Connection::Call final : public net::Retirable,
   Call(Http2Connection& connection, Carrier::Handler& handler)
       : connection_(connection), handler_(&handler), stream_(connection.session(), *this) {}
 
+  /// Requests that share a connection may differ in how long they wait for it.
+  void await_connection(Duration timeout) {
+    connect_timer_ = std::make_unique<net::Timer>(connection_.stream().loop(),
+                                                  [this] { report(BackendError::connect_timeout()); });
+    connect_timer_->start(timeout);
+  }
+
   void notify_connected() {
+    connect_timer_.reset();
     if (handler_ != nullptr) handler_->on_connected();
   }
 
@@ -40,7 +48,7 @@ class Http2Connection::Call final : public net::Retirable,
     reused_ = connection_.answered_;
     reads_at_start_ = connection_.reads_;
     request_done_ = !request.has_body;
-    turned_away_ = !stream_.send_request(request, connection_.upstream().tls ? "https" : "http");
+    turned_away_ = !stream_.send_request(request, connection_.settings().tls ? "https" : "http");
     connection_.turned_away_ |= turned_away_;
   }
 
@@ -74,18 +82,18 @@ class Http2Connection::Call final : public net::Retirable,
 
   void on_response(http::Response& response) override {
     heard_ = connection_.answered_ = true;
-    if (handler_ != nullptr) handler_->on_response(response);
+    if (handler_ != nullptr) handler_->write_head(response);
   }
 
   void on_body(Bytes data) override {
-    if (handler_ != nullptr) handler_->on_response_body(data);
+    if (handler_ != nullptr) handler_->write_body(data);
     if (handler_ != nullptr) resume();
   }
 
   bool admit_wide_window() override { return handler_ != nullptr && handler_->admit_wide_window(); }
 
   void on_end(http::Headers& trailers) override {
-    if (handler_ != nullptr) handler_->on_response_end(trailers);
+    if (handler_ != nullptr) handler_->write_end(trailers);
   }
 
   void on_refusal(const http::Refusal& refusal) override { report({Fault::kMalformed, refusal.describe()}); }
@@ -111,6 +119,7 @@ class Http2Connection::Call final : public net::Retirable,
   Http2Connection& connection_;
   Carrier::Handler* handler_;
   http::Http2Stream stream_;
+  std::unique_ptr<net::Timer> connect_timer_;
   uint64_t reads_at_start_ = 0;
   bool reused_ = false;
   bool heard_ = false;
@@ -121,7 +130,7 @@ class Http2Connection::Call final : public net::Retirable,
 
 Http2Connection::Http2Connection(ConnectionPool& pool, const Caller& caller)
     : Connection(pool, caller),
-      Http2Link(stream(), http::Http2Session::Role::kClient, limits(), pool.stream_limit) {
+      net::Http2Link(stream(), http::Http2Session::Role::kClient, limits(), pool.stream_limit) {
   set_available(true);
 }
 
@@ -131,10 +140,15 @@ bool Http2Connection::has_room() const {
   return calls_.size() < session().stream_capacity() && !stream().write_failed();
 }
 
-Carrier& Http2Connection::lend(Carrier::Handler& handler) {
+Carrier& Http2Connection::lend(Carrier::Handler& handler, const Caller& caller) {
   set_idle(false);
   ++lent_;
-  return calls_.add(std::make_unique<Call>(*this, handler));
+  Call& call = calls_.add(std::make_unique<Call>(*this, handler));
+  if (!ready()) {
+    extend_connect_timeout(caller.connect_timeout);
+    call.await_connection(caller.connect_timeout);
+  }
+  return call;
 }
 
 void Http2Connection::on_released() {
@@ -198,4 +212,4 @@ void Http2Connection::send_frames() {
   lose({Fault::kClosed, "ended the connection with GOAWAY"});
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

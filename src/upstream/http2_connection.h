@@ -3,16 +3,16 @@
 #include "net/http2_link.h"
 #include "upstream/connection.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// An HTTP/2 connection to a backend. It carries as many requests as the backend allows.
-class Http2Connection final : public Connection, Http2Link {
+class Http2Connection final : public Connection, net::Http2Link {
  public:
   Http2Connection(ConnectionPool& pool, const Caller& caller);
   ~Http2Connection() override;
 
   bool has_room() const override;
-  Carrier& lend(Carrier::Handler& handler) override;
+  Carrier& lend(Carrier::Handler& handler, const Caller& caller) override;
   void leave() override;
 
  private:
@@ -36,4 +36,4 @@ class Http2Connection final : public Connection, Http2Link {
   bool turned_away_ = false;  // Some call could not begin, and has yet to be told.
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 bool logs_connection_in(const http::Headers& headers) {
   for (const http::Field field : headers) {
@@ -18,23 +18,23 @@ void Logins::note_answer(uint16_t status) { challenged_ = status == 401; }
 
 void Logins::add(const std::shared_ptr<ConnectionPool>& pool) {
   std::erase_if(pools_, [&](const std::weak_ptr<ConnectionPool>& earlier) {
-    return earlier.expired() || earlier.lock()->upstream() == pool->upstream();
+    return earlier.expired() || earlier.lock()->settings() == pool->settings();
   });
   pools_.push_back(pool);
 }
 
-std::shared_ptr<ConnectionPool> Logins::find(const config::Upstream& upstream) const {
+std::shared_ptr<ConnectionPool> Logins::find(const Settings& settings) const {
   for (const auto& candidate : pools_) {
     auto pool = candidate.lock();
-    if (pool && pool->upstream().get() == &upstream) return pool;
+    if (pool && pool->settings().get() == &settings) return pool;
   }
   return nullptr;
 }
 
-void Logins::end(const Peer& client) {
+void Logins::end(const net::Peer& client) {
   for (const auto& candidate : pools_) {
     if (const auto pool = candidate.lock()) pool->close_connections_of(client);
   }
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

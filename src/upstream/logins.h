@@ -6,7 +6,7 @@
 #include "http/headers.h"
 #include "upstream/connection_pool.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// Whether a request's credentials log in the connection that carries them, and not just the request, as NTLM
 /// and Negotiate do (RFC 4559 §6).
@@ -18,18 +18,18 @@ class Logins {
   void add(const std::shared_ptr<ConnectionPool>& pool);
 
   /// Null if there is none at that upstream.
-  std::shared_ptr<ConnectionPool> find(const config::Upstream& upstream) const;
+  std::shared_ptr<ConnectionPool> find(const Settings& settings) const;
 
   /// Notes an answer on a connection of the client's own. After a 401, credentials continue that handshake.
   void note_answer(uint16_t status);
   bool challenged() const { return challenged_; }
 
   /// Closes the backend connections that the client has left behind.
-  void end(const Peer& client);
+  void end(const net::Peer& client);
 
  private:
   std::vector<std::weak_ptr<ConnectionPool>> pools_;
   bool challenged_ = false;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

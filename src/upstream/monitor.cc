@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "net/pending.h"
 #include "upstream/health_check.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 constexpr size_t kResolverThreads = 4;
@@ -18,54 +19,65 @@ constexpr Duration kFailureScanInterval = std::chrono::seconds(1);
 
 }  // namespace
 
-/// The upkeep of one upstream.
-class Monitor::Watch : public std::enable_shared_from_this<Watch> {
+/// The upkeep of one upstream, through any changes to it.
+class Monitor::Watch {
  public:
-  Watch(Monitor& monitor, std::shared_ptr<ServerSet> servers, http::Limits limits)
-      : monitor_(monitor),
-        servers_(std::move(servers)),
-        limits_(limits),
-        timer_(monitor.loop_, [this] { refresh(); }) {
-    on_refreshed();
+  explicit Watch(Monitor& monitor)
+      : monitor_(monitor), refreshed_at_(monitor.loop_.now()), timer_(monitor.loop_, [this] { refresh(); }) {}
+
+  void follow(std::shared_ptr<ServerSet> servers) {
+    if (servers == servers_) return;
+    servers_ = std::move(servers);
+    if (!servers_->settings()->health) {
+      for (const Server& server : servers_->servers()) {
+        server.health->forget_checks();
+        server.report_health(*servers_->settings());
+      }
+    }
+    update_checks();
+    if (!lookup_) schedule_refresh();
   }
 
   void update_probes() {
-    if (!servers_->upstream()->health) check_only(servers_->unhealthy_servers());
+    if (!servers_->settings()->health) update_checks();
   }
 
  private:
+  void schedule_refresh() {
+    if (!servers_->has_names()) return timer_.stop();
+    Duration interval = servers_->settings()->resolve_interval;
+    if (servers_->has_unresolved_names()) interval = std::min(interval, kUnresolvedRetry);
+    timer_.start(std::max(refreshed_at_ + interval - monitor_.loop_.now(), Duration{}));
+  }
+
   void refresh() {
-    const bool queued = monitor_.resolvers_.submit(
-        [servers = servers_, mailbox = monitor_.loop_.mailbox(), self = weak_from_this()] {
-          servers->refresh();
-          mailbox->post([self] {
-            if (const auto watch = self.lock()) watch->on_refreshed();
-          });
-        });
-    if (!queued) on_refreshed();
+    const auto look_up = [servers = servers_] {
+      servers->refresh();
+      return Result<>();
+    };
+    lookup_ = net::offload(monitor_.loop_, monitor_.resolvers_, look_up, [this](const Result<>&) {
+      lookup_.reset();
+      refreshed_at_ = monitor_.loop_.now();
+      update_checks();
+      schedule_refresh();
+    });
   }
 
-  void on_refreshed() {
-    const config::Upstream& upstream = *servers_->upstream();
-    if (upstream.health) check_only(servers_->servers());
-    if (!servers_->has_names()) return;
-    timer_.start(servers_->has_unresolved_names() ? std::min(kUnresolvedRetry, upstream.resolve_interval)
-                                                  : upstream.resolve_interval);
-  }
-
-  void check_only(const std::vector<Server>& servers) {
+  void update_checks() {
+    const auto& settings = servers_->settings();
     auto earlier = std::exchange(checks_, {});
-    for (const Server& server : servers) {
+    for (const Server& server : settings->health ? servers_->servers() : servers_->unhealthy_servers()) {
       auto& check = checks_[server.health.get()] = std::move(earlier[server.health.get()]);
-      if (!check)
-        check = std::make_unique<HealthCheck>(monitor_.loop_, servers_->upstream(), server, limits_);
+      if (!check) check = std::make_unique<HealthCheck>(monitor_.loop_);
+      check->follow(settings, server);
     }
   }
 
   Monitor& monitor_;
   std::shared_ptr<ServerSet> servers_;
-  http::Limits limits_;
+  Instant refreshed_at_;
   net::Timer timer_;
+  std::optional<net::Pending> lookup_;
   std::map<const Health*, std::unique_ptr<HealthCheck>> checks_;
 };
 
@@ -79,21 +91,18 @@ Monitor::Monitor(net::Loop& loop)
 Monitor::~Monitor() = default;
 
 void Monitor::update_probes() {
-  for (const auto& watch : watches_) watch->update_probes();
+  for (const auto& [name, watch] : watches_) watch->update_probes();
   probe_timer_.start(kFailureScanInterval);
 }
 
-void Monitor::watch(const std::shared_ptr<const Snapshot>& snapshot) {
-  watches_.clear();
-  for (const auto& servers : snapshot->upstreams()) {
-    if (!servers->upstream()->health) {
-      for (const Server& server : servers->servers()) {
-        server.health->forget_checks();
-        server.report_health(*servers->upstream());
-      }
-    }
-    watches_.push_back(std::make_shared<Watch>(*this, servers, snapshot->http_limits()));
+void Monitor::watch(std::span<const std::shared_ptr<ServerSet>> upstreams) {
+  auto earlier = std::exchange(watches_, {});
+  for (const auto& servers : upstreams) {
+    const std::string& name = servers->settings()->name;
+    auto& watch = watches_[name] = std::move(earlier[name]);
+    if (!watch) watch = std::make_unique<Watch>(*this);
+    watch->follow(servers);
   }
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -1,24 +1,25 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <span>
 
 #include "base/background.h"
+#include "base/host_map.h"
 #include "net/loop.h"
 #include "net/timer.h"
-#include "runtime/snapshot.h"
+#include "upstream/server_set.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
-/// Keeps a snapshot's backends current: refreshes host names, runs health checks and probes failed servers
-/// that have none. One per process.
+/// Keeps servers current: refreshes host names, runs health checks and probes failed servers that have none.
+/// One per process.
 class Monitor {
  public:
   explicit Monitor(net::Loop& loop);
   ~Monitor();
 
-  /// Watches `snapshot` instead of the last one.
-  void watch(const std::shared_ptr<const Snapshot>& snapshot);
+  /// Watches these instead of the last ones. Look-ups and checks that are under way or due go on.
+  void watch(std::span<const std::shared_ptr<ServerSet>> upstreams);
 
  private:
   class Watch;
@@ -27,8 +28,8 @@ class Monitor {
 
   net::Loop& loop_;
   Background resolvers_;
-  std::vector<std::shared_ptr<Watch>> watches_;
+  StringMap<std::unique_ptr<Watch>> watches_;  // By the upstream's name.
   net::Timer probe_timer_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -5,8 +5,12 @@
 #include "base/log.h"
 #include "net/resolver.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
+
+constexpr metrics::Family kBackendUp{
+    "twostep_backend_up", "Whether a server is healthy; for a host name, whether any of its addresses is.",
+    metrics::Type::kGauge};
 
 // Long enough for a record that is being replaced to come back.
 constexpr int kIntervalsToOutliveName = 2;
@@ -31,10 +35,10 @@ void Server::report_health(const config::Upstream& upstream, std::string_view ca
   log::warning("backend is down", {{"upstream", upstream.name}, {"backend", where}, {"cause", cause}});
 }
 
-ServerSet::ServerSet(std::shared_ptr<const config::Upstream> upstream, const ServerSet* previous)
-    : upstream_(std::move(upstream)) {
+ServerSet::ServerSet(std::shared_ptr<const Settings> settings, const ServerSet* previous)
+    : settings_(std::move(settings)) {
   const std::vector<Server> known = previous != nullptr ? previous->servers() : std::vector<Server>{};
-  for (const config::Server& configured : upstream_->servers) {
+  for (const config::Server& configured : settings_->servers) {
     const auto* address = std::get_if<SocketAddress>(&configured.address);
     const size_t count = servers_.size();
     for (const Server& old : known) {
@@ -49,17 +53,17 @@ ServerSet::ServerSet(std::shared_ptr<const config::Upstream> upstream, const Ser
   }
 }
 
-bool ServerSet::has_names() const { return std::ranges::any_of(upstream_->servers, is_name); }
+bool ServerSet::has_names() const { return std::ranges::any_of(settings_->servers, is_name); }
 
 bool ServerSet::has_unresolved_names() const {
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(upstream_->servers, [this](const config::Server& configured) {
+  return std::ranges::any_of(settings_->servers, [this](const config::Server& configured) {
     return is_name(configured) && std::ranges::count(servers_, &configured, &Server::configured) == 0;
   });
 }
 
 void ServerSet::refresh() {
-  for (const config::Server& configured : upstream_->servers) {
+  for (const config::Server& configured : settings_->servers) {
     const auto* host = std::get_if<config::HostName>(&configured.address);
     if (host == nullptr) continue;
     const auto endpoints = net::resolve(host->name, host->port);
@@ -68,10 +72,10 @@ void ServerSet::refresh() {
     } else if (endpoints && note_missing(configured, Clock::now())) {
       replace(configured, {});
       log::warning("a backend's name no longer exists; its addresses are dropped",
-                   {{"upstream", upstream_->name}, {"name", host->name}});
+                   {{"upstream", settings_->name}, {"name", host->name}});
     } else {
       log::warning("cannot resolve a backend's name; any earlier answer stays in use",
-                   {{"upstream", upstream_->name},
+                   {{"upstream", settings_->name},
                     {"name", host->name},
                     {"cause", endpoints ? "the name has no address" : endpoints.error()}});
     }
@@ -85,7 +89,7 @@ bool ServerSet::note_missing(const config::Server& configured, Instant now) {
     if (server.configured != &configured) continue;
     const Instant since = server.name_missing_since.value_or(now);
     server.name_missing_since = since;
-    expired |= now - since >= kIntervalsToOutliveName * upstream_->resolve_interval;
+    expired |= now - since >= kIntervalsToOutliveName * settings_->resolve_interval;
   }
   return expired;
 }
@@ -110,6 +114,16 @@ std::vector<Server> ServerSet::servers() const {
   return servers_;
 }
 
+void ServerSet::report(metrics::Registry& scrape) const {
+  const auto up = [&](const config::Server& server) -> metrics::Value& {
+    return scrape.value(kBackendUp, {{"upstream", settings_->name}, {"server", server.label}});
+  };
+  for (const config::Server& configured : settings_->servers) up(configured).set(0);
+  for (const Server& server : servers()) {
+    if (server.health->healthy()) up(*server.configured).set(1);
+  }
+}
+
 std::vector<Server> ServerSet::unhealthy_servers() const {
   std::vector<Server> unhealthy;
   const std::lock_guard lock(mutex_);
@@ -118,4 +132,4 @@ std::vector<Server> ServerSet::unhealthy_servers() const {
   return unhealthy;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "base/address.h"
-#include "config/config.h"
+#include "metrics/registry.h"
 #include "upstream/health.h"
+#include "upstream/settings.h"
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 
 /// One address that requests can go to. A host name gives one for each of its addresses.
 struct Server {
@@ -30,9 +31,9 @@ struct Server {
 class ServerSet {
  public:
   /// Servers that `previous` had keep their health and addresses. Other names wait for `refresh`.
-  ServerSet(std::shared_ptr<const config::Upstream> upstream, const ServerSet* previous);
+  ServerSet(std::shared_ptr<const Settings> settings, const ServerSet* previous);
 
-  const std::shared_ptr<const config::Upstream>& upstream() const { return upstream_; }
+  const std::shared_ptr<const Settings>& settings() const { return settings_; }
   bool has_names() const;
 
   /// Whether some name has no address yet.
@@ -46,16 +47,19 @@ class ServerSet {
   std::vector<Server> servers() const;
   std::vector<Server> unhealthy_servers() const;
 
+  /// Adds the servers' health to a scrape.
+  void report(metrics::Registry& scrape) const;
+
  private:
   void replace(const config::Server& configured, const std::vector<Endpoint>& endpoints);
 
   /// Returns whether the name has now been missing for long enough to lose its addresses.
   bool note_missing(const config::Server& configured, Instant now);
 
-  std::shared_ptr<const config::Upstream> upstream_;
+  std::shared_ptr<const Settings> settings_;
   mutable std::mutex mutex_;
   std::vector<Server> servers_;
   std::atomic<uint64_t> version_ = 1;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

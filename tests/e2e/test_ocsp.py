@@ -254,7 +254,9 @@ def test_an_endless_chunk_size_from_a_responder_does_not_pile_up(twostep, backen
     with pytest.raises(ConnectionError):
         fetch.send(response(None, headers={"Transfer-Encoding": "chunked"}) + b"0" * (32 << 20))
     server.accept().close()
-    proxy.wait_for_log("GET: its answer is too long; POST: the connection failed")
+    proxy.wait_for_log(
+        "GET: its answer is malformed: a chunk's size line is too long.*; POST: the connection failed"
+    )
     proxy.assert_memory_below(before + (4 << 20))
 
 

@@ -4,7 +4,6 @@
 #include "config/scalars.h"
 #include "config/sections/sections.h"
 #include "config/tls_settings.h"
-#include "tls/server/context.h"
 
 namespace twostep::config {
 namespace {
@@ -71,7 +70,7 @@ bool fits(const tls::Suite& suite, const tls::Credential& credential) {
 void warn_of_unusable_suites(const Value& where, const TlsSettings& settings) {
   const tls::Policy policy = settings.policy.applied_to({});
   if (policy.min_version != tls::Version::kTls12 || policy.ciphers.empty()) return;
-  for (const tls::CredentialPtr& credential : settings.certificates.credentials) {
+  for (const tls::CredentialPtr& credential : settings.certificates->credentials) {
     const auto usable = [&](const tls::Suite& suite) {
       return policy.ciphers.contains(suite) && fits(suite, *credential);
     };
@@ -84,23 +83,20 @@ void warn_of_unusable_suites(const Value& where, const TlsSettings& settings) {
 }
 
 void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherited, Listener& listener) {
-  listener.tls_settings = inherited.top.tls_settings;
+  listener.tls = inherited.top.tls;
   if (own.is_off()) return own.error("only mode: redirect is served without TLS; remove this key");
   if (own) {
-    auto settings = std::make_shared<TlsSettings>(*listener.tls_settings);
+    auto settings = std::make_shared<TlsSettings>(*listener.tls);
     read_tls(own, *settings);
-    listener.tls_settings = std::move(settings);
+    listener.tls = std::move(settings);
   }
-  const TlsSettings& settings = *listener.tls_settings;
+  const TlsSettings& settings = *listener.tls;
   if (!settings.has_list && !settings.has_directory) {
     entry.error(
         "this listener has no certificate; add tls: {{certificates: [{{cert: fullchain.pem, key: "
         "privkey.pem}}]}}");
   }
-  if (!entry.reading().errors.empty()) return;
-  warn_of_unusable_suites(entry, settings);
-  listener.tls =
-      entry.take(tls::ServerContext::create(settings.server_options(listener.alpn))).value_or(nullptr);
+  if (entry.reading().errors.empty()) warn_of_unusable_suites(entry, settings);
 }
 
 void read_redirect_keys(Section& section, Listener& listener) {

@@ -116,11 +116,6 @@ std::shared_ptr<const TlsSettings> read_top_tls(const Value& value, const Config
   return settings;
 }
 
-template <typename T>
-void add_once(std::vector<std::shared_ptr<T>>& all, const std::shared_ptr<T>& one) {
-  if (one && std::ranges::find(all, one) == all.end()) all.push_back(one);
-}
-
 }  // namespace
 
 Config read_root(const Value& root) {
@@ -139,17 +134,12 @@ Config read_root(const Value& root) {
   read_trust(section, config);
 
   config.upstreams = read_upstreams(section["upstreams"]);
-  config.tls_settings = read_top_tls(section["tls"], config);
+  config.tls = read_top_tls(section["tls"], config);
   read_top_timeouts(section["timeouts"], config);
   config.listeners =
       read_listeners(section.require("listeners", "[{address: \":443\", upstream: app}]"), config);
   read_metrics(section["metrics"], config);
 
-  for (const Listener& listener : config.listeners) {
-    if (!listener.tls_settings) continue;
-    add_once(config.certificate_stores, listener.tls_settings->store);
-    add_once(config.ticket_keys, listener.tls_settings->ticket_keys);
-  }
   if (account) warn_of_unreadable_inputs(root.reading(), *account, config.user);
   return config;
 }

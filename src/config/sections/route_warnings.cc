@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "config/sections/sections.h"
 #include "config/tls_settings.h"
-#include "http/syntax.h"
+#include "http/url.h"
 
 namespace twostep::config {
 namespace {
@@ -175,26 +175,21 @@ class RouteReview {
 
   /// Where `route` sends a request for `from`, if that may be on this listener.
   std::optional<Location> follow(const Route& route, const Location& from) const {
-    std::string_view url = route.redirect;
-    url = url.substr(0, url.find_first_of("?#"));
-    if (url.starts_with('/')) return Location{from.host, std::string(url)};
+    const auto path_of = [](const std::string& target) {
+      return target.substr(0, target.find_first_of("?#"));
+    };
+    if (route.redirect.starts_with('/')) return Location{from.host, path_of(route.redirect)};
 
-    constexpr std::string_view kScheme = "https://";
+    const auto url = http::Url::parse(route.redirect);
     const auto* local = std::get_if<Endpoint>(&listener_.address.address);
-    if (!url.starts_with(kScheme) || local == nullptr) return std::nullopt;
-    url.remove_prefix(kScheme.size());
-    const std::string_view authority = url.substr(0, url.find('/'));
-    const std::string_view host = http::host_of(authority);
-    const std::string_view port = host == authority ? "443" : authority.substr(host.size() + 1);
-    if (parse_number<uint16_t>(port) != local->port) return std::nullopt;
-
-    Location to{canonical_host(host), std::string(url.substr(authority.size()))};
+    if (!url || !url->secure || local == nullptr || url->port != local->port) return std::nullopt;
+    Location to{canonical_host(url->host), path_of(url->target)};
     if (route.redirects_whole_site())
       to.path = from.path.substr(route.strip_prefix ? route.path_prefix.size() : 0);
     const Route* next = find(to.host, to.path);
     const auto covers = [&](const tls::CredentialPtr& credential) { return credential->covers(to.host); };
     const bool served_here = (next != nullptr && !next->host.empty()) ||
-                             std::ranges::any_of(listener_.tls_settings->certificates.credentials, covers);
+                             std::ranges::any_of(listener_.tls->certificates->credentials, covers);
     return served_here ? std::optional(to) : std::nullopt;
   }
 

@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -10,37 +13,43 @@
 namespace twostep::config {
 namespace {
 
-void read_certificates(const Value& value, TlsSettings& settings) {
+std::vector<tls::CredentialPtr> read_certificates(const Value& value, TlsSettings& settings) {
   const std::vector<Value> entries = value.maps("{cert: fullchain.pem, key: privkey.pem}");
   settings.has_list =
       !entries.empty() || !(value.is(YamlNode::Kind::kList) || value.is(YamlNode::Kind::kNull));
-  settings.certificates.credentials.clear();
+  std::vector<tls::CredentialPtr> credentials;
   for (const Value& entry : entries) {
     Section section(entry);
     const Value cert = section.require("cert", "fullchain.pem");
     if (auto credential = read_credential(section, cert, section["ocsp_file"])) {
-      settings.certificates.credentials.push_back(std::move(credential));
+      credentials.push_back(std::move(credential));
     }
   }
+  return credentials;
+}
+
+std::string read_directory(const Value& value) {
+  std::string path;
+  if (!value.is_off() && value.read_folder_path(path) && access((path + "/.").c_str(), X_OK) != 0) {
+    value.error("{}: cannot enter the folder {}: {}; give this user access to it", value.key(), path,
+                error_text(errno));
+  }
+  return path;
 }
 
 void read_store(Section& section, TlsSettings& settings) {
   const Value list = section["certificates"];
   const Value directory = section["certificate_directory"];
   const Value cache = section["certificate_cache"];
-  if (list) read_certificates(list, settings);
+  if (!list && !directory && !cache) return;
+  auto own = std::make_shared<CertificateSettings>(*settings.certificates);
+  if (list) own->credentials = read_certificates(list, settings);
   if (directory) {
-    settings.certificates.directory.clear();
+    own->directory = read_directory(directory);
     settings.has_directory = !directory.is_off();
-    if (settings.has_directory) directory.read_folder_path(settings.certificates.directory);
   }
-  cache.read(settings.certificates.cache_size, Count{1, 100'000'000});
-
-  const bool loaded = !settings.certificates.credentials.empty() || !settings.certificates.directory.empty();
-  if (loaded && (list || directory || cache)) {
-    const Value& blamed = directory ? directory : list ? list : cache;
-    settings.store = blamed.take(tls::CertificateStore::create(settings.certificates)).value_or(nullptr);
-  }
+  cache.read(own->cache_size, Count{1, 100'000'000});
+  settings.certificates = std::move(own);
 }
 
 std::vector<HostSettings> read_hosts(const Value& value) {
@@ -146,17 +155,15 @@ Result<std::chrono::seconds> parse_rotation(std::string_view text) {
 
 void read_tickets(const Value& value, TlsSettings& settings) {
   settings.tickets.reset();
-  settings.ticket_keys.reset();
   if (value.is_off()) return;
   tls::TicketOptions& options = settings.tickets.emplace();
-  Value blamed = value;
-  if (!value.is_on()) {
-    Section section(value);
-    section["rotate"].read(options.rotate, parse_rotation);
-    if (const Value secret = section["secret_file"]; secret.read_file_path(options.secret_file))
-      blamed = secret;
+  if (value.is_on()) return;
+  Section section(value);
+  section["rotate"].read(options.rotate, parse_rotation);
+  // The secrets are not kept, since those that are rotated out of the file must be forgotten.
+  if (const Value secret = section["secret_file"]; secret.read_file_path(options.secret_file)) {
+    secret.take(tls::TicketSecrets::load(options.secret_file));
   }
-  settings.ticket_keys = blamed.take(tls::TicketKeys::create(options)).value_or(nullptr);
 }
 
 }  // namespace
@@ -189,10 +196,7 @@ void read_tls(const Value& value, TlsSettings& settings) {
   section["record_engine"].choose(settings.records.engine, kEngineNames);
   read_record_size(section["record_size"], settings.records.sizing);
   read_record_steps(section["record_steps"], settings.records.sizing);
-  // At the top level an absent key still makes the default ticket keys, for listeners to inherit.
-  if (const Value tickets = section["tickets"]; tickets || (settings.tickets && !settings.ticket_keys)) {
-    read_tickets(tickets, settings);
-  }
+  if (const Value tickets = section["tickets"]) read_tickets(tickets, settings);
 }
 
 }  // namespace twostep::config

@@ -90,47 +90,36 @@ void read_upstream_ciphers(const Value& value, std::string& ciphers) {
 }
 
 /// Reads the map form of `tls`.
-void read_tls_keys(const Value& value, UpstreamTls& settings, tls::ClientOptions& options) {
+void read_tls_keys(const Value& value, UpstreamTls& tls) {
   Section section(value);
   const Value verify = section["verify"];
-  if (verify.read(settings.verify, parse_flag) && !settings.verify) {
+  if (verify.read(tls.options.verify, parse_flag) && !tls.options.verify) {
     verify.warn("anyone on the path can pose as this backend; name its authority with ca instead");
     section.refuse({"ca"}, "with verify: false");
   }
-  if (const Value ca = section["ca"]; ca.read_file_path(settings.ca)) {
-    options.ca = load_authorities(ca, settings.ca);
-  }
-  section["server_name"].read(settings.server_name, parse_host);
-  read_upstream_ciphers(section["ciphers"], settings.ciphers);
-  section["require_close_notify"].read(settings.require_close_notify, parse_flag);
+  if (const Value ca = section["ca"]; ca.read_file_path(tls.ca_path))
+    tls.options.ca = load_authorities(ca, tls.ca_path);
+  section["server_name"].read(tls.options.server_name, parse_host);
+  read_upstream_ciphers(section["ciphers"], tls.options.ciphers);
+  section["require_close_notify"].read(tls.require_close_notify, parse_flag);
 
   const Value cert = section["cert"];
   if (!cert) section.refuse({"key", "passphrase_file"}, "without cert");
-  options.credential = read_credential(section, cert, {});
-  if (!options.credential) return;
-  settings.cert = options.credential->files().cert;
-  settings.key = options.credential->files().key;
-  settings.passphrase_file = options.credential->files().passphrase_file;
+  tls.options.credential = read_credential(section, cert, {});
 }
 
 void read_upstream_tls(const Value& value, Upstream& upstream) {
   if (!value || value.is_off()) return;
-  UpstreamTls& settings = upstream.tls_settings;
-  tls::ClientOptions options;
+  UpstreamTls& tls = upstream.tls.emplace();
   if (value.is(YamlNode::Kind::kNull))
     value.error("tls has an empty value; write true, false or keys such as ca");
-  if (!value.is_on()) read_tls_keys(value, settings, options);
-  if (settings.verify && settings.server_name.empty() && std::ranges::any_of(upstream.servers, is_unix)) {
+  if (!value.is_on()) read_tls_keys(value, tls);
+  if (upstream.protocol == Protocol::kHttp2) tls.options.alpn = "h2";
+  if (!tls.options.verify) return;
+  if (tls.options.server_name.empty() && std::ranges::any_of(upstream.servers, is_unix)) {
     value.error("a Unix socket has no name to verify; add server_name");
   }
-  if (settings.verify && settings.ca.empty()) options.ca = load_authorities(value, "");
-  if (!value.reading().errors.empty()) return;
-
-  options.server_name = settings.server_name;
-  options.verify = settings.verify;
-  options.ciphers = settings.ciphers;
-  if (upstream.protocol == Protocol::kHttp2) options.alpn = "h2";
-  upstream.tls = value.take(tls::ClientContext::create(std::move(options))).value_or(nullptr);
+  if (tls.ca_path.empty()) tls.options.ca = load_authorities(value, "");
 }
 
 Upstream read_upstream(const Value& entry) {

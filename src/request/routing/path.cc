@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 namespace {
 
 using namespace std::string_view_literals;
@@ -133,4 +133,4 @@ FoldedSegment fold_segment(std::string_view segment) {
   return {std::move(name), may_climb};
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -6,7 +6,7 @@
 
 // Backends disagree on how to read a path: some decode %2F, some take a backslash for a slash, some drop
 // ";parameters", some resolve dots. These functions let the router see every such reading.
-namespace twostep::proxy {
+namespace twostep::request {
 
 inline constexpr std::string_view kAmbiguousPath = "the path could be read in more than one way";
 
@@ -39,4 +39,4 @@ struct FoldedSegment {
 };
 FoldedSegment fold_segment(std::string_view segment);
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -4,7 +4,7 @@
 
 #include "request/routing/path.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 namespace {
 
 // One each for a server, a framework and an application.
@@ -162,4 +162,4 @@ ReadingTree::Coverage ReadingTree::search(std::string_view mount, std::string_vi
   return certain_depth ? Coverage::kComplete : Coverage::kPartial;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -9,7 +9,7 @@
 
 #include "config/config.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 
 /// One host's routes, indexed to find every one that some backend could read a path as being under.
 ///
@@ -46,4 +46,4 @@ class ReadingTree {
   std::unique_ptr<Node> root_ = std::make_unique<Node>();  // Children point to it, and the tree may move.
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -5,22 +5,17 @@
 
 #include "request/routing/path.h"
 
-namespace twostep::proxy {
+namespace twostep::request {
 namespace {
 
 std::string_view path_of(std::string_view target) { return target.substr(0, target.find('?')); }
 
 }  // namespace
 
-Router::Router(const config::Listener& listener, std::span<const config::Upstream> upstreams)
-    : upstreams_(upstreams) {
-  if (listener.upstream) {
-    fallback_ = std::make_unique<config::Route>();
-    fallback_->upstream = listener.upstream;
-    fallback_->timeouts = listener.timeouts;
-    any_host_.route = fallback_.get();
-  }
-  for (const config::Route& route : listener.routes) {
+Router::Router(std::span<const config::Route> routes, const config::Route* fallback,
+               std::span<const config::Upstream> upstreams, ReadingTree::Filter has_rules)
+    : any_host_{.route = fallback}, upstreams_(upstreams), has_rules_(std::move(has_rules)) {
+  for (const config::Route& route : routes) {
     Node* node = route.host.empty() ? &any_host_ : &by_host_[route.host];
     std::string_view prefix = route.path_prefix;
     for (auto segment = take_segment(prefix); !segment.empty(); segment = take_segment(prefix)) {
@@ -30,19 +25,19 @@ Router::Router(const config::Listener& listener, std::span<const config::Upstrea
     }
     node->route = &route;
   }
-  if (std::ranges::any_of(listener.routes, &config::Route::has_request_rules)) index_readings(listener);
+  if (std::ranges::any_of(routes, has_rules_)) index_readings(routes);
 }
 
-void Router::index_readings(const config::Listener& listener) {
+void Router::index_readings(std::span<const config::Route> routes) {
   std::unordered_set<std::string_view> above_rules;
-  for (const config::Route& route : listener.routes) {
-    for (std::string_view prefix = route.path_prefix; route.has_request_rules() && !prefix.empty();) {
+  for (const config::Route& route : routes) {
+    for (std::string_view prefix = route.path_prefix; has_rules_(route) && !prefix.empty();) {
       prefix = prefix.substr(0, prefix.rfind('/'));
       above_rules.insert(prefix);
     }
   }
   readings_ = std::make_unique<Readings>();
-  for (const config::Route& route : listener.routes) {
+  for (const config::Route& route : routes) {
     HostReadings& readings = route.host.empty() ? readings_->any_host : readings_->by_host[route.host];
     readings.tree.add(route);
     if (route.strips() && above_rules.contains(route.path_prefix)) readings.mounts.push_back(&route);
@@ -135,7 +130,7 @@ http::Parsed<std::vector<Rival>> Router::rivals(std::string_view host, const con
 
   for (size_t i = 0; i < found.size(); ++i) {
     const config::Route& other = *found[i];
-    if (&other == &route || !other.has_request_rules()) continue;
+    if (&other == &route || !has_rules_(other)) continue;
     using enum Rival::Kind;
     if (i >= found_as_sent && other.path_prefix.empty()) {
       rivals.push_back({&other, kWholeBackend});
@@ -151,4 +146,4 @@ const config::Route* Router::route(std::string_view server_name) const {
   return node != nullptr ? node->route : any_host_.route;
 }
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

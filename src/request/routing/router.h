@@ -11,27 +11,19 @@
 #include "config/config.h"
 #include "http/message.h"
 #include "request/routing/readings.h"
+#include "request/routing/rival.h"
 
-namespace twostep::proxy {
-
-/// A route with rules, which a request did not take but which a backend could read its path as being under.
-struct Rival {
-  enum class Kind : uint8_t {
-    kOtherBackend,
-    kSameBackend,
-    kWholeBackend,  // It has no prefix, and serves the same backend as a route that strips one.
-  };
-
-  const config::Route* route = nullptr;
-  Kind kind = Kind::kSameBackend;
-};
+namespace twostep::request {
 
 /// One listener's routes, found in time that does not grow with their number.
 ///
 /// The most specific host is tried first: exact, then wildcard, then any. Within it the longest prefix wins.
 class Router {
  public:
-  Router(const config::Listener& listener, std::span<const config::Upstream> upstreams);
+  /// `fallback`, which may be null, takes what no route matches. Only a route that `has_rules` can be a
+  /// rival.
+  Router(std::span<const config::Route> routes, const config::Route* fallback,
+         std::span<const config::Upstream> upstreams, ReadingTree::Filter has_rules);
 
   /// The route for a request to the canonical `host`; null if there is none. `target` is rewritten as the
   /// backend must see it: without a stripped prefix, and without dot segments if any prefix was in question.
@@ -73,7 +65,7 @@ class Router {
     }
   };
 
-  void index_readings(const config::Listener& listener);
+  void index_readings(std::span<const config::Route> routes);
 
   static http::Parsed<Match> match(const Node& root, std::string_view path);
 
@@ -85,9 +77,9 @@ class Router {
 
   HostMap<Node> by_host_;
   Node any_host_;
-  std::unique_ptr<config::Route> fallback_;  // The listener's own upstream, as a route.
-  std::unique_ptr<Readings> readings_;       // Null if no route has rules.
+  std::unique_ptr<Readings> readings_;  // Null if no route has rules.
   std::span<const config::Upstream> upstreams_;
+  ReadingTree::Filter has_rules_;
 };
 
-}  // namespace twostep::proxy
+}  // namespace twostep::request

@@ -3,15 +3,22 @@
 #include <algorithm>
 #include <tuple>
 
+#include "server/certificates/ocsp_query.h"
+
 namespace twostep::server {
 namespace {
 
 constexpr size_t kMaxFetches = 16;
-constexpr size_t kResolverThreads = 2;
 constexpr std::chrono::seconds kShortestPause(1);
 constexpr std::chrono::seconds kLongestBackoff = std::chrono::minutes(15);
 /// However long a response lasts, a revocation is noticed within this time.
 constexpr std::chrono::seconds kLongestPause = std::chrono::hours(12);
+
+Result<std::string> body_of(Result<upstream::HttpClient::Answer> answer) {
+  if (!answer) return tl::unexpected(answer.error());
+  if (answer->head.status != 200) return fail("it answered with HTTP status {}", answer->head.status);
+  return std::move(answer->body);
+}
 
 }  // namespace
 
@@ -20,7 +27,7 @@ bool Stapler::fetches_for(const tls::Credential& credential) {
          credential.files().ocsp_file.empty();
 }
 
-Stapler::Stapler(net::Loop& loop) : loop_(loop), resolver_(kResolverThreads, kMaxFetches) {}
+Stapler::Stapler(net::Loop& loop) : loop_(loop), client_(loop, kMaxFetches) {}
 
 void Stapler::track(const std::vector<tls::CredentialPtr>& credentials) {
   for (auto& [leaf, subject] : subjects_) subject.holders.clear();
@@ -39,7 +46,7 @@ void Stapler::start_due_fetches() {
   size_t running = 0;
   std::vector<Subject*> due;
   for (auto& [leaf, subject] : subjects_) {
-    if (subject.fetch != nullptr) {
+    if (subject.fetch) {
       ++running;
     } else if (subject.due <= loop_.now()) {
       due.push_back(&subject);
@@ -49,20 +56,17 @@ void Stapler::start_due_fetches() {
   const size_t count = std::min(due.size(), kMaxFetches - running);
   std::ranges::partial_sort(due, due.begin() + static_cast<ptrdiff_t>(count), {}, &Subject::due);
   due.resize(count);
-  for (Subject* subject : due) {
-    const tls::Credential& credential = *subject->first;
-    start_fetch(*subject, OcspQuery::preferred(credential.responder(), tls::make_ocsp_request(credential)));
-  }
+  for (Subject* subject : due) start_fetch(*subject, ocsp_get_or_post(*subject->first));
 }
 
-void Stapler::start_fetch(Subject& subject, OcspQuery query) {
-  auto done = [this, &subject, method = query.method](const Result<std::string>& body) {
-    loop_.retire(std::move(subject.fetch));
-    on_fetched(subject, method, body);
+void Stapler::start_fetch(Subject& subject, upstream::HttpClient::Request request) {
+  auto done = [this, &subject, method = request.method](Result<upstream::HttpClient::Answer> answer) {
+    subject.fetch.reset();
+    on_fetched(subject, method, body_of(std::move(answer)));
     start_due_fetches();
   };
-  subject.fetch =
-      std::make_unique<OcspFetch>(loop_, resolver_, std::move(query), subject.failures, std::move(done));
+  request.first_address = subject.failures;
+  subject.fetch = client_.send(std::move(request), std::move(done));
 }
 
 tls::OcspVerdict Stapler::Subject::judge(const Result<std::string>& body, WallTime now) const {
@@ -75,7 +79,7 @@ tls::OcspVerdict Stapler::Subject::judge(const Result<std::string>& body, WallTi
   return verdict;
 }
 
-void Stapler::on_fetched(Subject& subject, OcspQuery::Method method, const Result<std::string>& body) {
+void Stapler::on_fetched(Subject& subject, std::string_view method, const Result<std::string>& body) {
   const WallTime now = WallClock::now();
   tls::OcspVerdict verdict = subject.judge(body, now);
   const std::string get_problem = std::exchange(subject.get_problem, {});
@@ -84,11 +88,10 @@ void Stapler::on_fetched(Subject& subject, OcspQuery::Method method, const Resul
     subject.revoked = verdict.revoked;
     subject.staple = verdict.staple;
     for (const tls::CredentialPtr& holder : subject.holders) holder->set_staple(subject.staple);
-  } else if (method == OcspQuery::Method::kGet) {
+  } else if (method == "GET") {
     // Responders that take only POST refuse a GET in every way, from a closed connection to a web page.
     subject.get_problem = verdict.problem;
-    const tls::Credential& credential = *subject.first;
-    return start_fetch(subject, OcspQuery::post(credential.responder(), tls::make_ocsp_request(credential)));
+    return start_fetch(subject, ocsp_post(*subject.first));
   } else if (!get_problem.empty() && get_problem != verdict.problem) {
     verdict.problem = fmt::format("GET: {}; POST: {}", get_problem, verdict.problem);
   }

@@ -7,12 +7,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/background.h"
 #include "base/log.h"
 #include "net/loop.h"
-#include "server/certificates/ocsp_fetch.h"
 #include "tls/cert/credential.h"
 #include "tls/cert/ocsp.h"
+#include "upstream/http_client.h"
 
 namespace twostep::server {
 
@@ -51,16 +50,16 @@ class Stapler {
     unsigned failures = 0;
     std::string complaint;
     std::string get_problem;  // While a POST is tried after a GET, what was wrong with the GET.
-    std::unique_ptr<OcspFetch> fetch;
+    std::optional<net::Pending> fetch;
   };
 
   void start_due_fetches();
-  void start_fetch(Subject& subject, OcspQuery query);
-  void on_fetched(Subject& subject, OcspQuery::Method method, const Result<std::string>& body);
+  void start_fetch(Subject& subject, upstream::HttpClient::Request request);
+  void on_fetched(Subject& subject, std::string_view method, const Result<std::string>& body);
   void back_off(Subject& subject, const std::string& problem, log::Level level);
 
   net::Loop& loop_;
-  Background resolver_;
+  upstream::HttpClient client_;
   std::unordered_map<std::string_view, Subject> subjects_;  // By the leaf's DER.
   Counts counts_;
   log::Throttle log_;

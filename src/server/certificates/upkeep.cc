@@ -69,16 +69,17 @@ CertificateUpkeep::CertificateUpkeep(net::Loop& loop)
 
 CertificateUpkeep::~CertificateUpkeep() = default;
 
-void CertificateUpkeep::adopt(const config::Config& config) {
-  stores_ = config.certificate_stores;
-  ticket_keys_ = config.ticket_keys;
+void CertificateUpkeep::adopt(const runtime::Snapshot& snapshot) {
+  stores_ = snapshot.tls.stores;
+  ticket_keys_ = snapshot.tls.ticket_keys;
   directories_.clear();
   for (const auto& store : stores_) {
-    if (store->directory() != nullptr) directories_.insert(store->directory());
+    if (store->directory() != nullptr && directories_.insert(store->directory()).second)
+      store->directory()->begin_epoch();
   }
   clients_.clear();
-  for (const config::Upstream& upstream : config.upstreams) {
-    if (upstream.tls != nullptr) clients_.push_back(upstream.tls);
+  for (const auto& servers : snapshot.upstreams) {
+    if (const auto& client = servers->settings()->tls_context) clients_.push_back(client);
   }
   track_staples();
   if (!tick_.running()) tick_.start(kTick);

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "base/background.h"
-#include "config/config.h"
 #include "metrics/registry.h"
 #include "net/loop.h"
 #include "net/timer.h"
+#include "runtime/snapshot.h"
 
 namespace twostep::tls {
 class CertificateDirectory;
@@ -25,9 +25,9 @@ class CertificateUpkeep {
   explicit CertificateUpkeep(net::Loop& loop);
   ~CertificateUpkeep();
 
-  /// Looks after `config` from now on. Call it before the workers get the configuration, so that staples
+  /// Looks after `snapshot` from now on. Call it before the workers get the configuration, so that staples
   /// carry over a reload without a gap.
-  void adopt(const config::Config& config);
+  void adopt(const runtime::Snapshot& snapshot);
 
   /// Adds expiry dates and staple ages to a scrape.
   void report(metrics::Registry& scrape) const;

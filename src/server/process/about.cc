@@ -11,9 +11,9 @@
 #include <openssl/base.h>
 
 #include "base/log.h"
+#include "config/tls_settings.h"
 #include "crypto/aead.h"
 #include "tls/policy/key_exchange.h"
-#include "tls/server/context.h"
 
 namespace twostep::server {
 namespace {
@@ -45,7 +45,7 @@ void add_kernels(const tls::RecordOptions& records, KernelsInUse& kernels) {
 KernelsInUse kernels_of(const config::Config& config) {
   KernelsInUse kernels;
   for (const config::Listener& listener : config.listeners) {
-    if (listener.tls) add_kernels(listener.tls->options().records, kernels);
+    if (listener.tls) add_kernels(listener.tls->records, kernels);
   }
   return kernels;
 }

@@ -7,6 +7,7 @@
 #include "config/load.h"
 #include "server/process/about.h"
 #include "server/process/system.h"
+#include "upstream/health_handover.h"
 
 namespace twostep::server {
 namespace {
@@ -29,13 +30,15 @@ void start_series(metrics::Registry& registry) {
   registry.value(kConfigLoaded).set(std::time(nullptr));
 }
 
-Result<Generation> load_again(const std::string& path, const Generation& running) {
+using SnapshotPtr = std::shared_ptr<const runtime::Snapshot>;
+
+Result<SnapshotPtr> load_again(const std::string& path, const runtime::Snapshot& running) {
   const config::Loaded loaded = config::load_file(path);
   for (const std::string& warning : loaded.warnings) log::warning(warning);
   for (const std::string& error : loaded.errors) log::error(error);
   if (!loaded.config) return fail("{} has errors", path);
   if (loaded.config->user != running.config->user) return fail("`user` changed, which takes a restart");
-  return Generation::prepare(loaded.config, running);
+  return runtime::Snapshot::prepare(loaded.config, &running);
 }
 
 /// Null if the configuration asks for none.
@@ -49,12 +52,12 @@ Result<> write_own_pid(const std::unique_ptr<PidFile>& file) {
 }
 
 /// The access log is opened only as the user, who could otherwise have root follow a link to any file.
-Result<Generation> prepare_as_user(const std::shared_ptr<const config::Config>& config) {
-  if (config->user.empty()) return Generation::prepare(config, {});
-  return become_user(config->user).and_then([&] {
-    return Generation::prepare(config, {}).map_error([&](const std::string& error) {
-      return fmt::format("{}; the user {} must be able to write it", error, config->user);
-    });
+Result<SnapshotPtr> prepare_as_user(const std::shared_ptr<const config::Config>& config) {
+  if (config->user.empty()) return runtime::Snapshot::prepare(config, nullptr);
+  bool is_user = false;
+  const auto give_up_root = [&] { return become_user(config->user).map([&] { is_user = true; }); };
+  return runtime::Snapshot::prepare(config, nullptr, give_up_root).map_error([&](const std::string& error) {
+    return is_user ? fmt::format("{}; the user {} must be able to write it", error, config->user) : error;
   });
 }
 
@@ -88,14 +91,19 @@ Result<> Lifecycle::start(const std::shared_ptr<const config::Config>& config, I
   if (!sockets) return tl::unexpected(sockets.error());
   auto pid_file = open_pid_file(*config, std::move(inheritance.pid_file));
   if (!pid_file) return tl::unexpected(pid_file.error());
-  auto generation = prepare_as_user(config);
-  if (!generation) return tl::unexpected(generation.error());
+  auto snapshot = prepare_as_user(config);
+  if (!snapshot) return tl::unexpected(snapshot.error());
+  if (!inheritance.health.empty()) {
+    const Result<> restored =
+        upstream::restore_health(inheritance.health, (*snapshot)->upstreams, loop_.now());
+    if (!restored) log::warning("cannot take over the backends' health: " + restored.error());
+  }
   if (auto started = service_.start_workers_for(*config); !started) return started;
   if (auto written = write_own_pid(*pid_file); !written) return written;
 
   pid_file_ = std::move(*pid_file);
   start_series(service_.registry());
-  service_.switch_to(std::move(*generation), std::move(*sockets),
+  service_.switch_to(std::move(*snapshot), std::move(*sockets),
                      [this, predecessor = inheritance.ready] { announce_start(predecessor); });
   return {};
 }
@@ -145,33 +153,31 @@ void Lifecycle::begin_next_change() {
 void Lifecycle::begin_reload() {
   state_ = State::kReloading;
   reload_wanted_ = false;
-  const bool queued = loader_.submit([this, running = service_.generation(), control = loop_.mailbox()] {
-    control->post([this, loaded = load_again(config_path_, running)] { finish_reload(loaded); });
-  });
-  // The queue has room, as reloads do not overlap.
-  if (!queued) finish_reload(fail("cannot start a thread; raise the limit on processes or memory"));
+  loading_ = net::offload(
+      loop_, loader_,
+      [path = config_path_, running = service_.snapshot()] { return load_again(path, *running); },
+      [this](const Result<SnapshotPtr>& loaded) { finish_reload(loaded); });
 }
 
-void Lifecycle::finish_reload(Result<Generation> loaded) {
+void Lifecycle::finish_reload(const Result<SnapshotPtr>& loaded) {
   if (stopping()) return;
-  const Result<> switched =
-      std::move(loaded).and_then([this](Generation next) { return switch_to(std::move(next)); });
+  const Result<> switched = loaded.and_then([this](const SnapshotPtr& next) { return switch_to(next); });
   if (switched) return;
   log::error("reload failed, and the old configuration keeps serving: " + switched.error());
   record_reload(false);
 }
 
-Result<> Lifecycle::switch_to(Generation next) {
-  auto sockets = Sockets::open(*next.config, service_.sockets().all());
+Result<> Lifecycle::switch_to(const SnapshotPtr& next) {
+  auto sockets = Sockets::open(*next->config, service_.sockets().all());
   if (!sockets) return tl::unexpected(sockets.error());
-  if (auto started = service_.start_workers_for(*next.config); !started) return started;
-  if (next.config->pid_file != service_.config().pid_file) {
-    auto pid_file = open_pid_file(*next.config);
+  if (auto started = service_.start_workers_for(*next->config); !started) return started;
+  if (next->config->pid_file != service_.config().pid_file) {
+    auto pid_file = open_pid_file(*next->config);
     if (!pid_file) return tl::unexpected(pid_file.error());
     if (auto written = write_own_pid(*pid_file); !written) return written;
     pid_file_ = std::move(*pid_file);
   }
-  service_.switch_to(std::move(next), std::move(*sockets), [this] {
+  service_.switch_to(next, std::move(*sockets), [this] {
     log::info("reloaded", {{"workers", service_.config().workers}});
     record_reload(true);
   });
@@ -192,6 +198,7 @@ void Lifecycle::begin_upgrade() {
   log::info("upgrading");
   auto started = Successor::start(loop_, {"run", "-c", config_path_}, service_.sockets().all(),
                                   pid_file_ ? pid_file_->fd() : -1,
+                                  upstream::save_health(service_.snapshot()->upstreams),
                                   [this](const Result<pid_t>& outcome) { finish_upgrade(outcome); });
   if (!started) return finish_upgrade(tl::unexpected(started.error()));
   successor_ = std::move(*started);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/background.h"
+#include "net/pending.h"
 #include "net/timer.h"
 #include "net/watcher.h"
 #include "server/process/pid_file.h"
@@ -44,8 +45,8 @@ class Lifecycle {
   void begin_next_change();
 
   void begin_reload();
-  void finish_reload(Result<Generation> loaded);
-  Result<> switch_to(Generation next);
+  void finish_reload(const Result<std::shared_ptr<const runtime::Snapshot>>& loaded);
+  Result<> switch_to(const std::shared_ptr<const runtime::Snapshot>& next);
   void record_reload(bool succeeded);
 
   void begin_upgrade();
@@ -74,6 +75,7 @@ class Lifecycle {
   std::unique_ptr<Successor> successor_;
   net::Timer stop_timer_;
   Background loader_{/*threads=*/1, /*queue_limit=*/1};
+  net::Pending loading_;
 };
 
 }  // namespace twostep::server

@@ -21,8 +21,8 @@ std::string_view name(config::Mode mode) {
   return {};
 }
 
-uint64_t dropped_access_lines(const Generation& generation) {
-  return generation.access_log ? generation.access_log->dropped_lines() : 0;
+uint64_t dropped_access_lines(const runtime::Snapshot& snapshot) {
+  return snapshot.access_log ? snapshot.access_log->dropped_lines() : 0;
 }
 
 }  // namespace
@@ -34,25 +34,26 @@ Service::Service(net::Loop& loop)
       status_(loop, {.everything = [this] { return scrape_everything(); },
                      .traffic = [this] { return scrape_workers(); }}) {}
 
-void Service::switch_to(Generation generation, Sockets sockets, std::function<void()> done) {
-  log::configure(generation.config->log.level, generation.config->log.format);
-  log_changes(generation, sockets);
-  if (generation.access_log != generation_.access_log) {
-    dropped_by_closed_access_logs_ += dropped_access_lines(generation_);
+void Service::switch_to(std::shared_ptr<const runtime::Snapshot> snapshot, Sockets sockets,
+                        std::function<void()> done) {
+  log::configure(snapshot->config->log.level, snapshot->config->log.format);
+  log_changes(*snapshot->config, sockets);
+  if (snapshot_ && snapshot->access_log != snapshot_->access_log) {
+    dropped_by_closed_access_logs_ += dropped_access_lines(*snapshot_);
   }
-  generation_ = std::move(generation);
+  snapshot_ = std::move(snapshot);
   sockets_ = std::move(sockets);
   for (const auto& socket : sockets_.all()) socket->set_owns_file(true);
 
-  certificates_.adopt(config());
-  monitor_.watch(generation_.snapshot);
+  certificates_.adopt(*snapshot_);
+  monitor_.watch(snapshot_->upstreams);
   status_.listen(sockets_.metrics);
-  workers_.serve(generation_.snapshot, sockets_.listeners, std::move(done));
+  workers_.serve(snapshot_, sockets_.listeners, std::move(done));
 }
 
-void Service::log_changes(const Generation& next, const Sockets& next_sockets) const {
-  const std::string kernels = describe_kernels(*next.config);
-  if (!generation_.config || kernels != describe_kernels(config())) log::info("kernels: " + kernels);
+void Service::log_changes(const config::Config& next, const Sockets& next_sockets) const {
+  const std::string kernels = describe_kernels(next);
+  if (!snapshot_ || kernels != describe_kernels(config())) log::info("kernels: " + kernels);
 
   const SocketList before = sockets_.all();
   const SocketList after = next_sockets.all();
@@ -62,14 +63,13 @@ void Service::log_changes(const Generation& next, const Sockets& next_sockets) c
   }
   for (size_t i = 0; i < after.size(); ++i) {
     if (std::ranges::count(before, after[i]) > 0) continue;
-    const std::string_view mode =
-        after[i] == next_sockets.metrics ? "metrics" : name(next.config->listeners[i].mode);
+    const std::string_view mode = after[i] == next_sockets.metrics ? "metrics" : name(next.listeners[i].mode);
     log::info("listening", {{"address", after[i]->to_string()}, {"mode", mode}});
   }
 }
 
 void Service::reopen_logs() {
-  if (generation_.access_log) generation_.access_log->reopen();
+  if (snapshot_->access_log) snapshot_->access_log->reopen();
 }
 
 void Service::stop(std::function<void()> on_empty) {
@@ -96,11 +96,11 @@ metrics::Scrape Service::scrape_everything() const {
   metrics::Registry now;
   report_process(config(), now);
   certificates_.report(now);
-  generation_.snapshot->report(now);
+  for (const auto& servers : snapshot_->upstreams) servers->report(now);
   now.value(kWorkers).set(static_cast<int64_t>(config().workers));
   now.value(kDroppedLines, {{"log", "process"}}).set(static_cast<int64_t>(log::dropped_lines()));
   now.value(kDroppedLines, {{"log", "access"}})
-      .set(static_cast<int64_t>(dropped_by_closed_access_logs_ + dropped_access_lines(generation_)));
+      .set(static_cast<int64_t>(dropped_by_closed_access_logs_ + dropped_access_lines(*snapshot_)));
 
   metrics::Scrape scrape = scrape_workers();
   registry_.add_to(scrape);

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "runtime/snapshot.h"
 #include "server/certificates/upkeep.h"
-#include "server/process/generation.h"
 #include "server/process/sockets.h"
 #include "server/process/worker_pool.h"
 #include "server/status/status_site.h"
@@ -22,7 +22,8 @@ class Service {
 
   /// Cannot fail, so a configuration is taken whole or not at all. `done` is called once every new
   /// connection gets it.
-  void switch_to(Generation generation, Sockets sockets, std::function<void()> done);
+  void switch_to(std::shared_ptr<const runtime::Snapshot> snapshot, Sockets sockets,
+                 std::function<void()> done);
 
   void reopen_logs();
   void fail_readiness() { status_.fail_readiness(); }
@@ -36,24 +37,24 @@ class Service {
   /// After `hand_over`: asks connections to finish now, as `stop` does.
   void end_patience() { workers_.end_patience(); }
 
-  const Generation& generation() const { return generation_; }
-  const config::Config& config() const { return *generation_.config; }
+  const std::shared_ptr<const runtime::Snapshot>& snapshot() const { return snapshot_; }
+  const config::Config& config() const { return *snapshot_->config; }
   const Sockets& sockets() const { return sockets_; }
 
   /// For series that the control loop writes.
   metrics::Registry& registry() { return registry_; }
 
  private:
-  void log_changes(const Generation& next, const Sockets& next_sockets) const;
+  void log_changes(const config::Config& next, const Sockets& next_sockets) const;
   metrics::Scrape scrape_workers() const;
   metrics::Scrape scrape_everything() const;
 
-  Generation generation_;
+  std::shared_ptr<const runtime::Snapshot> snapshot_;
   Sockets sockets_;
   uint64_t dropped_by_closed_access_logs_ = 0;
   metrics::Registry registry_;
   WorkerPool workers_;
-  proxy::Monitor monitor_;
+  upstream::Monitor monitor_;
   CertificateUpkeep certificates_;
   StatusSite status_;
 };

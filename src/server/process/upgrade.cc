@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ namespace twostep::server {
 namespace {
 
 constexpr const char* kVariable = "TWOSTEP_UPGRADE";
+constexpr size_t kLargestHealth = 64 << 20;
 constexpr auto kStartTimeout = std::chrono::seconds(60);
 
 using NamedDescriptors = std::vector<std::pair<std::string_view, int>>;
@@ -66,6 +68,8 @@ Inheritance Inheritance::from_environment() {
       inheritance.ready = descriptor.release();
     } else if (name == "pid_file") {
       inheritance.pid_file = std::move(descriptor);
+    } else if (name == "health") {
+      inheritance.health = read_all(descriptor.get(), name, kLargestHealth).value_or("");
     } else if (name == "socket") {
       inheritance.sockets.push_back(std::make_shared<net::ListeningSocket>(std::move(descriptor)));
     }
@@ -80,7 +84,7 @@ void report_ready(int ready) {
 
 Result<std::unique_ptr<Successor>> Successor::start(net::Loop& loop, std::vector<std::string> arguments,
                                                     const SocketList& sockets, int pid_file,
-                                                    Outcome outcome) {
+                                                    std::string_view health, Outcome outcome) {
   if (getpid() == 1) {
     return fail(
         "twostep is process 1, whose exit would stop the container and the new process with it; replace the "
@@ -93,6 +97,11 @@ Result<std::unique_ptr<Successor>> Successor::start(net::Loop& loop, std::vector
 
   NamedDescriptors descriptors = {{"ready", theirs.get()}};
   if (pid_file >= 0) descriptors.emplace_back("pid_file", pid_file);
+  // Without it the new process only has to find out for itself which servers are down.
+  const Descriptor health_file(memfd_create("health", MFD_CLOEXEC));
+  if (health_file && pwrite(health_file.get(), health.data(), health.size(), 0) == std::ssize(health)) {
+    descriptors.emplace_back("health", health_file.get());
+  }
   for (const auto& socket : sockets) descriptors.emplace_back("socket", socket->fd());
   return spawn(std::move(arguments), descriptors).map([&](pid_t pid) {
     return std::make_unique<Successor>(loop, pid, std::move(ours), std::move(outcome));

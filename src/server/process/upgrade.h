@@ -15,7 +15,7 @@
 // Both sides of a binary upgrade. The old process starts the new one with its descriptors, and lists their
 // numbers in the environment:
 //
-//   TWOSTEP_UPGRADE="ready=7 pid_file=5 socket=8 socket=9"
+//   TWOSTEP_UPGRADE="ready=7 pid_file=5 health=6 socket=8 socket=9"
 //
 // The new one writes a byte to `ready` once it serves. Different releases meet here, so the format only
 // ever grows, and a name that is not known is skipped.
@@ -28,6 +28,7 @@ struct Inheritance {
   std::optional<int> ready;
   Descriptor pid_file;
   SocketList sockets;
+  std::string health;  // See upstream/health_handover.h. Empty if there is none.
 
   /// Reads the variable and removes it. Call it before any thread starts.
   static Inheritance from_environment();
@@ -44,7 +45,8 @@ class Successor : public net::Retirable {
 
   /// Runs the program that is now at the path this one was started by. `pid_file` may be -1.
   static Result<std::unique_ptr<Successor>> start(net::Loop& loop, std::vector<std::string> arguments,
-                                                  const SocketList& sockets, int pid_file, Outcome outcome);
+                                                  const SocketList& sockets, int pid_file,
+                                                  std::string_view health, Outcome outcome);
 
   Successor(net::Loop& loop, pid_t pid, Descriptor ready, Outcome outcome);
   ~Successor() override;

@@ -14,7 +14,7 @@ thread_local const Worker* current_worker = nullptr;
 
 }  // namespace
 
-Worker::Worker() : loop_(std::in_place), mailbox_(loop_->mailbox()) {}
+Worker::Worker(ingress::Census& census) : census_(census), loop_(std::in_place), mailbox_(loop_->mailbox()) {}
 
 Worker::~Worker() {
   if (!thread_.joinable()) return;
@@ -34,7 +34,7 @@ void Worker::serve(size_t index) {
   current_worker = this;
   pthread_setname_np(pthread_self(), fmt::format("worker-{}", index).c_str());
   accepts_ = &registry_.value(kAccepts, {{"worker", std::to_string(index)}});
-  proxy_.emplace(*loop_, registry_);
+  proxy_.emplace(*loop_, registry_, census_);
   drain_poll_.emplace(*loop_, [this] { drain_when_due(); });
   loop_->run();
   // These hold buffers from this thread's pool.
@@ -48,8 +48,8 @@ void Worker::run(std::function<void()> task) {
   mailbox_->post(std::move(task));
 }
 
-void Worker::configure(std::shared_ptr<const proxy::Snapshot> snapshot) {
-  run([this, snapshot = std::move(snapshot)] { proxy_->configure(snapshot); });
+void Worker::configure(std::shared_ptr<const runtime::Snapshot> snapshot) {
+  run([this, snapshot = std::move(snapshot)] { proxy_->configure(*snapshot); });
 }
 
 void Worker::accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
@@ -76,8 +76,8 @@ void Worker::end_patience() {
 }
 
 void Worker::drain_when_due() {
-  if (proxy_->connection_count() > 0 && loop_->now() < drain_due_) return drain_poll_->start(kDrainPoll);
-  proxy_->drain(std::move(on_empty_));
+  if (proxy_->clients().size() > 0 && loop_->now() < drain_due_) return drain_poll_->start(kDrainPoll);
+  proxy_->clients().drain(std::move(on_empty_));
 }
 
 }  // namespace twostep::server

@@ -16,7 +16,7 @@ namespace twostep::server {
 /// effect in order. Destruction closes the connections that are still open.
 class Worker {
  public:
-  Worker();
+  explicit Worker(ingress::Census& census);
   ~Worker();
 
   Result<> start(size_t index);
@@ -24,7 +24,7 @@ class Worker {
   /// Runs `task` on the worker's thread: at once if that is the caller's.
   void run(std::function<void()> task);
 
-  void configure(std::shared_ptr<const proxy::Snapshot> snapshot);
+  void configure(std::shared_ptr<const runtime::Snapshot> snapshot);
   void accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer);
 
   /// Leaves connections alone for `patience`, then asks them to finish. Calls `on_empty`, on the worker's
@@ -42,12 +42,13 @@ class Worker {
   void serve(size_t index);
   void drain_when_due();
 
+  ingress::Census& census_;
   metrics::Registry registry_;
   std::optional<net::Loop> loop_;
   std::shared_ptr<net::Mailbox> mailbox_;
 
   // The thread's own.
-  std::optional<proxy::Proxy> proxy_;
+  std::optional<runtime::Proxy> proxy_;
   metrics::Value* accepts_ = nullptr;
   std::optional<net::Timer> drain_poll_;
   Instant drain_due_{};

@@ -98,14 +98,14 @@ Result<> WorkerPool::grow_to(size_t count) {
     if (auto room = check_descriptors_for(count - workers_.size()); !room) return room;
   }
   while (workers_.size() < count) {
-    auto worker = std::make_unique<Worker>();
+    auto worker = std::make_unique<Worker>(census_);
     if (auto started = worker->start(workers_.size()); !started) return started;
     workers_.push_back(std::move(worker));
   }
   return {};
 }
 
-void WorkerPool::serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketList sockets,
+void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
                        std::function<void()> done) {
   if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front());
 
@@ -114,7 +114,7 @@ void WorkerPool::serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketLi
     dealer_->empty_queues_except(sockets);
     dealer_->stop();
     for (Worker* worker : workers) worker->configure(snapshot);
-    dealer_->start(sockets, std::span(workers).first(snapshot->config().workers));
+    dealer_->start(sockets, std::span(workers).first(snapshot->config->workers));
     control_->post(done);
   });
 }

@@ -27,7 +27,8 @@ class WorkerPool {
 
   /// Switches to `snapshot` and the sockets of its listeners, then calls `done`. Workers that it has no
   /// need of keep their connections and get no new ones.
-  void serve(std::shared_ptr<const proxy::Snapshot> snapshot, SocketList sockets, std::function<void()> done);
+  void serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
+             std::function<void()> done);
 
   /// What becomes of clients that are queued when accepting stops.
   enum class Queued : uint8_t { kServe, kLeaveToSuccessor };
@@ -44,6 +45,7 @@ class WorkerPool {
   std::vector<Worker*> everyone() const;
 
   std::shared_ptr<net::Mailbox> control_;
+  ingress::Census census_;
   std::vector<std::unique_ptr<Worker>> workers_;
   size_t draining_ = 0;
   std::unique_ptr<Dealer> dealer_;  // Used on the first worker's thread.

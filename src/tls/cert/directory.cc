@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <map>
 
 namespace twostep::tls {
 namespace {
@@ -37,18 +36,6 @@ Result<CredentialPtr> load_if_present(const std::string& path, WallTime now,
 }
 
 }  // namespace
-
-std::shared_ptr<CertificateDirectory> CertificateDirectory::open(const std::string& path, size_t cache_size) {
-  static std::mutex mutex;
-  static std::map<std::pair<std::string, size_t>, std::weak_ptr<CertificateDirectory>> in_use;
-  const std::scoped_lock lock(mutex);
-  std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<CertificateDirectory>& known = in_use[{path, cache_size}];
-  std::shared_ptr<CertificateDirectory> directory = known.lock();
-  if (directory == nullptr) known = directory = std::make_shared<CertificateDirectory>(path, cache_size);
-  directory->begin_epoch();
-  return directory;
-}
 
 void CertificateDirectory::begin_epoch() {
   const std::scoped_lock lock(mutex_);

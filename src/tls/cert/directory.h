@@ -40,12 +40,10 @@ class CertificateDirectory {
     uint64_t failed = 0;
   };
 
-  /// Shares the one in use with this path and size, so that a reload keeps its sites, staples and threads.
-  /// That one then looks at each name's file again before it next answers for the name.
-  static std::shared_ptr<CertificateDirectory> open(const std::string& path, size_t cache_size);
-
-  /// Prefer `open`.
   CertificateDirectory(std::string path, size_t cache_size);
+
+  /// For a reload: each name's file is looked at again before the name is next answered for.
+  void begin_epoch();
 
   /// Answers from memory. `name` is a canonical host, with "_" for a wildcard's label, and may be anything
   /// that a client sent. On `kLoading`, `wake` is called once on another thread.
@@ -73,7 +71,6 @@ class CertificateDirectory {
   bool recall(std::string_view name, WallTime now, CredentialPtr& credential);
   bool start_loading(std::string_view name, WallTime now, const std::function<void()>& wake);
 
-  void begin_epoch();
   CredentialPtr load(const std::string& name, WallTime asked, Instant began);
   void wake_waiters(const std::string& name);
   void recheck(const std::string& name, WallTime now);

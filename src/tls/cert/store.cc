@@ -1,9 +1,6 @@
 #include "tls/cert/store.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 
 #include "base/host_map.h"
 #include "base/text.h"
@@ -77,21 +74,11 @@ struct CertificateStore::Index {
   Tier fallback;
 };
 
-Result<std::shared_ptr<CertificateStore>> CertificateStore::create(StoreOptions options) {
-  if (!options.directory.empty() && access((options.directory + "/.").c_str(), X_OK) != 0) {
-    return fail("cannot enter the folder {}: {}; {}", options.directory, error_text(errno),
-                errno == EACCES ? "give this user access to it" : "name a folder of NAME.pem files");
-  }
-  return std::make_shared<CertificateStore>(std::move(options));
-}
-
-CertificateStore::CertificateStore(StoreOptions options)
-    : index_(std::make_shared<const Index>(std::move(options.credentials))),
-      complaints_(index_->credentials.size()) {
-  if (!options.directory.empty()) {
-    directory_ = CertificateDirectory::open(options.directory, options.cache_size);
-  }
-}
+CertificateStore::CertificateStore(std::vector<CredentialPtr> credentials,
+                                   std::shared_ptr<CertificateDirectory> directory)
+    : index_(std::make_shared<const Index>(std::move(credentials))),
+      complaints_(index_->credentials.size()),
+      directory_(std::move(directory)) {}
 
 CertificateStore::~CertificateStore() = default;
 

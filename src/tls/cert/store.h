@@ -24,19 +24,12 @@ using Tier = std::vector<CredentialPtr>;
 /// they hold the first configured certificate and its twins; with none configured, nothing.
 using Candidates = std::vector<Tier>;
 
-struct StoreOptions {
-  std::vector<CredentialPtr> credentials;  // In the order configured.
-  std::string directory;                   // Holds NAME.pem files; empty for none.
-  size_t cache_size = 10'000;              // How many of the directory's certificates stay loaded.
-};
-
 /// The certificates of one `tls` section. Listeners with the same ones share a store. Thread-safe.
 class CertificateStore {
  public:
-  /// Fails if the directory cannot be entered. None of its files is read yet.
-  static Result<std::shared_ptr<CertificateStore>> create(StoreOptions options);
-
-  explicit CertificateStore(StoreOptions options);
+  /// `directory` may be null.
+  explicit CertificateStore(std::vector<CredentialPtr> credentials,
+                            std::shared_ptr<CertificateDirectory> directory = nullptr);
   ~CertificateStore();
 
   /// The candidates for the canonical `host`, which is empty without SNI. Never touches the disk: if a

@@ -148,10 +148,14 @@ std::vector<std::string> subject_names(X509* certificate) {
 std::string responder_url(X509* certificate) {
   const bssl::UniquePtr<AUTHORITY_INFO_ACCESS> entries(
       static_cast<AUTHORITY_INFO_ACCESS*>(X509_get_ext_d2i(certificate, NID_info_access, nullptr, nullptr)));
-  for (const ACCESS_DESCRIPTION* entry : entries.get()) {
-    if (OBJ_obj2nid(entry->method) != NID_ad_OCSP || entry->location->type != GEN_URI) continue;
-    const std::string_view url = text_of(entry->location->d.uniformResourceIdentifier);
-    if (is_printable_name(url) && equals_ignoring_case(url.substr(0, 7), "http://")) return std::string(url);
+  // Responses are signed, so plain HTTP is the usual way, and needs nobody's trust.
+  for (const std::string_view scheme : {"http://", "https://"}) {
+    for (const ACCESS_DESCRIPTION* entry : entries.get()) {
+      if (OBJ_obj2nid(entry->method) != NID_ad_OCSP || entry->location->type != GEN_URI) continue;
+      const std::string_view url = text_of(entry->location->d.uniformResourceIdentifier);
+      if (is_printable_name(url) && equals_ignoring_case(url.substr(0, scheme.size()), scheme))
+        return std::string(url);
+    }
   }
   return {};
 }

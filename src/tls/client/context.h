@@ -10,27 +10,11 @@
 #include <openssl/base.h>
 
 #include "base/result.h"
+#include "tls/client/options.h"
 #include "tls/handshake.h"
 #include "tls/record/options.h"
 
 namespace twostep::tls {
-
-class CaBundle;
-class Credential;
-
-struct ClientOptions {
-  /// Who may sign the server's certificate; null means the system's roots.
-  std::shared_ptr<const CaBundle> ca;
-  /// The name or IP address to send and verify; empty means the server's host as configured.
-  std::string server_name;
-  bool verify = true;
-  /// The client certificate to begin with, if there is one.
-  std::shared_ptr<const Credential> credential;
-  /// The one protocol to offer, such as "h2" or "http/1.1"; empty offers none.
-  std::string alpn;
-  /// The TLS 1.2 suites to offer, in BoringSSL's syntax; empty means those with forward secrecy.
-  std::string ciphers;
-};
 
 /// How much of a value for `ClientOptions::ciphers` BoringSSL can use.
 enum class CipherMatch : uint8_t { kAll, kSome, kNone };

@@ -45,10 +45,8 @@ Result<> shake_hands(const ServerContext& context, const Suite& expected) {
 
 Result<> prove_steering(ContextFactory make_context) {
   const PemPair pem = make_self_signed();
-  auto store = Credential::from_pem(pem.cert + pem.key).and_then([](CredentialPtr credential) {
-    StoreOptions options;
-    options.credentials = {std::move(credential)};
-    return CertificateStore::create(std::move(options));
+  auto store = Credential::from_pem(pem.cert + pem.key).map([](const CredentialPtr& credential) {
+    return std::make_shared<CertificateStore>(std::vector{credential});
   });
   if (!store) return tl::unexpected(store.error());
 

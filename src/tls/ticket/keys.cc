@@ -38,22 +38,13 @@ bssl::UniquePtr<EVP_AEAD_CTX> cipher_for(const TicketSecret& secret, std::chrono
 }  // namespace
 
 Result<std::shared_ptr<TicketKeys>> TicketKeys::create(const TicketOptions& options) {
-  if (options.rotate < std::chrono::seconds(1))
-    return fail("tickets cannot rotate that fast; write at least 1s");
-  if (!options.secret_file.empty()) {
-    const FileStamp stamp = FileStamp::of(options.secret_file);
-    return TicketSecrets::load(options.secret_file).map([&](const TicketSecrets& secrets) {
-      auto keys = std::make_shared<TicketKeys>(options, secrets);
-      keys->stamp_ = stamp;
-      return keys;
-    });
-  }
-  static std::mutex mutex;
-  static std::map<std::chrono::seconds, std::weak_ptr<TicketKeys>> in_use;
-  const std::scoped_lock lock(mutex);
-  std::shared_ptr<TicketKeys> keys = in_use[options.rotate].lock();
-  if (keys == nullptr) in_use[options.rotate] = keys = std::make_shared<TicketKeys>(options, std::nullopt);
-  return keys;
+  if (options.secret_file.empty()) return std::make_shared<TicketKeys>(options, std::nullopt);
+  const FileStamp stamp = FileStamp::of(options.secret_file);
+  return TicketSecrets::load(options.secret_file).map([&](const TicketSecrets& secrets) {
+    auto keys = std::make_shared<TicketKeys>(options, secrets);
+    keys->stamp_ = stamp;
+    return keys;
+  });
 }
 
 TicketKeys::TicketKeys(TicketOptions options, std::optional<TicketSecrets> secrets)

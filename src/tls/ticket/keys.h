@@ -32,7 +32,6 @@ class TicketKeys {
   /// What sealing adds: the period, a nonce and a tag.
   static constexpr size_t kOverhead = 8 + 24 + 16;
 
-  /// Random keys with the same `rotate` are one object while anything holds them, so a reload keeps them.
   /// Blocks to read the secret file; the error names it.
   static Result<std::shared_ptr<TicketKeys>> create(const TicketOptions& options);
 

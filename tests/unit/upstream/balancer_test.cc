@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace twostep::proxy {
+namespace twostep::upstream {
 namespace {
 
 using namespace std::chrono_literals;
@@ -91,4 +91,4 @@ TEST(ServerSet, AReloadKeepsHealthAndResolvedAddresses) {
 }
 
 }  // namespace
-}  // namespace twostep::proxy
+}  // namespace twostep::upstream

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace twostep::proxy {
+namespace twostep::request {
 namespace {
 
 class Routing : public testing::Test {
@@ -183,4 +183,4 @@ TEST_F(Rivals, TheSearchIsBounded) {
 }
 
 }  // namespace
-}  // namespace twostep::proxy
+}  // namespace twostep::request

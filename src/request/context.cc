@@ -1,0 +1,45 @@
+#include "request/context.h"
+
+#include "http/syntax.h"
+
+namespace twostep::request {
+namespace {
+
+/// The authority of a request that names none (RFC 9112 §3.3).
+std::string default_authority(Connection& connection) {
+  const net::Peer& peer = connection.peer();
+  if (peer.session && http::is_authority(peer.session->server_name)) return peer.session->server_name;
+  connection.learn_local_address();
+  return peer.local ? peer.local->to_string() : "localhost";
+}
+
+}  // namespace
+
+Context::Context(Connection& client)
+    : connection(client), frontend(client.frontend()), record{.began = now()} {}
+
+void Context::receive(http::Request&& received) {
+  request = std::move(received);
+  if (request.authority.empty()) request.authority = default_authority(connection);
+  requester = identify(peer(), request.headers, frontend->config());
+  const auto inherited_id = inherited_request_id(requester, request.headers);
+  record.id = inherited_id ? std::string(*inherited_id) : services().next_request_id();
+  record.client = requester.ip;
+  if (frontend->access_log() == nullptr) return;
+  record.host = request.authority;
+  record.target = request.target;
+}
+
+void Context::receive_unreadable(http::Version version) {
+  request.version = version;
+  record.id = services().next_request_id();
+  record.client = peer().ip();
+}
+
+void Context::conclude() {
+  frontend->request_metrics(route != nullptr ? route->upstream : std::nullopt)
+      .count(request.version, record.logged_status(), record.answered.value_or(now()) - record.began);
+  log_access(*frontend, peer(), record, &request, now());
+}
+
+}  // namespace twostep::request

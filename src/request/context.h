@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "request/access_log.h"
+#include "request/connection.h"
+#include "request/frontend.h"
+#include "request/identity.h"
+
+namespace twostep::request {
+
+/// All that is known of one request. Steps, responders and the log work from this alone.
+struct Context {
+  explicit Context(Connection& client);
+
+  /// Takes the request, and finds who made it.
+  void receive(http::Request&& received);
+
+  /// For a request that could not be read.
+  void receive_unreadable(http::Version version);
+
+  /// Counts and logs the request, which is over.
+  void conclude();
+
+  const net::Peer& peer() const { return connection.peer(); }
+  WorkerServices& services() const { return frontend->services(); }
+  Instant now() const { return services().loop().now(); }
+  const config::Timeouts& timeouts() const {
+    return route != nullptr ? route->timeouts : frontend->listener().timeouts;
+  }
+
+  Connection& connection;
+  const std::shared_ptr<Frontend> frontend;  // The one that it began on, even after a reload.
+  http::Request request;                     // As the responder will get it. Steps change it.
+  AccessRecord record;                       // Has the host and target as they were received.
+  Requester requester;
+  const config::Route* route = nullptr;  // Null if none matched.
+  uint64_t max_body = UINT64_MAX;
+};
+
+}  // namespace twostep::request

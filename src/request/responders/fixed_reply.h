@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "request/reply.h"
+#include "request/responder.h"
+
+namespace twostep::request {
+
+/// A responder that answers at once.
+std::unique_ptr<Responder> reply_with(Reply reply, const Context& context, http::ResponseHandler& handler);
+
+}  // namespace twostep::request

@@ -1,0 +1,66 @@
+#include "request/responders/forward.h"
+
+#include "request/context.h"
+#include "request/responders/fixed_reply.h"
+#include "upstream/fetch.h"
+
+namespace twostep::request {
+namespace {
+
+class Forward final : public Responder {
+ public:
+  Forward(upstream::Balancer& balancer, Context& context, http::ResponseHandler& handler)
+      : context_(context),
+        fetch_(balancer, context.services().reporter(), handler, context.request, context.record.id) {
+    context.record.attempts = &fetch_.attempts();
+  }
+
+  void start() override {
+    // A trusted proxy's connection is no one user's.
+    upstream::Logins* logins = context_.requester.via_trusted_proxy ? nullptr : &context_.connection.logins();
+    fetch_.start(context_.peer(), logins, context_.timeouts().connect);
+  }
+
+  State state() const override {
+    switch (fetch_.state()) {
+      case upstream::Fetch::State::kConnecting: return State::kStarting;
+      case upstream::Fetch::State::kConnected: return State::kRunning;
+      case upstream::Fetch::State::kStopped: break;
+    }
+    return State::kStopped;
+  }
+
+  void send_body(Bytes data) override { fetch_.send_body(data); }
+  void send_end(const http::Headers& trailers) override { fetch_.send_end(trailers); }
+  size_t room() const override { return fetch_.room(); }
+  void resume() override { fetch_.resume(); }
+  std::optional<Duration> time_since_delivery() const override { return fetch_.time_since_delivery(); }
+  void stop() override { fetch_.stop(); }
+
+  void time_out(const Timeout& timeout) override {
+    fetch_.blame({timeout.open_ended ? upstream::Fault::kQuiet : upstream::Fault::kTimeout,
+                  fmt::format("made no progress within timeouts.{}", timeout.key),
+                  timeout.client_left ? upstream::Blame::kClient : upstream::Blame::kBackend});
+  }
+
+ private:
+  Context& context_;
+  upstream::Fetch fetch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Responder> forward_to_upstream(Context& context, http::ResponseHandler& handler) {
+  upstream::Balancer& balancer = context.frontend->balancer(*context.route->upstream);
+  if (balancer.settings().protocol == config::Protocol::kHttp2) {
+    if (context.request.is_extended_connect()) {
+      return reply_with(Reply::error(501, "this route's backend does not take WebSockets"), context, handler);
+    }
+    context.request.upgrade.clear();
+  }
+  if (balancer.settings().proxy_protocol != config::ProxyProtocol::kOff)
+    context.connection.learn_local_address();
+  return std::make_unique<Forward>(balancer, context, handler);
+}
+
+}  // namespace twostep::request

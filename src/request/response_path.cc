@@ -1,0 +1,46 @@
+#include "request/response_path.h"
+
+#include "net/date.h"
+
+namespace twostep::request {
+
+void ResponsePath::add_filters(const Pipeline& pipeline) {
+  for (const auto& step : pipeline.steps) {
+    if (auto filter = step->filter_response(context_, *entrance_)) {
+      entrance_ = filters_.emplace_back(std::move(filter)).get();
+    }
+  }
+}
+
+void ResponsePath::resume() {
+  for (const auto& filter : filters_) filter->resume();
+}
+
+void ResponsePath::write_head(http::Response& response) {
+  AccessRecord& record = context_.record;
+  if (!response.is_interim()) {
+    if (record.outcome != Outcome::kClientLeft) record.status = response.status;
+    record.answered = context_.now();
+  }
+  downstream_.write_head(response);
+}
+
+void ResponsePath::write_body(Bytes data) {
+  context_.record.bytes_out += data.size();
+  downstream_.write_body(data);
+}
+
+void ResponsePath::write_end(http::Headers& trailers) {
+  ended_ = true;
+  downstream_.write_end(trailers);
+}
+
+void complete_head(http::Response& response, const http::Request& request) {
+  if (!response.headers.find("date")) response.headers.add("Date", net::http_date());  // RFC 9110 §6.6.1
+  if (!response.has_body && !response.content_length && response.may_have_body() && !request.is_head() &&
+      !http::is_multiplexed(request.version)) {
+    response.content_length = 0;  // An HTTP/2 backend said so with END_STREAM.
+  }
+}
+
+}  // namespace twostep::request

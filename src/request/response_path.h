@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "request/context.h"
+#include "request/downstream.h"
+#include "request/pipeline.h"
+
+namespace twostep::request {
+
+/// A response's way to the client: through its route's filters, the last step's first, and then into the
+/// record.
+class ResponsePath final : http::ResponseSink {
+ public:
+  ResponsePath(Context& context, Downstream& downstream) : context_(context), downstream_(downstream) {}
+
+  void add_filters(const Pipeline& pipeline);
+
+  http::ResponseSink& entrance() const { return *entrance_; }
+
+  /// Lets the filters pass on what they hold.
+  void resume();
+
+  /// After `write_end`: whether some of the response still waits, in a filter or for the client.
+  bool sending() const { return !ended_ || downstream_.sending(); }
+
+ private:
+  void write_head(http::Response& response) override;
+  void write_body(Bytes data) override;
+  void write_end(http::Headers& trailers) override;
+  size_t response_room() const override { return downstream_.response_room(); }
+  bool admit_wide_window() override { return downstream_.admit_wide_window(); }
+
+  Context& context_;
+  Downstream& downstream_;
+  std::vector<std::unique_ptr<ResponseFilter>> filters_;  // The nearest to the client first.
+  http::ResponseSink* entrance_ = this;
+  bool ended_ = false;
+};
+
+/// Adds what HTTP wants of a final response that its maker may have left out.
+void complete_head(http::Response& response, const http::Request& request);
+
+}  // namespace twostep::request

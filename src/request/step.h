@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "http/response_sink.h"
+#include "net/pending.h"
+#include "request/reply.h"
+#include "request/routing/rival.h"
+
+namespace twostep::request {
+
+struct Context;
+
+struct Continue {};
+
+/// What a step makes of a request: pass it on, answer it, or pause it. The body waits during a pause, and the
+/// work is cancelled if the request ends first.
+using Verdict = std::variant<Continue, Reply, net::Pending>;
+
+/// How a step that has paused a request lets it go on.
+class Continuation {
+ public:
+  /// With a reply, that is the answer. Call it once, from the pending work's callback.
+  virtual void resume(std::optional<Reply> reply) = 0;
+
+ protected:
+  ~Continuation() = default;
+};
+
+/// A sink that passes a response on to the next. It must end the response in turn, though it may do so later.
+class ResponseFilter : public http::ResponseSink {
+ public:
+  explicit ResponseFilter(http::ResponseSink& next) : next_(next) {}
+  virtual ~ResponseFilter() = default;
+
+  void write_head(http::Response& response) override { next_.write_head(response); }
+  void write_body(Bytes data) override { next_.write_body(data); }
+  void write_end(http::Headers& trailers) override { next_.write_end(trailers); }
+  size_t response_room() const override { return next_.response_room(); }
+  bool admit_wide_window() override { return next_.admit_wide_window(); }
+
+  /// The next sink may have room again, for whatever the filter is holding.
+  virtual void resume() {}
+
+ protected:
+  http::ResponseSink& next() const { return next_; }
+
+ private:
+  http::ResponseSink& next_;
+};
+
+/// One thing that a route does to its requests. It is made once for each configuration, and shared by all
+/// workers.
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  virtual Verdict on_request(Context&, Continuation&) const { return Continue{}; }
+  virtual void on_request_trailers(const Context&, http::Headers& /*trailers*/) const {}
+
+  /// A filter for the request's response, whoever makes that; null for none. It is asked for before any step
+  /// runs.
+  virtual std::unique_ptr<ResponseFilter> filter_response(Context&, http::ResponseSink& /*next*/) const {
+    return nullptr;
+  }
+};
+
+/// A step that a request must not get round by respelling its path. It also runs for requests that took
+/// another route, of which its own is a rival.
+class Rule : public Step {
+ public:
+  virtual Verdict on_rival_request(Context& context, Rival::Kind, Continuation& continuation) const {
+    return on_request(context, continuation);
+  }
+};
+
+}  // namespace twostep::request
