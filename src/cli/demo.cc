@@ -123,7 +123,7 @@ Result<int> run_demo(DemoOptions options) {
 
   std::string dashboard_url;
   server::WebServer backend(
-      loop, [&](const server::WebRequest& request) { return demo_reply(request, dashboard_url); });
+      loop, [&](const http::Request& request) { return server::demo_reply(request, dashboard_url); });
   if (options.to.empty()) {
     const auto socket = listen_on_loopback(0);
     if (!socket) return tl::unexpected(socket.error());

@@ -37,22 +37,22 @@ void* allocate(size_t size) noexcept {
   }
 }
 
+void deallocate(void* memory) {
+  if (memory == nullptr) return;
+  Prefix* prefix = prefix_of(memory);
+  resource_for(prefix->size).deallocate(prefix, block_size(prefix->size));
+}
+
 void* reallocate(void* old, size_t size) {
   void* memory = allocate(size);
   if (memory == nullptr || old == nullptr) return memory;
   std::memcpy(memory, old, std::min(size, prefix_of(old)->size));
-  free_libevent_memory(old);
+  deallocate(old);
   return memory;
 }
 
 }  // namespace
 
-void set_libevent_memory_apart() { event_set_mem_functions(allocate, reallocate, free_libevent_memory); }
-
-void free_libevent_memory(void* memory) {
-  if (memory == nullptr) return;
-  Prefix* prefix = prefix_of(memory);
-  resource_for(prefix->size).deallocate(prefix, block_size(prefix->size));
-}
+void set_libevent_memory_apart() { event_set_mem_functions(allocate, reallocate, deallocate); }
 
 }  // namespace twostep::net

@@ -7,7 +7,4 @@ namespace twostep::net {
 /// Call it before any function of libevent.
 void set_libevent_memory_apart();
 
-/// Stands in for `free` on what libevent hands over.
-void free_libevent_memory(void* memory);
-
 }  // namespace twostep::net

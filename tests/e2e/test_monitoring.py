@@ -1,9 +1,12 @@
 """The metrics address, as Prometheus, a browser and the manual see it."""
 
+import email.utils
 import json
 import os
 import re
+import ssl
 import subprocess
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -63,6 +66,81 @@ def test_the_metrics_address_takes_no_body_for_a_request(twostep, method, coding
     client = proxy.connect_plain(proxy.metrics_port)
     client.send(request("/healthz", method, framing) + body)
     assert client.wait_closed().count(b"HTTP/1.1 ") == 1
+
+
+def test_answers_carry_their_headers(twostep):
+    proxy = twostep()
+    client = proxy.connect_plain(proxy.metrics_port)
+    head, refusal, page = (client.fetch("/", method) for method in ("HEAD", "DELETE", "GET"))
+    assert int(head["Content-Length"]) == len(page.body) > 0
+    assert (refusal.status, refusal["Allow"], page["Allow"]) == (405, "GET, HEAD", None)
+    for answer in head, refusal, page:
+        assert (answer["Cache-Control"], answer["X-Content-Type-Options"]) == ("no-store", "nosniff")
+        assert answer["Content-Security-Policy"].startswith("default-src 'none'")
+        assert email.utils.parsedate_to_datetime(answer["Date"]).timestamp() == pytest.approx(
+            time.time(), abs=60
+        )
+
+
+PROBES = {
+    "no host": b"GET /healthz HTTP/1.0\r\n\r\n",
+    "bare line feeds": b"GET /healthz HTTP/1.0\nAccept: */*\n\n",
+    "trailing space": b"GET /healthz HTTP/1.0 \r\n\r\n",
+    "HTTP/1.1 without host": b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n",
+    "empty host": request("/healthz", host="", headers={"Connection": "close"}),
+    "a socket's path for host": request("/healthz", host="/run/m.sock", headers={"Connection": "close"}),
+    "absolute form": request("http://example.test/healthz?a", headers={"Connection": "close"}),
+}
+
+
+@pytest.mark.parametrize("kind", PROBES)
+def test_a_probe_is_answered_and_closed(twostep, kind):
+    proxy = twostep()
+    client = proxy.connect_plain(proxy.metrics_port)
+    client.send(PROBES[kind])
+    assert client.read_response().body == b"ok\n"
+    assert client.read_to_end() == b""
+
+
+def test_a_tls_client_is_refused_at_once(twostep):
+    proxy = twostep()
+    with pytest.raises(ssl.SSLError):
+        proxy.connect(proxy.metrics_port)
+
+
+def test_pipelined_requests_are_all_answered_in_order_after_a_half_close(twostep):
+    proxy = twostep()
+    client = proxy.connect_plain(proxy.metrics_port)
+    old_style = b"GET /readyz HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
+    client.send((request("/") + old_style) * 500)  # The answers are more than a socket holds.
+    client.half_close()
+    page = proxy.admin("/").body
+    for _ in range(500):
+        assert client.read_response().body == page
+        answer = client.read_response()
+        assert (answer.body, answer["Connection"]) == (b"ready\n", "keep-alive")
+    assert client.read_to_end() == b""
+
+
+def test_a_crowd_at_the_metrics_address_loses_its_idlest_connection(twostep):
+    proxy = twostep()
+    busy, idlest = (proxy.connect_plain(proxy.metrics_port) for _ in range(2))
+    assert idlest.fetch("/healthz").status == 200
+    for _ in range(1022):
+        assert proxy.connect_plain(proxy.metrics_port).fetch("/healthz").status == 200
+    assert busy.fetch("/healthz").status == 200
+    assert proxy.admin("/healthz").status == 200
+    assert idlest.read_to_end() == b""
+    assert busy.fetch("/healthz").status == 200
+
+
+def test_a_connection_gets_one_more_answer_once_the_metrics_address_is_gone(twostep):
+    proxy = twostep()
+    client = proxy.connect_plain(proxy.metrics_port)
+    assert client.fetch("/healthz")["Connection"] is None
+    proxy.reload({"metrics": None})
+    assert client.fetch("/healthz")["Connection"] == "close"
+    assert client.read_to_end() == b""
 
 
 def test_stats_json_holds_the_metrics_and_their_history(proxy):

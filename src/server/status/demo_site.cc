@@ -1,12 +1,7 @@
 #include "server/status/demo_site.h"
 
-#include <cstdlib>
 #include <map>
-#include <memory>
 
-#include <event2/http.h>
-
-#include "net/libevent_memory.h"
 #include "server/status/pages.h"
 
 namespace twostep::server {
@@ -37,9 +32,18 @@ std::string_view explain(std::string_view reason) {
 }
 
 std::string escape_html(std::string_view text) {
-  const std::unique_ptr<char, void (*)(void*)> escaped(evhttp_htmlescape(std::string(text).c_str()),
-                                                       net::free_libevent_memory);
-  return escaped ? escaped.get() : "";
+  std::string escaped;
+  for (const char c : text) {
+    switch (c) {
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      case '&': escaped += "&amp;"; break;
+      case '"': escaped += "&quot;"; break;
+      case '\'': escaped += "&#039;"; break;
+      default: escaped += c;
+    }
+  }
+  return escaped;
 }
 
 std::string fill(std::string_view page, const Values& values, bool html) {
@@ -56,21 +60,22 @@ std::string fill(std::string_view page, const Values& values, bool html) {
 
 }  // namespace
 
-WebReply demo_reply(const WebRequest& request, std::string_view dashboard_url) {
-  const std::string_view suite = request.header("X-TLS-Cipher");
+WebReply demo_reply(const http::Request& request, std::string_view dashboard_url) {
+  const auto header = [&](std::string_view name) { return request.headers.find(name).value_or(""); };
+  const std::string_view suite = header("X-TLS-Cipher");
   if (suite.empty()) return {.status = 400, .body = "this is the demo's backend; visit it through twostep\n"};
-  const std::string_view reason = request.header("X-TLS-Reason");
+  const std::string_view reason = header("X-TLS-Reason");
   const bool chacha = suite.find("CHACHA20") != std::string_view::npos;
-  const bool html = request.header("Accept").find("text/html") != std::string_view::npos;
+  const bool html = header("Accept").find("text/html") != std::string_view::npos;
   const Values values = {
       {"family", chacha ? "chacha" : "aes"},
       {"cipher", chacha ? "ChaCha20-Poly1305" : "AES-GCM"},
       {"why", explain(reason)},
-      {"version", request.header("X-TLS-Version")},
+      {"version", header("X-TLS-Version")},
       {"suite", suite},
-      {"leaning", request.header("X-TLS-Leaning")},
+      {"leaning", header("X-TLS-Leaning")},
       {"reason", reason},
-      {"host", request.header("Host")},
+      {"host", request.authority},
       {"dashboard", dashboard_url},
   };
   return {.content_type = html ? kHtml : kPlainText,

@@ -8,6 +8,6 @@ namespace twostep::server {
 
 /// The demo's backend. From the proxy's X-TLS-* headers it tells visitors their suite and why they got it:
 /// as a page for browsers, and as plain text for curl.
-WebReply demo_reply(const WebRequest& request, std::string_view dashboard_url);
+WebReply demo_reply(const http::Request& request, std::string_view dashboard_url);
 
 }  // namespace twostep::server

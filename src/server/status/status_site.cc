@@ -8,7 +8,7 @@ namespace twostep::server {
 StatusSite::StatusSite(net::Loop& loop, Sources sources)
     : sources_(std::move(sources)),
       sampler_(loop, [this] { sample(); }),
-      web_(loop, [this](const WebRequest& request) { return answer(request); }) {}
+      web_(loop, [this](const http::Request& request) { return answer(request); }) {}
 
 void StatusSite::listen(net::ListeningSocket::Shared socket) {
   if (!socket) {
@@ -24,8 +24,8 @@ void StatusSite::sample() {
   sampler_.start(History::kInterval);
 }
 
-WebReply StatusSite::answer(const WebRequest& request) const {
-  const std::string_view path = request.path();
+WebReply StatusSite::answer(const http::Request& request) const {
+  const std::string_view path = std::string_view(request.target).substr(0, request.target.find('?'));
   if (path == "/") return {.content_type = kHtml, .body = std::string(kDashboardPage)};
   if (path == "/metrics") {
     return {.content_type = metrics::kPrometheusContentType, .body = to_prometheus(sources_.everything())};

@@ -26,7 +26,7 @@ class StatusSite {
   void fail_readiness() { ready_ = false; }
 
  private:
-  WebReply answer(const WebRequest& request) const;
+  WebReply answer(const http::Request& request) const;
   std::string stats_json() const;
   void sample();
 

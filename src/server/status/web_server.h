@@ -1,38 +1,21 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/owned_set.h"
+#include "http/message.h"
 #include "net/listener.h"
-#include "net/timer.h"
-
-struct evhttp;
-struct evhttp_bound_socket;
-struct evhttp_request;
 
 namespace twostep::server {
 
 inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 inline constexpr std::string_view kHtml = "text/html; charset=utf-8";
 
-/// A GET or HEAD request.
-class WebRequest {
- public:
-  explicit WebRequest(evhttp_request* request) : request_(request) {}
-
-  /// Without the query.
-  std::string_view path() const;
-
-  /// Empty when absent.
-  std::string_view header(const char* name) const;
-
- private:
-  evhttp_request* request_;
-};
-
 struct WebReply {
-  int status = 200;
+  uint16_t status = 200;
   std::string_view content_type = kPlainText;
   std::string body;
 };
@@ -40,7 +23,8 @@ struct WebReply {
 /// Plain HTTP for twostep's own small pages: the metrics address and the demo's backend.
 class WebServer {
  public:
-  using Handler = std::function<WebReply(const WebRequest&)>;
+  /// Sees only GET and HEAD requests.
+  using Handler = std::function<WebReply(const http::Request&)>;
 
   WebServer(net::Loop& loop, Handler handler);
   ~WebServer();
@@ -49,15 +33,14 @@ class WebServer {
   void listen(net::ListeningSocket::Shared socket);
 
  private:
-  void answer(evhttp_request* request);
-  void resume_accepting();
+  class Connection;
+
+  void accept(Descriptor socket);
 
   net::Loop& loop_;
   Handler handler_;
-  evhttp* http_;
-  net::ListeningSocket::Shared socket_;
-  evhttp_bound_socket* bound_ = nullptr;
-  net::Timer resume_;
+  OwnedSet<Connection> connections_;
+  std::optional<net::Acceptor> acceptor_;
 };
 
 }  // namespace twostep::server
