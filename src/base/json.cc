@@ -6,6 +6,10 @@
 
 namespace twostep {
 
+std::string json_text(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
 void append_json_string(std::string& out, std::string_view text) {
   // Nearly every value in an access log needs no escape, and so no allocation.
   if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
@@ -14,7 +18,7 @@ void append_json_string(std::string& out, std::string_view text) {
     out += '"';
     return;
   }
-  out += nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace);
+  out += json_text(text);
 }
 
 }  // namespace twostep

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include <nlohmann/json.hpp>
+
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -62,16 +64,15 @@ std::vector<Row> rows_of(const tls::Explanation& explanation, const tls::ServerC
 }
 
 void print(const std::vector<Row>& rows, bool as_json) {
-  std::string out;
-  for (const Row& row : rows) {
-    if (as_json) {
-      out += fmt::format("{}\"{}\": {}", out.empty() ? "{" : ", ", row.key, row.value.empty() ? "null" : "");
-      if (!row.value.empty()) append_json_string(out, row.value);
-    } else if (!row.value.empty()) {
-      out += fmt::format("{:<15}{}\n", row.label, row.value);
+  if (as_json) {
+    Json object;
+    for (const Row& row : rows) object[std::string(row.key)] = row.value.empty() ? Json() : Json(row.value);
+    fmt::print("{}\n", json_text(object));
+  } else {
+    for (const Row& row : rows) {
+      if (!row.value.empty()) fmt::print("{:<15}{}\n", row.label, row.value);
     }
   }
-  fmt::print("{}{}", out, as_json ? "}\n" : "");
   std::fflush(stdout);
 }
 

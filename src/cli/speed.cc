@@ -9,7 +9,9 @@
 #include <vector>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
+#include "base/json.h"
 #include "cli/commands.h"
 #include "crypto/aead.h"
 
@@ -70,15 +72,17 @@ bool measure(Timings& timings) {
 }
 
 void print_json(const Timings& timings) {
-  const char* separator = "[";
+  Json rows = Json::array();
   for (const Timing& t : timings) {
     for (const auto& [op, ns] : {std::pair{"seal", t.seal_ns}, std::pair{"open", t.open_ns}}) {
-      fmt::print(R"({}{{"cipher": "{}", "op": "{}", "bytes": {}, "kernel": "{}", "ns": {:.1f}}})", separator,
-                 name(t.cipher), op, t.bytes, name(*t.kernel), ns);
-      separator = ",\n ";
+      rows.push_back({{"cipher", name(t.cipher)},
+                      {"op", op},
+                      {"bytes", t.bytes},
+                      {"kernel", name(*t.kernel)},
+                      {"ns", std::round(10 * ns) / 10}});
     }
   }
-  fmt::print("]\n");
+  fmt::print("{}\n", json_text(rows));
 }
 
 /// The tables for people.

@@ -3,8 +3,7 @@
 #include <array>
 
 #include <fmt/core.h>
-
-#include "base/json.h"
+#include <nlohmann/json.hpp>
 
 namespace twostep::metrics {
 namespace {
@@ -59,28 +58,28 @@ void append_prometheus(std::string& out, const Family& family, const LabelSet& l
   append(out, "{0}_sum{1} {2}\n{0}_count{1} {3}\n", family.name, braces, shown(family, sample.value), count);
 }
 
-/// Starts a member or element, with a comma unless it is the first.
-void separate(std::string& json) {
-  if (json.back() != '{' && json.back() != '[') json += ',';
+/// Rounded as in the text format, so that the two agree.
+Json json_number(const Family& family, int64_t counted) {
+  return family.unit == 1 ? Json(counted) : Json::parse(shown(family, counted));
 }
 
-void append_json(std::string& out, const Family& family, const LabelSet& labels, const Sample& sample) {
-  out += R"({"labels":{)";
-  for (const auto& [name, value] : labels) {
-    separate(out);
-    append(out, "\"{}\":", name);
-    append_json_string(out, value);
+Json json_series(const Family& family, const LabelSet& labels, const Sample& sample) {
+  Json series = {{"labels", Json::object_t(labels.begin(), labels.end())}};
+  if (family.type != Type::kHistogram) {
+    series["value"] = json_number(family, sample.value);
+    return series;
   }
-  if (family.type != Type::kHistogram) return append(out, R"(}},"value":{}}})", shown(family, sample.value));
-  out += R"(},"buckets":[)";
+  Json buckets = Json::array();
   int64_t count = 0;
   for (size_t i = 0; i < sample.buckets.size(); ++i) {
     count += sample.buckets[i];
-    const std::string bound = i < family.bounds.size() ? shown(family, family.bounds[i]) : "null";
-    separate(out);
-    append(out, R"({{"le":{},"count":{}}})", bound, count);
+    const Json bound = i < family.bounds.size() ? json_number(family, family.bounds[i]) : Json();
+    buckets.push_back({{"le", bound}, {"count", count}});
   }
-  append(out, R"(],"sum":{},"count":{}}})", shown(family, sample.value), count);
+  series["buckets"] = std::move(buckets);
+  series["sum"] = json_number(family, sample.value);
+  series["count"] = count;
+  return series;
 }
 
 }  // namespace
@@ -96,20 +95,16 @@ std::string to_prometheus(const Scrape& scrape) {
   return out;
 }
 
-std::string to_json(const Scrape& scrape) {
-  std::string out = "{";
+Json to_json(const Scrape& scrape) {
+  Json families = Json::object();
   for (const auto& [name, samples] : scrape) {
-    separate(out);
-    append(out, R"("{}":{{"type":"{}","help":)", name, type_name(samples.family.type));
-    append_json_string(out, samples.family.help);
-    out += R"(,"series":[)";
-    for (const auto& [labels, sample] : samples.series) {
-      separate(out);
-      append_json(out, samples.family, labels, sample);
-    }
-    out += "]}";
+    const Family& family = samples.family;
+    Json series = Json::array();
+    for (const auto& [labels, sample] : samples.series) series.push_back(json_series(family, labels, sample));
+    families[std::string(name)] = {
+        {"type", type_name(family.type)}, {"help", family.help}, {"series", std::move(series)}};
   }
-  return out += '}';
+  return families;
 }
 
 }  // namespace twostep::metrics

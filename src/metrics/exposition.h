@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/json.h"
 #include "metrics/registry.h"
 
 // To merge registries, `add_to` each to one `Scrape`.
@@ -19,6 +20,6 @@ std::string to_prometheus(const Scrape& scrape);
 ///
 /// A histogram's series have `sum`, `count` and `buckets` in place of `value`. A bucket is
 /// `{"le": 0.5, "count": 2}`, cumulative as in Prometheus; the last has a null bound.
-std::string to_json(const Scrape& scrape);
+Json to_json(const Scrape& scrape);
 
 }  // namespace twostep::metrics

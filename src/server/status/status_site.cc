@@ -1,5 +1,7 @@
 #include "server/status/status_site.h"
 
+#include <nlohmann/json.hpp>
+
 #include "metrics/exposition.h"
 #include "server/status/pages.h"
 
@@ -38,9 +40,12 @@ WebReply StatusSite::answer(const http::Request& request) const {
 }
 
 std::string StatusSite::stats_json() const {
-  return fmt::format("{{\"time\":{:.3f},\"ready\":{},\"metrics\":{},\"history\":{}}}\n",
-                     to_seconds(WallClock::now().time_since_epoch()), ready_, to_json(sources_.everything()),
-                     history_.to_json());
+  Json stats;
+  stats["time"] = unix_seconds(WallClock::now());
+  stats["ready"] = ready_;
+  stats["metrics"] = to_json(sources_.everything());
+  stats["history"] = history_.to_json();
+  return json_text(stats) + '\n';
 }
 
 }  // namespace twostep::server

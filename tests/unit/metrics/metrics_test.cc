@@ -51,14 +51,21 @@ test_requests_total{code="404",listener="web"} 0
 
 TEST(Exposition, JsonHoldsTheSameFigures) {
   using nlohmann::json;
-  const json all = json::parse(to_json(sample_scrape()));
+  const json all = json::parse(json_text(to_json(sample_scrape())));
   EXPECT_EQ(all["test_open"],
             json::parse(R"({"type": "gauge", "help": "Open now.", "series": [{"labels": {}, "value": 2}]})"));
   EXPECT_EQ(all["test_requests_total"]["series"][0]["labels"]["listener"], "a\"b\\\n");
   EXPECT_EQ(all["test_latency_seconds"]["series"], json::parse(R"([{
       "labels": {"cipher": "aes"}, "sum": 1.015000001, "count": 4,
       "buckets": [{"le": 0.005, "count": 2}, {"le": 0.3, "count": 3}, {"le": null, "count": 4}]}])"));
-  EXPECT_EQ(to_json({}), "{}");
+  EXPECT_EQ(json_text(to_json({})), "{}");
+}
+
+TEST(Exposition, JsonKeepsItsOrderAndWholeNumbers) {
+  const Json all = to_json(sample_scrape());
+  EXPECT_EQ(json_text(all["test_open"]),
+            R"({"type":"gauge","help":"Open now.","series":[{"labels":{},"value":2}]})");
+  EXPECT_EQ(json_text(all["test_requests_total"]["series"][0]["value"]), "9007199254740993");
 }
 
 TEST(Registry, CanBeScrapedWhileItsThreadAddsSeries) {

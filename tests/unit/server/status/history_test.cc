@@ -1,6 +1,7 @@
 #include "server/status/history.h"
 
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 namespace twostep::server {
 namespace {
@@ -20,16 +21,17 @@ TEST(History, AddsUpEachCipherOverItsOtherLabels) {
 
   History history;
   history.record(at(9), scrape);
-  EXPECT_EQ(history.to_json(), R"([{"time":9.000,"handshakes":{},)"
-                               R"("bytes":{"aes-128-gcm":7,"chacha20-poly1305":5},"connections":{}}])");
+  EXPECT_EQ(json_text(history.to_json()),
+            R"([{"time":9.0,"handshakes":{},)"
+            R"("bytes":{"aes-128-gcm":7,"chacha20-poly1305":5},"connections":{}}])");
 }
 
 TEST(History, ForgetsTheOldestPoints) {
   History history;
-  EXPECT_EQ(history.to_json(), "[]");
+  EXPECT_EQ(json_text(history.to_json()), "[]");
   for (size_t second = 0; second < History::kLength + 2; ++second)
     history.record(at(static_cast<int64_t>(second)), {});
-  EXPECT_TRUE(history.to_json().starts_with(R"([{"time":2.000,)"));
+  EXPECT_TRUE(json_text(history.to_json()).starts_with(R"([{"time":2.0,)"));
 }
 
 }  // namespace
