@@ -1,4 +1,5 @@
-# Every key, to copy from. docs/configuration.md gives the defaults and ranges.
+# Every key in every place that takes it, to copy from.
+# docs/configuration.md gives the defaults and ranges.
 workers: auto
 user: nobody # Root is dropped once the ports are bound.
 pid_file: twostep.pid
@@ -9,6 +10,7 @@ listeners:
     mode: http
     upstream: app # When no route matches.
     alpn: [h2, http/1.1]
+    timeouts: {handshake: 5s, request_header: 10s, connect: 2s, idle: 2m, upstream: 30s, tunnel: 2h, stream: 3h}
     routes:
       - host: "*.example.test"
         path_prefix: /api
@@ -19,25 +21,62 @@ listeners:
         deny: [10.9.0.0/16]
         request_headers: {set: {X-Env: prod}, remove: [X-Debug]}
         response_headers: {set: {Strict-Transport-Security: max-age=31536000}, remove: [Server]}
-        timeouts: {upstream: 5m}
+        timeouts: {connect: 1s, idle: 3m, upstream: 5m, tunnel: 4h, stream: 10m}
       - {host: old.example.test, redirect: "https://example.test"}
 
   - address: 10.0.0.1:5433
+    name: postgres
     mode: tcp
     upstream: database
     alpn: [postgresql]
     proxy_protocol: {from: [10.0.0.0/24]} # These peers must send a PROXY header.
-    timeouts: {tunnel: 12h}
-    tls: # Each key here replaces the same key below.
+    timeouts: {handshake: 5s, connect: 2s, idle: 2m, upstream: 30s, tunnel: 12h}
+    routes:
+      - host: reports.example.test # The SNI name.
+        upstream: database
+        allow: [10.1.0.0/16]
+        deny: [10.1.9.0/24]
+        timeouts: {connect: 1s, idle: 3m, upstream: 5m, tunnel: 2d}
+    tls: &internal # Each key here replaces the same key below.
+      certificates:
+        - {cert: fullchain.pem, key: privkey.pem, passphrase_file: passphrase.txt, ocsp_file: ocsp.der}
+      certificate_directory: certs/
+      certificate_cache: 100
       min_version: "1.3"
+      ciphers: [ECDHE-ECDSA-AES256-GCM-SHA384, ECDHE-RSA-AES256-GCM-SHA384]
+      ciphers_tls13: [TLS_AES_256_GCM_SHA384, TLS_AES_128_GCM_SHA256]
+      key_exchanges: [P-384, P-256]
+      record_engine: boringssl
+      record_size: stepped
+      record_steps: {sizes: [1000, 8000], records: 20, idle_reset: 2s}
+      tickets: {secret_file: ticket.key, rotate: 1h}
       client_auth: {ca: clients.pem, mode: required}
-      hosts: []
+      hosts:
+        - names: [reports.example.test]
+          min_version: "1.2"
+          ciphers: [ECDHE-ECDSA-AES128-GCM-SHA256, ECDHE-RSA-AES128-GCM-SHA256]
+          ciphers_tls13: [TLS_AES_128_GCM_SHA256, TLS_CHACHA20_POLY1305_SHA256]
+          client_auth: {ca: internal.pem, mode: required}
 
-  - {address: ":80", mode: redirect, https_port: 443, acme_webroot: webroot/}
+  - address: ":80"
+    name: plain
+    mode: redirect
+    https_port: 443
+    acme_webroot: webroot/
+    proxy_protocol: {from: [10.0.0.0/24]}
+    timeouts: {handshake: 5s, request_header: 10s, idle: 5s}
+
+  - address: 10.0.0.1:8443
+    upstream: api
+    proxy_protocol: {from: [10.0.0.0/24]}
+    tls: *internal
 
 tls:
   certificates:
-    - {cert: fullchain.pem, key: privkey.pem} # Also passphrase_file and ocsp_file.
+    - cert: fullchain.pem
+      key: privkey.pem
+      passphrase_file: passphrase.txt # Only for an encrypted key.
+      ocsp_file: ocsp.der # Only to staple a response that you fetch yourself.
   certificate_directory: certs/ # NAME.pem, loaded on first use.
   certificate_cache: 10000
   min_version: "1.2"
@@ -48,15 +87,19 @@ tls:
       - ECDHE-RSA-CHACHA20-POLY1305
     - ECDHE-ECDSA-AES256-GCM-SHA384
     - ECDHE-RSA-AES256-GCM-SHA384
-  ciphers_tls13: "[TLS_AES_128_GCM_SHA256|TLS_CHACHA20_POLY1305_SHA256]:TLS_AES_256_GCM_SHA384"
+  ciphers_tls13: [[TLS_AES_128_GCM_SHA256, TLS_CHACHA20_POLY1305_SHA256], TLS_AES_256_GCM_SHA384]
   key_exchanges: [X25519, P-256, P-384] # Leave it out to get X25519MLKEM768 where BoringSSL has it.
   record_engine: native
   record_size: dynamic
   record_steps: {sizes: [1369, 4229], records: 40, idle_reset: 1s}
   tickets: {secret_file: ticket.key, rotate: 6h} # `twostep ticket-key ticket.key` makes the file.
+  client_auth: {ca: clients.pem, mode: optional} # Leave it out for a public site: browsers may prompt.
   hosts:
     - names: [rpc.example.test]
-      client_auth: {ca: clients.pem, mode: optional}
+      min_version: "1.3"
+      ciphers: [ECDHE-ECDSA-AES256-GCM-SHA384, ECDHE-RSA-AES256-GCM-SHA384]
+      ciphers_tls13: [TLS_AES_256_GCM_SHA384, TLS_AES_128_GCM_SHA256]
+      client_auth: {ca: internal.pem, mode: required}
 
 kernels: {aes_gcm: auto, chacha20_poly1305: auto}
 
@@ -68,7 +111,7 @@ upstreams:
       - {address: "unix:/run/sorry.sock", backup: true}
     health: {type: http, path: /healthz, host: example.test, interval: 5s, timeout: 2s}
   api:
-    servers: [api.internal:8443] # Each address of the name is a server.
+    servers: [{address: api.internal:8443}] # Each address of the name is a server.
     resolve_interval: 30s
     idle_timeout: 30s
     protocol: http2
@@ -77,11 +120,12 @@ upstreams:
       server_name: api.internal
       cert: proxy.pem
       key: proxy.key
+      passphrase_file: passphrase.txt
       verify: true
       ciphers: ECDHE+AESGCM:AES128-GCM-SHA256
       require_close_notify: false # Only for a backend that never sends it.
   database:
-    servers: [127.0.0.1:6432]
+    servers: [{address: 127.0.0.1:6432}]
     proxy_protocol: v2
 
 trusted_proxies: [10.0.0.0/24] # Who may say who the client is,
@@ -92,7 +136,7 @@ timeouts:
   request_header: 30s
   connect: 5s
   idle: 75s
-  upstream: 60s
+  upstream: 1m
   tunnel: 1h
   stream: 1h
   shutdown_delay: 0s

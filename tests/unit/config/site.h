@@ -33,6 +33,8 @@ class Site : public testing::Test {
     for (const char* name : {"privkey.pem", "proxy.key"}) folder_.write(name, pair.key);
     for (const char* name : {"site.pem", "certs/example.test.pem"}) folder_.write(name, pair.cert + pair.key);
     folder_.write("ticket.key", tls::TicketSecrets{tls::TicketSecret::random()}.to_text());
+    folder_.write("passphrase.txt", "secret\n");
+    folder_.write("ocsp.der", "");  // Only a warning.
     folder_.write("webroot/index.html", "");
   }
 
