@@ -1,5 +1,7 @@
 #include "server/status/status_site.h"
 
+#include <nlohmann/json.hpp>
+
 #include "metrics/exposition.h"
 #include "server/status/pages.h"
 
@@ -8,7 +10,7 @@ namespace twostep::server {
 StatusSite::StatusSite(net::Loop& loop, Sources sources)
     : sources_(std::move(sources)),
       sampler_(loop, [this] { sample(); }),
-      web_(loop, [this](const WebRequest& request) { return answer(request); }) {}
+      web_(loop, [this](const http::Request& request) { return answer(request); }) {}
 
 void StatusSite::listen(net::ListeningSocket::Shared socket) {
   if (!socket) {
@@ -24,8 +26,8 @@ void StatusSite::sample() {
   sampler_.start(History::kInterval);
 }
 
-WebReply StatusSite::answer(const WebRequest& request) const {
-  const std::string_view path = request.path();
+WebReply StatusSite::answer(const http::Request& request) const {
+  const std::string_view path = std::string_view(request.target).substr(0, request.target.find('?'));
   if (path == "/") return {.content_type = kHtml, .body = std::string(kDashboardPage)};
   if (path == "/metrics") {
     return {.content_type = metrics::kPrometheusContentType, .body = to_prometheus(sources_.everything())};
@@ -38,9 +40,12 @@ WebReply StatusSite::answer(const WebRequest& request) const {
 }
 
 std::string StatusSite::stats_json() const {
-  return fmt::format("{{\"time\":{:.3f},\"ready\":{},\"metrics\":{},\"history\":{}}}\n",
-                     to_seconds(WallClock::now().time_since_epoch()), ready_, to_json(sources_.everything()),
-                     history_.to_json());
+  Json stats;
+  stats["time"] = unix_seconds(WallClock::now());
+  stats["ready"] = ready_;
+  stats["metrics"] = to_json(sources_.everything());
+  stats["history"] = history_.to_json();
+  return json_text(stats) + '\n';
 }
 
 }  // namespace twostep::server
