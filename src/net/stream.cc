@@ -59,7 +59,7 @@ void Stream::on_connected() {
 
 void Stream::start_tls(tls::Handshake& handshake) {
   handshake_ = &handshake;
-  sealed_input_.swap(input_);
+  sealed_input_ = std::move(input_);
   resume_reading();
 }
 
@@ -73,7 +73,9 @@ void Stream::resume_reading() {
   if (!is_open() || !socket_ || connecting_) return;
   if (!input_ended_) reader_.enable();
   if (input_ended_ || !input_.empty() || (handshake_ != nullptr && !sealed_input_.empty())) input_due_ = true;
-  if (input_due_) loop_.defer(*this);
+  if (!input_due_) return;
+  if (handshake_ != nullptr) return loop_.defer_costly(handshake_step_);
+  loop_.defer(*this);
 }
 
 void Stream::on_readable() {
@@ -83,9 +85,14 @@ void Stream::on_readable() {
 }
 
 void Stream::HandshakeStep::run_deferred() {
-  if (!stream.is_open() || stream.input_ended_) return;
-  stream.reader_.enable();
-  stream.read_socket();
+  if (!stream.is_open()) return;
+  stream.reader_.enable(!stream.input_ended_);
+  if (stream.input_due_) {
+    stream.input_due_ = false;
+    stream.advance_handshake();
+  } else if (!stream.input_ended_) {
+    stream.read_socket();
+  }
 }
 
 void Stream::read_socket() {
@@ -224,7 +231,7 @@ void Stream::on_writable() {
 }
 
 void Stream::fail_writes(int error) {
-  if (error == kChannelFailed && !congested()) send_queued();  // Its last words.
+  if (error == kChannelFailed && !congested()) send_queued();  // Flush the TLS alert.
   write_error_ = error;
   write_error_due_ = true;
   output_.clear();
@@ -234,10 +241,7 @@ void Stream::fail_writes(int error) {
 
 void Stream::run_deferred() {
   if (early_failure_) return fail(*early_failure_);
-  if (is_open() && input_due_) {
-    input_due_ = false;
-    handshake_ != nullptr ? advance_handshake() : deliver_input();
-  }
+  if (is_open() && input_due_ && handshake_ == nullptr) deliver_input();
   if (!output_waits_) flush();
   if (!is_open() || !write_error_due_) return;
   write_error_due_ = false;

@@ -130,7 +130,7 @@ class Stream final : Deferred, tls::PathProbe {
   Loop& loop() const { return loop_; }
 
  private:
-  /// A read that will advance the handshake, waiting for its share of the loop.
+  /// Advances the handshake, with the input at hand or else a read, once it has its share of the loop.
   struct HandshakeStep final : Deferred {
     explicit HandshakeStep(Stream& owner) : stream(owner) {}
     void run_deferred() override;

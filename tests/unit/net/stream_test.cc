@@ -50,5 +50,45 @@ TEST(Stream, AResetThatAWriteFoundIsNoCleanEnd) {
   EXPECT_FALSE(reader.stream.input_ended());
 }
 
+/// A stream whose handshake always waits, and other costly work that is queued ahead of it.
+class HandshakeQueue : public testing::Test, protected Deferred, protected tls::Handshake {
+ protected:
+  void SetUp() override {
+    int ends[2];
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    peer_ = Descriptor(ends[0]);
+    reader_.stream.adopt(Descriptor(ends[1]));
+    reader_.loop.defer_costly(*this);
+  }
+
+  void run_deferred() override { order_.emplace_back("earlier work"); }
+
+  tls::HandshakeStatus advance(Buffer& in, Buffer&, WallTime) override {
+    order_.push_back("handshake:" + std::string(as_text(in.bytes())));
+    reader_.loop.stop();
+    return tls::HandshakeStatus::kWaiting;
+  }
+  std::unique_ptr<tls::Channel> take_channel() override { return nullptr; }
+  std::string failure() const override { return {}; }
+
+  PatientReader reader_;
+  Descriptor peer_;
+  std::vector<std::string> order_;
+};
+
+TEST_F(HandshakeQueue, AHelloThatWasAlreadyReadWaitsItsTurn) {
+  reader_.stream.input().append("hello");
+  reader_.stream.start_tls(*this);
+  reader_.loop.run();
+  EXPECT_EQ(order_, (std::vector<std::string>{"earlier work", "handshake:hello"}));
+}
+
+TEST_F(HandshakeQueue, AWokenHandshakeWaitsItsTurn) {
+  reader_.stream.start_tls(*this);
+  reader_.stream.resume_handshake();
+  reader_.loop.run();
+  EXPECT_EQ(order_, (std::vector<std::string>{"earlier work", "handshake:"}));
+}
+
 }  // namespace
 }  // namespace twostep::net
