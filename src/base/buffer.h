@@ -3,6 +3,7 @@
 #include <cassert>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "base/bytes.h"
 
@@ -16,7 +17,7 @@ class Buffer {
   ~Buffer() { clear(); }
   Buffer(Buffer&& other) noexcept { swap(other); }
   Buffer& operator=(Buffer&& other) noexcept {
-    swap(other);
+    Buffer(std::move(other)).swap(*this);
     return *this;
   }
 
@@ -61,12 +62,11 @@ class Buffer {
   /// Moves a few leftover bytes out of a large block, for a buffer that may now wait a long time.
   void shrink();
 
-  void swap(Buffer& other) noexcept;
-
   /// The storage that this thread's buffers hold.
   static size_t borrowed_bytes();
 
  private:
+  void swap(Buffer& other) noexcept;
   void make_room(size_t count);
   void move_to_block(size_t capacity);
   void release();

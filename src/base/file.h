@@ -16,7 +16,9 @@ class Descriptor {
   ~Descriptor() { close(); }
   Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(fd_, other.fd_);
+    const int taken = other.release();
+    close();
+    fd_ = taken;
     return *this;
   }
 

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -9,6 +10,7 @@
 
 #include "base/address.h"
 #include "base/background.h"
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/host_map.h"
 #include "base/temp_folder.h"
@@ -96,6 +98,30 @@ TEST(Network, RefusesWhatIsAmbiguous) {
   EXPECT_EQ(
       Network::parse("10.1.2.3/8").error(),
       R"("10.1.2.3/8" has bits set beyond its prefix; write 10.0.0.0/8 for the block or 10.1.2.3 for the one address)");
+}
+
+TEST(Buffer, MoveAssignmentReturnsTheOldStorageAtOnce) {
+  Buffer source;
+  source.append("new");
+  const size_t borrowed = Buffer::borrowed_bytes();
+  Buffer target;
+  target.append("old");
+  target = std::move(source);
+  EXPECT_EQ(as_text(target.bytes()), "new");
+  EXPECT_TRUE(source.empty());  // NOLINT(bugprone-use-after-move)
+  EXPECT_EQ(Buffer::borrowed_bytes(), borrowed);
+}
+
+TEST(Descriptor, MoveAssignmentClosesTheOldOneAtOnce) {
+  Descriptor source(open("/dev/null", O_RDONLY));
+  Descriptor target(open("/dev/null", O_RDONLY));
+  const int moved = source.get();
+  const int replaced = target.get();
+  target = std::move(source);
+  EXPECT_EQ(target.get(), moved);
+  EXPECT_FALSE(source);  // NOLINT(bugprone-use-after-move)
+  EXPECT_NE(fcntl(moved, F_GETFD), -1);
+  EXPECT_EQ(fcntl(replaced, F_GETFD), -1);
 }
 
 TEST(File, IsReadUpToTheLimit) {
