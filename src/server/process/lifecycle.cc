@@ -77,6 +77,13 @@ Lifecycle::Lifecycle(net::Loop& loop, std::string config_path)
   }
 }
 
+Lifecycle::~Lifecycle() {
+  sigset_t handled;
+  sigemptyset(&handled);
+  for (const int number : {SIGHUP, SIGUSR1, SIGUSR2, SIGTERM, SIGINT}) sigaddset(&handled, number);
+  pthread_sigmask(SIG_BLOCK, &handled, nullptr);  // No other thread takes signals.
+}
+
 Result<> Lifecycle::start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance) {
   raise_descriptor_limit();
   terminate_signal_.enable();

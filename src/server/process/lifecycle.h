@@ -25,6 +25,9 @@ class Lifecycle {
   /// they are left alone.
   Lifecycle(net::Loop& loop, std::string config_path);
 
+  /// Blocks the signals for good, so that a late one cannot kill a process that is about to exit.
+  ~Lifecycle();
+
   /// Binds, gives up root and starts the workers. Then run the loop, which stops when the server has.
   Result<> start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance);
 
@@ -62,7 +65,6 @@ class Lifecycle {
   bool upgrade_wanted_ = false;
   bool interrupted_ = false;
 
-  // Before the service, so that a late signal cannot end the process while the service is being destroyed.
   net::Watcher reload_signal_;
   net::Watcher reopen_signal_;
   net::Watcher upgrade_signal_;
