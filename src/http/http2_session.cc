@@ -57,14 +57,15 @@ struct Http2Session::Callbacks {
     // This reset is nghttp2's only sign of a body that differs from its declared length.
     if (frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code == NGHTTP2_PROTOCOL_ERROR &&
         session.role_ == Role::kServer) {
-      if (Http2Stream* stream = session.find_stream(frame->hd.stream_id))
-        session.reject(*stream, kBrokenRules);
+      Http2Stream* stream = session.find_stream(frame->hd.stream_id);
+      if (stream != nullptr && session.mark_rejected(*stream))
+        session.notify({stream, Notice::Event::kRejected});
     }
     if (frame->hd.type != NGHTTP2_DATA && frame->hd.type != NGHTTP2_HEADERS) return 0;
     session.idle_frames_.earn(4);
     if (Http2Stream* stream = session.find_stream(frame->hd.stream_id)) {
       if (ends_stream(*frame)) stream->sent_end_ = true;
-      stream->handler_.on_sent();
+      session.notify({stream, Notice::Event::kSent});
     }
     return 0;
   }
@@ -154,6 +155,7 @@ struct Http2Session::Callbacks {
       stream->withheld_ += size;
       if (stream->upload_left_) *stream->upload_left_ -= size;  // nghttp2 lets no more through.
       stream->handler_.on_body({data, size});
+      if (stream->deserves_wide_window() && stream->handler_.admit_wide_window()) stream->widen_window();
     }
     return 0;
   }
@@ -165,7 +167,9 @@ struct Http2Session::Callbacks {
     const bool wasted = stream == nullptr || (!stream->sent_end_ && !stream->reset_);
     if (wasted && session.role_ == Role::kServer) session.resets_.spend();
     if (id == session.block_stream_) session.block_.reset();  // nghttp2 will not say when it ends.
-    if (stream != nullptr) stream->close(static_cast<Http2Error>(error));
+    if (stream == nullptr) return 0;
+    stream->mark_closed();
+    session.notify({stream, Notice::Event::kClosed, static_cast<Http2Error>(error)});
     return 0;
   }
 
@@ -233,6 +237,7 @@ Http2Stream* Http2Session::find_stream(int32_t id) const {
 }
 
 void Http2Session::receive(Bytes input, Instant now) {
+  deliver_held_notices();  // First, since the input may end the streams that they name.
   host_.schedule_send();
   resets_.refill(now);
   idle_frames_.refill(now);
@@ -248,9 +253,9 @@ void Http2Session::receive(Bytes input, Instant now) {
 
 void Http2Session::feed(Bytes input) {
   if (violation_ || input.empty()) return;
-  busy_ = true;
+  activity_ = Activity::kBusy;
   const ssize_t result = nghttp2_session_mem_recv(session_, input.data(), input.size());
-  busy_ = false;
+  activity_ = Activity::kIdle;
   if (result >= 0) {
     if (nghttp2_session_get_outbound_queue_size(session_) > kMostUnsentFrames) end_for_flood(kFrameFlood);
     return;
@@ -307,21 +312,48 @@ void Http2Session::reject_block(int32_t id, bool is_request) {
   Refusal refusal = kBrokenRules;
   if (const auto field = std::move(rejected_field_)) refusal.line = *field;
   if (is_request && !disowns(id)) host_.on_malformed_request(id);
-  if (Http2Stream* stream = find_stream(id)) reject(*stream, refusal);
+  Http2Stream* stream = find_stream(id);
+  if (stream != nullptr && mark_rejected(*stream)) stream->handler_.on_refusal(refusal);
 }
 
-/// Tells a stream why nghttp2 resets it.
-void Http2Session::reject(Http2Stream& stream, const Refusal& refusal) {
-  if (std::exchange(stream.reset_, true)) return;
+/// Notes that nghttp2 resets the stream. Returns whether that is news to its handler.
+bool Http2Session::mark_rejected(Http2Stream& stream) {
+  if (std::exchange(stream.reset_, true)) return false;
   if (role_ == Role::kServer && !stream.sent_end_) resets_.spend();
-  stream.handler_.on_refusal(refusal);
+  return true;
+}
+
+void Http2Session::Notice::deliver() const {
+  switch (event) {
+    case Event::kSent: return stream->handler_.on_sent();
+    case Event::kRejected: return stream->handler_.on_refusal(kBrokenRules);
+    case Event::kClosed: return stream->handler_.on_closed(error);
+  }
+}
+
+void Http2Session::notify(const Notice& notice) {
+  if (activity_ != Activity::kSendingEarly) return notice.deliver();
+  if (held_notices_.empty() || held_notices_.back() != notice) held_notices_.push_back(notice);
+  host_.schedule_send();
+}
+
+void Http2Session::deliver_held_notices() {
+  if (held_notices_.empty() || activity_ != Activity::kIdle) return;
+  activity_ = Activity::kBusy;
+  for (const Notice& notice : std::exchange(held_notices_, {})) notice.deliver();
+  activity_ = Activity::kIdle;
 }
 
 void Http2Session::send() {
-  if (busy_ || broken_ || host_.congested()) return;
-  busy_ = true;
+  deliver_held_notices();
+  write_frames(Activity::kBusy);
+}
+
+void Http2Session::write_frames(Activity activity) {
+  if (activity_ != Activity::kIdle || broken_ || host_.congested()) return;
+  activity_ = activity;
   const int error = nghttp2_session_send(session_);
-  busy_ = false;
+  activity_ = Activity::kIdle;
   broken_ = error != 0;
   if (broken_) violation_ = {nghttp2_strerror(error)};
 }

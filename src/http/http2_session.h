@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/bytes.h"
 #include "base/time.h"
@@ -15,11 +16,12 @@ struct nghttp2_session;
 namespace twostep::http {
 
 class Http2Stream;
+enum class Http2Error : uint32_t;
 
 /// One HTTP/2 connection, in either role, on nghttp2: bytes in, bytes out, no socket.
 ///
 /// The connection's window is returned at once and each stream's only as its data is passed on, so a
-/// stalled stream holds up no other.
+/// stalled stream holds up no other. Streams' handlers are called only from `receive` and `send`.
 class Http2Session {
  public:
   enum class Role : uint8_t { kServer, kClient };
@@ -92,6 +94,27 @@ class Http2Session {
   friend class Http2Stream;
   struct Callbacks;
 
+  /// nghttp2 must not be entered twice, so only an idle session sends.
+  enum class Activity : uint8_t { kIdle, kBusy, kSendingEarly };
+
+  /// What sending has to tell a stream's handler.
+  struct Notice {
+    enum class Event : uint8_t { kSent, kRejected, kClosed };
+
+    Http2Stream* stream;
+    Event event;
+    Http2Error error = {};
+
+    void deliver() const;
+    bool operator==(const Notice&) const = default;
+  };
+
+  /// Like `send`, but holds the notices back for the next `send` or `receive`.
+  void send_early() { write_frames(Activity::kSendingEarly); }
+  void write_frames(Activity activity);
+  void notify(const Notice& notice);
+  void deliver_held_notices();
+
   Http2Stream* find_stream(int32_t id) const;
   void submit_settings();
   void feed(Bytes input);
@@ -100,7 +123,7 @@ class Http2Session {
   void finish_block(int32_t id, bool ends_stream, bool is_request);
   void accept(int32_t id, Parsed<Request>&& request);
   void reject_block(int32_t id, bool is_request);
-  void reject(Http2Stream& stream, const Refusal& refusal);
+  bool mark_rejected(Http2Stream& stream);
   bool disowns(int32_t id) const;
 
   Role role_;
@@ -113,6 +136,7 @@ class Http2Session {
   std::unique_ptr<Excerpt> rejected_field_;  // Of that block, as nghttp2 describes it.
   std::optional<int32_t> last_accepted_;     // The stream that our GOAWAY names.
   std::optional<Violation> violation_;
+  std::vector<Notice> held_notices_;
   // Streams that end by a reset before their response has. A browser that leaves a page makes a burst.
   TokenBucket resets_{1000, 100};
   // Frames that carry no message. Sending data earns more, since it draws window updates and pings.
@@ -120,7 +144,7 @@ class Http2Session {
   size_t max_streams_;
   size_t open_streams_ = 0;
   uint8_t wide_streams_ = 0;
-  bool busy_ = false;    // Inside nghttp2, which must not be entered twice.
+  Activity activity_ = Activity::kIdle;
   bool broken_ = false;  // nghttp2 has given up, and must not be called again.
   bool shutting_down_ = false;
 };

@@ -121,13 +121,13 @@ void Http2Stream::send_body(Bytes data) {
   wake();
   length_left_ -= data.size();
   if (data.size() < kWorthSendingAtOnce) return queued_.append(data);
-  if (!queued_.empty()) session_.send();
+  if (!queued_.empty()) session_.send_early();
   if (!queued_.empty()) return queued_.append(data);
   // The last byte waits for END_STREAM, which nghttp2 would not send by itself into a full window.
   const Bytes held = data.last(length_left_ == 0 ? 1 : 0);
   lent_ = data.first(data.size() - held.size());
   wake();
-  session_.send();
+  session_.send_early();
   queued_.append(std::exchange(lent_, {}));
   queued_.append(held);
 }
@@ -198,11 +198,17 @@ void Http2Stream::release_window() {
   if (closed_ || withheld_ == 0) return;
   released_ += withheld_;
   nghttp2_session_consume_stream(session_.session_, id_, std::exchange(withheld_, 0));
-  if (!wide_ && released_ >= kWindow / 4 && handler_.admit_wide_window() && claim_wide_slot()) {
-    wide_ = true;
-    nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_, kWideWindow);
-  }
   session_.host_.schedule_send();
+}
+
+/// Whether its reader has taken a good deal, and is keeping up.
+bool Http2Stream::deserves_wide_window() const {
+  return !wide_ && withheld_ == 0 && released_ >= kWindow / 4;
+}
+
+void Http2Stream::widen_window() {
+  wide_ = claim_wide_slot();
+  if (wide_) nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_, kWideWindow);
 }
 
 bool Http2Stream::claim_wide_slot() {
@@ -234,11 +240,10 @@ void Http2Stream::receive_end(Headers& trailers) {
   handler_.on_end(trailers);
 }
 
-void Http2Stream::close(Http2Error error) {
+void Http2Stream::mark_closed() {
   closed_ = true;
   --session_.open_streams_;
   if (has_wide_slot_) --session_.wide_streams_;
-  handler_.on_closed(error);
 }
 
 }  // namespace twostep::http

@@ -14,6 +14,7 @@ enum class Http2Error : uint32_t { kNone = 0, kProtocol = 1, kInternal = 2, kRef
 std::string_view name(Http2Error error);
 
 /// One stream of an `Http2Session`. Once it has begun, it must last until `on_closed` or the session's end.
+/// No public method calls a handler, its own or another stream's.
 class Http2Stream {
  public:
   /// Every stream may have this much unread. A few that are read briskly get the wide window, which fills a
@@ -90,7 +91,9 @@ class Http2Stream {
   bool upload_needs_window() const;
   bool abandon_upload();
   void receive_end(Headers& trailers);
-  void close(Http2Error error);
+  bool deserves_wide_window() const;
+  void widen_window();
+  void mark_closed();
 
   Http2Session& session_;
   Handler& handler_;

@@ -65,11 +65,18 @@ struct Reader final : Http2Stream::Handler {
   }
   void on_end(Headers& fields) override { trailers = fields; }
   void on_refusal(const Refusal& refusal) override { FAIL() << refusal.why; }
-  void on_sent() override {}
-  void on_closed(Http2Error) override {}
+  void on_sent() override { ++sent_notices; }
+  void on_closed(Http2Error error) override { closed = error; }
+  bool admit_wide_window() override {
+    asked_to_widen = true;
+    return true;
+  }
 
   Http2Stream stream;
   size_t received = 0;
+  size_t sent_notices = 0;
+  std::optional<Http2Error> closed;
+  bool asked_to_widen = false;
   bool stalled = false;
   std::optional<Headers> trailers;
 };
@@ -83,10 +90,10 @@ struct End final : Http2Session::Host {
     record_used = (record_used + bytes.size()) % kRecord;
     output.append(bytes);
   }
-  bool congested() const override { return false; }
+  bool congested() const override { return output.size() >= output_limit; }
   size_t record_room(size_t) override { return kRecord - record_used; }
   void end_record() override { record_used = 0; }
-  void schedule_send() override {}
+  void schedule_send() override { send_scheduled = true; }
   void on_request(int32_t id, Parsed<Request>&& request) override {
     readers.try_emplace(request->target, session, id).first->second.stalled = request->target == "/stalled";
   }
@@ -94,20 +101,27 @@ struct End final : Http2Session::Host {
   Http2Session session;
   std::map<std::string, Reader> readers;
   Buffer output;
+  size_t output_limit = SIZE_MAX;
+  bool send_scheduled = false;
   size_t record_used = 0;
   size_t writes_across_records = 0;
 };
 
 class Http2Pair : public testing::Test {
  protected:
-  Http2Stream& upload(const std::string& target, size_t size, const Headers& trailers = {}) {
+  Reader& begin_upload(const std::string& target) {
     Request request;
     request.method = "POST";
     request.authority = "a";
     request.target = target;
     request.has_body = true;
-    Http2Stream& stream = client_.readers.try_emplace(target, client_.session, 0).first->second.stream;
-    EXPECT_TRUE(stream.send_request(request, "https"));
+    Reader& reader = client_.readers.try_emplace(target, client_.session, 0).first->second;
+    EXPECT_TRUE(reader.stream.send_request(request, "https"));
+    return reader;
+  }
+
+  Http2Stream& upload(const std::string& target, size_t size, const Headers& trailers = {}) {
+    Http2Stream& stream = begin_upload(target).stream;
     stream.send_body(as_bytes(std::string(size, 'x')));
     stream.send_end(trailers);
     return stream;
@@ -144,6 +158,51 @@ TEST_F(Http2Pair, DataFramesEndWithTheirRecords) {
   settle();
   EXPECT_EQ(server_.readers.at("/").received, 100'000U);
   EXPECT_EQ(client_.writes_across_records, 0U);
+}
+
+TEST_F(Http2Pair, ALargeBodyIsWrittenAtOnceButHandlersHearOnlyAtTheNextSend) {
+  Reader& cancelled = begin_upload("/cancelled");
+  Reader& large = begin_upload("/large");
+  settle();
+  large.sent_notices = 0;
+  cancelled.stream.reset(Http2Error::kCancel);
+  client_.send_scheduled = false;
+
+  large.stream.send_body(as_bytes(std::string(50'000, 'x')));
+  EXPECT_GT(client_.output.size(), 50'000U);
+  EXPECT_EQ(large.sent_notices, 0U);
+  EXPECT_FALSE(cancelled.closed);
+  EXPECT_TRUE(client_.send_scheduled);
+
+  client_.output_limit = 0;  // Congestion holds back frames, not news.
+  client_.session.send();
+  EXPECT_EQ(large.sent_notices, 1U);
+  EXPECT_EQ(cancelled.closed, Http2Error::kCancel);
+}
+
+TEST_F(Http2Pair, HeldNewsComesBeforeTheInputThatClosesItsStream) {
+  Reader& large = begin_upload("/");
+  settle();
+  large.sent_notices = 0;
+  large.stream.send_body(as_bytes(std::string(50'000, 'x')));
+  server_.readers.at("/").stream.reset(Http2Error::kCancel);
+  deliver(server_, client_);
+  EXPECT_EQ(large.closed, Http2Error::kCancel);
+  EXPECT_EQ(large.sent_notices, 1U);
+  client_.session.send();
+  EXPECT_EQ(large.sent_notices, 1U);
+}
+
+TEST_F(Http2Pair, AWindowWidensAsDataArrivesAndNotAsItIsReleased) {
+  upload("/stalled", 1 << 20);
+  settle();
+  Reader& reader = server_.readers.at("/stalled");
+  reader.stalled = false;
+  reader.stream.release_window();
+  EXPECT_FALSE(reader.asked_to_widen);
+  settle();
+  EXPECT_TRUE(reader.asked_to_widen);
+  EXPECT_EQ(reader.received, 1U << 20);
 }
 
 TEST_F(Http2Pair, TrailersFollowTheBody) {
