@@ -5,12 +5,6 @@
 
 namespace twostep::http {
 
-size_t Headers::size() const {
-  size_t count = 0;
-  for (Iterator field = begin(); field != end(); ++field) ++count;
-  return count;
-}
-
 void Headers::add(const Field& field) {
   if (storage_.empty()) storage_.reserve(1024);  // Enough for a usual head and what the proxy adds to it.
   const Entry entry{static_cast<uint32_t>(field.name.size()), static_cast<uint32_t>(field.value.size()),

@@ -85,7 +85,6 @@ class Headers {
   Iterator begin() const { return {storage_.bytes().data(), limit()}; }
   Iterator end() const { return {limit(), limit()}; }
   bool empty() const { return begin() == end(); }
-  size_t size() const;
 
   void add(const Field& field);
   void add(std::string_view name, std::string_view value) { add({name, value}); }

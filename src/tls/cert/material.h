@@ -29,8 +29,6 @@ class Material {
 
   const std::vector<X509Ptr>& certificates() const { return certificates_; }
   const std::vector<KeyPtr>& keys() const { return keys_; }
-  /// Why a key did not decode; empty if all did.
-  const std::string& key_problem() const { return key_problem_; }
   /// A warning about the first block that was skipped as damaged; empty if none was.
   const std::string& damage() const { return damage_; }
 

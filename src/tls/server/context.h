@@ -21,7 +21,6 @@ class ServerContext {
 
   const ServerOptions& options() const { return options_; }
   const auto& certificates() const { return options_.certificates; }
-  const auto& tickets() const { return options_.ticket_keys; }
 
   /// The policy for the canonical `host`: by exact name, else by wildcard, else the listener's.
   const Policy& policy_for(std::string_view host) const;

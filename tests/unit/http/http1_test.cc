@@ -174,7 +174,9 @@ TEST(Chunks, DecodeAlikeHoweverTheyAreSplit) {
     }
     Headers trailers;
     EXPECT_EQ(decode(wire + "0;a=\"\\\"\"\r\nSum: 1\r\nHost: x\r\n\r\n", 1 + random() % 9, &trailers), body);
-    EXPECT_EQ(trailers.size(), 1U);
+    size_t fields = 0;
+    for ([[maybe_unused]] const Field field : trailers) ++fields;
+    EXPECT_EQ(fields, 1U);
     EXPECT_EQ(trailers.find("sum"), "1");
   }
 }

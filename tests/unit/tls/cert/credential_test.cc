@@ -105,7 +105,7 @@ TEST(Credential, OpensAnOldFormatKeyThatLostItsLineBreaks) {
     for (const std::string& pem : {intact, on_one_line(intact), joined}) {
       Material material;
       EXPECT_TRUE(material.add(pem, {"site.key", "secret"}));
-      EXPECT_EQ(material.keys().size(), 1u) << material.key_problem() << "\n" << pem;
+      EXPECT_EQ(material.keys().size(), 1u) << pem;
     }
   }
 }
