@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <list>
+#include <map>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 
 namespace twostep {
@@ -13,8 +13,6 @@ namespace twostep {
 template <typename Value>
 class LruCache {
  public:
-  using Entries = std::list<std::pair<const std::string, Value>>;
-
   explicit LruCache(size_t capacity) : capacity_(capacity) {}
   LruCache(const LruCache&) = delete;
   LruCache& operator=(const LruCache&) = delete;
@@ -44,17 +42,18 @@ class LruCache {
     if (const auto node = index_.extract(key)) entries_.erase(node.mapped());
   }
 
-  void clear() {
-    index_.clear();
-    entries_.clear();
+  /// The key that the next new one would push out; null while there is room.
+  const std::string* next_victim() const {
+    return index_.size() < capacity_ ? nullptr : &entries_.back().first;
   }
 
-  const Entries& entries() const { return entries_; }
-
  private:
+  using Entries = std::list<std::pair<const std::string, Value>>;
+
   size_t capacity_;
   Entries entries_;  // The most recently used first.
-  std::unordered_map<std::string_view, typename Entries::iterator> index_;
+  // A tree, because a hash table stalls whoever makes it grow.
+  std::map<std::string_view, typename Entries::iterator> index_;
 };
 
 }  // namespace twostep

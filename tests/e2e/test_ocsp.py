@@ -201,6 +201,20 @@ def test_a_site_in_the_directory_is_stapled_even_after_a_reload(twostep, backend
     assert_curl_accepts_the_staple(proxy)
 
 
+def test_a_directory_that_is_configured_again_is_stapled_again(twostep, backend, responder, tmp_path):
+    (tmp_path / "localhost.pem").write_bytes(
+        responder.site.cert.read_bytes() + responder.site.key.read_bytes()
+    )
+    config = {"tls": {"certificates": None, "certificate_directory": tmp_path}}
+    proxy = twostep(config)
+    with proxy.connect():  # Holds on to the directory.
+        wait_until(lambda: proxy.metrics()(FETCHES, result="failed"), "a failed fetch")
+        proxy.reload({})
+        backend(reply(response(responder.answer("-ndays", "1"))), port=responder.port)
+        proxy.reload(config)
+        wait_until(lambda: staple(proxy), "a staple")
+
+
 def test_a_staple_is_refreshed_until_the_certificate_is_revoked(twostep, backend, responder):
     revocation = []
     backend(

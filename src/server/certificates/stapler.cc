@@ -22,36 +22,43 @@ bool Stapler::fetches_for(const tls::Credential& credential) {
 
 Stapler::Stapler(net::Loop& loop) : loop_(loop), resolver_(kResolverThreads, kMaxFetches) {}
 
-void Stapler::track(const std::vector<tls::CredentialPtr>& credentials) {
-  for (auto& [leaf, subject] : subjects_) subject.holders.clear();
+void Stapler::add(const tls::CredentialSet& credentials) {
   for (const tls::CredentialPtr& credential : credentials) {
     if (!fetches_for(*credential)) continue;
     Subject& subject = subjects_[as_text(credential->leaf())];
-    if (subject.first == nullptr) subject.first = credential;
-    subject.holders.push_back(credential);
+    if (subject.first == nullptr) {
+      subject.first = credential;
+      schedule(subject, Instant{});
+    }
+    subject.holders.insert(credential);
     credential->set_staple(subject.staple);
   }
-  std::erase_if(subjects_, [](const auto& entry) { return entry.second.holders.empty(); });
-  start_due_fetches();
+}
+
+void Stapler::remove(const tls::CredentialSet& credentials) {
+  for (const tls::CredentialPtr& credential : credentials) {
+    if (!fetches_for(*credential)) continue;
+    const auto found = subjects_.find(as_text(credential->leaf()));
+    Subject& subject = found->second;
+    subject.holders.erase(subject.holders.find(credential));
+    if (!subject.holders.empty()) continue;
+    waiting_.erase({subject.due, &subject});
+    subjects_.erase(found);
+  }
+}
+
+void Stapler::schedule(Subject& subject, Instant due) {
+  subject.due = due;
+  waiting_.emplace(due, &subject);
 }
 
 void Stapler::start_due_fetches() {
-  size_t running = 0;
-  std::vector<Subject*> due;
-  for (auto& [leaf, subject] : subjects_) {
-    if (subject.fetch != nullptr) {
-      ++running;
-    } else if (subject.due <= loop_.now()) {
-      due.push_back(&subject);
-    }
-  }
   // The longest overdue go first, so that retries for a dead responder cannot starve the rest.
-  const size_t count = std::min(due.size(), kMaxFetches - running);
-  std::ranges::partial_sort(due, due.begin() + static_cast<ptrdiff_t>(count), {}, &Subject::due);
-  due.resize(count);
-  for (Subject* subject : due) {
-    const tls::Credential& credential = *subject->first;
-    start_fetch(*subject, OcspQuery::preferred(credential.responder(), tls::make_ocsp_request(credential)));
+  while (!waiting_.empty() && waiting_.begin()->first <= loop_.now() &&
+         subjects_.size() - waiting_.size() < kMaxFetches) {
+    Subject& subject = *waiting_.extract(waiting_.begin()).value().second;
+    const tls::Credential& credential = *subject.first;
+    start_fetch(subject, OcspQuery::preferred(credential.responder(), tls::make_ocsp_request(credential)));
   }
 }
 
@@ -99,14 +106,14 @@ void Stapler::on_fetched(Subject& subject, OcspQuery::Method method, const Resul
   subject.failures = 0;
   subject.complaint.clear();
   const std::chrono::seconds remaining = verdict.staple->next_update - tls::to_date(now);
-  subject.due = loop_.now() + std::clamp(remaining / 2, kShortestPause, kLongestPause);
+  schedule(subject, loop_.now() + std::clamp(remaining / 2, kShortestPause, kLongestPause));
 }
 
 void Stapler::back_off(Subject& subject, const std::string& problem, log::Level level) {
   constexpr unsigned kMaxDoublings = 16;
   ++counts_.failed;
   const std::chrono::seconds doubled = kShortestPause * (1 << std::min(subject.failures++, kMaxDoublings));
-  subject.due = loop_.now() + std::min(doubled, kLongestBackoff);
+  schedule(subject, loop_.now() + std::min(doubled, kLongestBackoff));
   if (std::exchange(subject.complaint, problem) == problem) return;
   log_.write(
       loop_.now(), level, "no OCSP response to staple",

@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <vector>
+#include <utility>
 
 #include "base/background.h"
 #include "base/log.h"
@@ -30,9 +31,12 @@ class Stapler {
 
   explicit Stapler(net::Loop& loop);
 
-  /// Looks after these and no others, and starts the fetches that are due. A new credential for a known
-  /// certificate gets its staple at once.
-  void track(const std::vector<tls::CredentialPtr>& credentials);
+  /// Looks after these until they are removed as often as they were added. A new credential for a known
+  /// certificate gets its staple at once, so add it before removing the one that it replaces.
+  void add(const tls::CredentialSet& credentials);
+  void remove(const tls::CredentialSet& credentials);
+
+  void start_due_fetches();
 
   Counts counts() const { return counts_; }
 
@@ -43,7 +47,7 @@ class Stapler {
     tls::OcspVerdict judge(const Result<std::string>& body, WallTime now) const;
 
     tls::CredentialPtr first;  // Owns the bytes of the map's key.
-    std::vector<tls::CredentialPtr> holders;
+    std::multiset<tls::CredentialPtr> holders;
     std::shared_ptr<const tls::Staple> staple;
     tls::Date decided = tls::Date::min();  // The newest thisUpdate of a "good" or "revoked" response.
     bool revoked = false;
@@ -54,7 +58,7 @@ class Stapler {
     std::unique_ptr<OcspFetch> fetch;
   };
 
-  void start_due_fetches();
+  void schedule(Subject& subject, Instant due);
   void start_fetch(Subject& subject, OcspQuery query);
   void on_fetched(Subject& subject, OcspQuery::Method method, const Result<std::string>& body);
   void back_off(Subject& subject, const std::string& problem, log::Level level);
@@ -62,6 +66,7 @@ class Stapler {
   net::Loop& loop_;
   Background resolver_;
   std::unordered_map<std::string_view, Subject> subjects_;  // By the leaf's DER.
+  std::set<std::pair<Instant, Subject*>> waiting_;  // Those with no fetch running, by when one is due.
   Counts counts_;
   log::Throttle log_;
 };

@@ -53,11 +53,9 @@ void report_directory(const tls::CertificateDirectory& directory, metrics::Regis
   scrape.value(kLoads, {folder, {"result", "missing"}}).add(static_cast<int64_t>(counts.missing));
   scrape.value(kLoads, {folder, {"result", "failed"}}).add(static_cast<int64_t>(counts.failed));
 
-  const std::vector<tls::CredentialPtr> cached = directory.cached();
-  scrape.value(kCached, {folder}).add(std::ssize(cached));
-  if (cached.empty()) return;
-  const int64_t first =
-      std::ranges::min(cached, {}, &tls::Credential::not_after)->not_after().time_since_epoch().count();
+  scrape.value(kCached, {folder}).add(static_cast<int64_t>(counts.cached));
+  if (!counts.first_expiry) return;
+  const int64_t first = counts.first_expiry->time_since_epoch().count();
   metrics::Value& expiry = scrape.value(kFirstExpiry, {folder});
   if (expiry.get() == 0 || first < expiry.get()) expiry.set(first);
 }
@@ -72,10 +70,6 @@ CertificateUpkeep::~CertificateUpkeep() = default;
 void CertificateUpkeep::adopt(const config::Config& config) {
   stores_ = config.certificate_stores;
   ticket_keys_ = config.ticket_keys;
-  directories_.clear();
-  for (const auto& store : stores_) {
-    if (store->directory() != nullptr) directories_.insert(store->directory());
-  }
   clients_.clear();
   for (const config::Upstream& upstream : config.upstreams) {
     if (upstream.tls != nullptr) clients_.push_back(upstream.tls);
@@ -87,6 +81,7 @@ void CertificateUpkeep::adopt(const config::Config& config) {
 void CertificateUpkeep::on_tick() {
   tick_.start(kTick);
   track_staples();
+  drop_unused_directories();
   // If the disk is still busy with earlier ticks, this one is not needed.
   std::ignore = disk_.submit([stores = stores_, ticket_keys = ticket_keys_, clients = clients_] {
     for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
@@ -96,11 +91,42 @@ void CertificateUpkeep::on_tick() {
 }
 
 void CertificateUpkeep::track_staples() {
-  std::vector<tls::CredentialPtr> credentials;
-  for (const auto& store : stores_) std::ranges::move(store->configured(), std::back_inserter(credentials));
-  for (const auto* directory : directories_)
-    std::ranges::move(directory->cached(), std::back_inserter(credentials));
-  stapler_->track(credentials);
+  tls::CredentialSet configured;
+  std::set<DirectoryPtr> directories;
+  for (const auto& store : stores_) {
+    std::ranges::move(store->configured(), std::inserter(configured, configured.end()));
+    if (store->directory() != nullptr) directories.insert(store->directory()->shared_from_this());
+  }
+
+  // All additions come before any removal, so that a certificate that only changes hands keeps its staple.
+  stapler_->add(configured);
+  std::vector<tls::CredentialSet> removals;
+  removals.push_back(std::exchange(configured_, std::move(configured)));
+  for (const DirectoryPtr& directory : directories) {
+    if (directories_.erase(directory) == 0) {
+      std::erase(retired_directories_, directory);
+      stapler_->add(directory->reported());
+    }
+    tls::CertificateDirectory::Changes changes = directory->take_changes();
+    stapler_->add(changes.added);
+    removals.push_back(std::move(changes.removed));
+  }
+  for (const tls::CredentialSet& removed : removals) stapler_->remove(removed);
+  for (const DirectoryPtr& left_over : std::exchange(directories_, std::move(directories))) {
+    stapler_->remove(left_over->reported());
+    retired_directories_.push_back(left_over);
+  }
+  stapler_->start_due_fetches();
+}
+
+void CertificateUpkeep::drop_unused_directories() {
+  for (DirectoryPtr& directory : retired_directories_) {
+    if (directory.use_count() > 1) continue;
+    // Boxed, so that the job alone lets go of it, and so that it can be taken back if the disk is busy.
+    const auto box = std::make_shared<DirectoryPtr>(std::move(directory));
+    if (!disk_.submit([box] { box->reset(); })) directory = std::move(*box);
+  }
+  std::erase(retired_directories_, nullptr);
 }
 
 void CertificateUpkeep::report(metrics::Registry& scrape) const {
@@ -109,7 +135,7 @@ void CertificateUpkeep::report(metrics::Registry& scrape) const {
     for (const tls::CredentialPtr& credential : store->configured())
       report_credential(*credential, now, scrape);
   }
-  for (const auto* directory : directories_) report_directory(*directory, scrape);
+  for (const DirectoryPtr& directory : directories_) report_directory(*directory, scrape);
   const Stapler::Counts counts = stapler_->counts();
   scrape.value(kFetches, {{"result", "ok"}}).set(counts.succeeded);
   scrape.value(kFetches, {{"result", "failed"}}).set(counts.failed);

@@ -9,6 +9,7 @@
 #include "metrics/registry.h"
 #include "net/loop.h"
 #include "net/timer.h"
+#include "tls/cert/credential.h"
 
 namespace twostep::tls {
 class CertificateDirectory;
@@ -33,11 +34,17 @@ class CertificateUpkeep {
   void report(metrics::Registry& scrape) const;
 
  private:
+  using DirectoryPtr = std::shared_ptr<tls::CertificateDirectory>;
+
   void on_tick();
   void track_staples();
+  void drop_unused_directories();
 
   std::vector<std::shared_ptr<tls::CertificateStore>> stores_;
-  std::set<const tls::CertificateDirectory*> directories_;  // Those of `stores_`, which may share one.
+  tls::CredentialSet configured_;       // Those of `stores_`, as the stapler last heard.
+  std::set<DirectoryPtr> directories_;  // Those of `stores_`, which may share one.
+  // No longer configured. Whoever drops one joins its threads and frees its cache, which no loop may do.
+  std::vector<DirectoryPtr> retired_directories_;
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys_;
   std::vector<std::shared_ptr<const tls::ClientContext>> clients_;
   std::unique_ptr<Stapler> stapler_;

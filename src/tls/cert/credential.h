@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -65,10 +66,7 @@ class Credential {
   /// Makes `ssl` present this chain, and the staple if one is fresh at `now`.
   [[nodiscard]] bool install(SSL* ssl, WallTime now) const;
 
-  /// Leaf first, then each issuer, without the root.
-  const Chain& chain() const { return chain_; }
   Bytes leaf() const { return bytes_of(chain_.front().get()); }
-  EVP_PKEY* key() const { return key_.get(); }
   KeyType key_type() const;
   /// For ECDSA, the TLS code of the curve, such as `SSL_CURVE_SECP256R1`; otherwise 0.
   uint16_t curve() const;
@@ -80,7 +78,6 @@ class Credential {
   /// Whether one of the names stands for the canonical `host`.
   bool covers(std::string_view host) const;
 
-  Date not_before() const { return not_before_; }
   Date not_after() const { return not_after_; }
   bool valid_at(WallTime now) const { return not_before_ <= to_date(now) && to_date(now) <= not_after_; }
 
@@ -105,7 +102,7 @@ class Credential {
                                                         const Credential* previous, WallTime now,
                                                         std::vector<std::string>& warnings);
 
-  Chain chain_;
+  Chain chain_;  // Leaf first, then each issuer, without the root.
   bssl::UniquePtr<CRYPTO_BUFFER> issuer_;
   bssl::UniquePtr<EVP_PKEY> key_;
   std::vector<std::string> names_;
@@ -120,5 +117,6 @@ class Credential {
 };
 
 using CredentialPtr = std::shared_ptr<const Credential>;
+using CredentialSet = std::set<CredentialPtr>;
 
 }  // namespace twostep::tls

@@ -53,7 +53,6 @@ std::shared_ptr<CertificateDirectory> CertificateDirectory::open(const std::stri
 void CertificateDirectory::begin_epoch() {
   const std::scoped_lock lock(mutex_);
   ++epoch_;
-  misses_.clear();
 }
 
 CertificateDirectory::CertificateDirectory(std::string path, size_t cache_size)
@@ -87,8 +86,36 @@ bool CertificateDirectory::recall(std::string_view name, WallTime now, Credentia
     credential = site->credential;
     return true;
   }
-  const WallTime* missed = misses_.use(name);
-  return missed != nullptr && std::chrono::abs(now - *missed) < kMissLifetime;
+  const Miss* miss = misses_.use(name);
+  return miss != nullptr && miss->epoch == epoch_ && std::chrono::abs(now - miss->time) < kMissLifetime;
+}
+
+void CertificateDirectory::add_site(const std::string& name, const CredentialPtr& credential,
+                                    uint64_t epoch) {
+  remove_site(name);
+  if (const std::string* victim = sites_.next_victim()) remove_site(*victim);
+  sites_.put(
+      name,
+      {.credential = credential, .epoch = epoch, .place = refresh_queue_.insert(refresh_queue_.end(), name)});
+  note_added(credential);
+}
+
+void CertificateDirectory::remove_site(std::string_view name) {
+  const Site* site = sites_.peek(name);
+  if (site == nullptr) return;
+  note_removed(site->credential);
+  refresh_queue_.erase(site->place);
+  sites_.erase(name);
+}
+
+void CertificateDirectory::note_added(const CredentialPtr& credential) {
+  expiries_.insert(credential->not_after());
+  changes_.added.insert(credential);
+}
+
+void CertificateDirectory::note_removed(const CredentialPtr& credential) {
+  expiries_.erase(expiries_.find(credential->not_after()));
+  if (changes_.added.erase(credential) == 0) changes_.removed.insert(credential);
 }
 
 bool CertificateDirectory::start_loading(std::string_view name, WallTime now,
@@ -132,12 +159,12 @@ CredentialPtr CertificateDirectory::load(const std::string& name, WallTime asked
   lock.lock();
   if (credential != nullptr) {
     ++counts_.loaded;
-    sites_.put(name, {credential, epoch});
+    add_site(name, credential, epoch);
     misses_.erase(name);
   } else {
     ++(loaded ? counts_.missing : counts_.failed);
     // Dated now, or after a slow disk the waiters would find it expired and wait again.
-    misses_.put(name, asked + (Clock::now() - began));
+    misses_.put(name, {asked + (Clock::now() - began), epoch});
   }
   return credential;
 }
@@ -151,13 +178,13 @@ void CertificateDirectory::wake_waiters(const std::string& name) {
 }
 
 void CertificateDirectory::refresh(WallTime now) {
-  if (unchecked_.empty()) {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [name, site] : sites_.entries()) unchecked_.push_back(name);
-  }
-  for (size_t i = 0; i < kFilesPerRefresh && !unchecked_.empty(); ++i) {
-    recheck(unchecked_.back(), now);
-    unchecked_.pop_back();
+  for (size_t left = std::min(counts().cached, kFilesPerRefresh); left > 0; --left) {
+    std::unique_lock lock(mutex_);
+    if (refresh_queue_.empty()) return;
+    const std::string name = refresh_queue_.front();
+    refresh_queue_.splice(refresh_queue_.end(), refresh_queue_, refresh_queue_.begin());
+    lock.unlock();
+    recheck(name, now);
   }
 }
 
@@ -177,9 +204,12 @@ void CertificateDirectory::recheck(const std::string& name, WallTime now) {
   site = sites_.peek(name);
   if (site == nullptr || site->credential != old) return;
   if (removed) {
-    sites_.erase(name);
+    remove_site(name);
   } else if (renewed) {
-    *site = {*renewed, site->epoch};
+    note_removed(old);
+    note_added(*renewed);
+    site->credential = *renewed;
+    site->complaint.clear();
   } else if (site->complaint != renewed.error()) {
     site->complaint = renewed.error();
     problems.push_back(renewed.error());
@@ -198,17 +228,21 @@ void CertificateDirectory::warn(const std::vector<std::string>& problems) {
   }
 }
 
-std::vector<CredentialPtr> CertificateDirectory::cached() const {
-  std::vector<CredentialPtr> credentials;
-  const std::scoped_lock lock(mutex_);
-  credentials.reserve(sites_.entries().size());
-  for (const auto& [name, site] : sites_.entries()) credentials.push_back(site.credential);
-  return credentials;
-}
-
 CertificateDirectory::Counts CertificateDirectory::counts() const {
   const std::scoped_lock lock(mutex_);
-  return counts_;
+  Counts counts = counts_;
+  counts.cached = expiries_.size();
+  if (!expiries_.empty()) counts.first_expiry = *expiries_.begin();
+  return counts;
+}
+
+CertificateDirectory::Changes CertificateDirectory::take_changes() {
+  std::unique_lock lock(mutex_);
+  Changes changes = std::exchange(changes_, {});
+  lock.unlock();
+  for (const CredentialPtr& credential : changes.removed) reported_.erase(credential);
+  reported_.insert(changes.added.begin(), changes.added.end());
+  return changes;
 }
 
 }  // namespace twostep::tls

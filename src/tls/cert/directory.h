@@ -3,8 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +22,8 @@
 namespace twostep::tls {
 
 /// A folder of NAME.pem files, each read on first use. It is never listed, so its size costs nothing.
-/// Thread-safe.
-class CertificateDirectory {
+/// Thread-safe. Handshakes take its lock, so nothing walks or copies the cache while holding that.
+class CertificateDirectory : public std::enable_shared_from_this<CertificateDirectory> {
  public:
   /// How long a missing or unusable file is not looked for again.
   static constexpr std::chrono::seconds kMissLifetime{2};
@@ -35,9 +38,19 @@ class CertificateDirectory {
   };
 
   struct Counts {
+    // How first reads have ended so far.
     uint64_t loaded = 0;
     uint64_t missing = 0;
     uint64_t failed = 0;
+
+    size_t cached = 0;
+    std::optional<Date> first_expiry;  // Among those cached.
+  };
+
+  /// One that came and went in between is in neither set, so neither outgrows the cache.
+  struct Changes {
+    CredentialSet added;
+    CredentialSet removed;
   };
 
   /// Shares the one in use with this path and size, so that a reload keeps its sites, staples and threads.
@@ -58,18 +71,30 @@ class CertificateDirectory {
   void refresh(WallTime now);
 
   const std::string& path() const { return path_; }
-  std::vector<CredentialPtr> cached() const;
-  /// How first reads have ended so far.
   Counts counts() const;
+
+  /// How the cache has changed since the last call, and the cache as of that call. Both are for one thread.
+  Changes take_changes();
+  const CredentialSet& reported() const { return reported_; }
 
  private:
   struct Site {
     CredentialPtr credential;
-    uint64_t epoch = 0;     // In which its file was last looked at for a client.
-    std::string complaint;  // Why its changed file did not load.
+    uint64_t epoch = 0;                      // In which its file was last looked at for a client.
+    std::string complaint;                   // Why its changed file did not load.
+    std::list<std::string>::iterator place;  // In `refresh_queue_`.
   };
 
-  /// These two need the lock.
+  struct Miss {
+    WallTime time;
+    uint64_t epoch = 0;
+  };
+
+  /// These six need the lock.
+  void add_site(const std::string& name, const CredentialPtr& credential, uint64_t epoch);
+  void remove_site(std::string_view name);
+  void note_added(const CredentialPtr& credential);
+  void note_removed(const CredentialPtr& credential);
   bool recall(std::string_view name, WallTime now, CredentialPtr& credential);
   bool start_loading(std::string_view name, WallTime now, const std::function<void()>& wake);
 
@@ -83,7 +108,10 @@ class CertificateDirectory {
 
   mutable std::mutex mutex_;
   LruCache<Site> sites_;
-  LruCache<WallTime> misses_;  // Kept apart, so that made-up names cannot push out real ones.
+  std::list<std::string> refresh_queue_;  // The sites' names; the one unchecked for longest is first.
+  std::multiset<Date> expiries_;
+  Changes changes_;
+  LruCache<Miss> misses_;  // Kept apart, so that made-up names cannot push out real ones.
   StringMap<std::vector<std::function<void()>>> waiters_;
   size_t waiter_count_ = 0;
   uint64_t epoch_ = 0;  // Counts reloads.
@@ -92,8 +120,8 @@ class CertificateDirectory {
   std::mutex log_mutex_;
   log::Throttle log_;
 
-  std::vector<std::string> unchecked_;  // What `refresh` has yet to look at in this round.
-  Background loaders_;                  // Last, so that its jobs end before the rest does.
+  CredentialSet reported_;
+  Background loaders_;  // Last, so that its jobs end before the rest does.
 };
 
 }  // namespace twostep::tls

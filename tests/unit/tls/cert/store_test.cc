@@ -140,7 +140,7 @@ TEST_F(Store, EvictsTheSiteUsedLongestAgoAndNeverForAMiss) {
   open({.directory = folder_.path(), .cache_size = 2});
   for (const char* name : {"a", "b", "a", "c", "x", "y", "z", "a", "c"}) find(name);
   EXPECT_EQ(store_->directory()->counts().loaded, 3u);
-  EXPECT_EQ(store_->directory()->cached().size(), 2u);
+  EXPECT_EQ(store_->directory()->counts().cached, 2u);
   EXPECT_EQ(served("b"), "b");
   EXPECT_EQ(store_->directory()->counts().loaded, 4u);
 }
