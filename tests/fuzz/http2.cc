@@ -10,12 +10,18 @@
 namespace twostep::fuzz {
 namespace {
 
+size_t count_fields(const http::Headers& headers) {
+  size_t count = 0;
+  for (auto field = headers.begin(); field != headers.end(); ++field) ++count;
+  return count;
+}
+
 /// Each field is trimmed, and makes one HTTP/1.1 line that needs no forgiving.
 void require_clean(const http::Headers& headers) {
   for (const http::Field field : headers) {
     http::Fields reread;
     require(http::read_fields(field.line(), http::Sender::kClient, kRereadLimits, reread) &&
-            reread.end_to_end.size() == 1 && reread.end_to_end.find(field.name) == field.value);
+            count_fields(reread.end_to_end) == 1 && reread.end_to_end.find(field.name) == field.value);
   }
 }
 
@@ -74,7 +80,8 @@ class Echo final : public SilentHost {
     require(http::HeadScanner().find_end(as_text(head.bytes()), kRereadLimits) == head.size());
     const auto reread = http::parse_request(as_text(head.bytes()), kRereadLimits);
     require(reread && reread->method == request->method && reread->target == request->target &&
-            reread->authority == request->authority && reread->headers.size() == request->headers.size());
+            reread->authority == request->authority &&
+            count_fields(reread->headers) == count_fields(request->headers));
   }
 
   void on_malformed_request(int32_t id) override { calls_.emplace_back(session, id); }

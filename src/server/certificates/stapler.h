@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <vector>
+#include <utility>
 
 #include "base/log.h"
 #include "net/loop.h"
@@ -29,9 +30,12 @@ class Stapler {
 
   explicit Stapler(net::Loop& loop);
 
-  /// Looks after these and no others, and starts the fetches that are due. A new credential for a known
-  /// certificate gets its staple at once.
-  void track(const std::vector<tls::CredentialPtr>& credentials);
+  /// Looks after these until they are removed as often as they were added. A new credential for a known
+  /// certificate gets its staple at once, so add it before removing the one that it replaces.
+  void add(const tls::CredentialSet& credentials);
+  void remove(const tls::CredentialSet& credentials);
+
+  void start_due_fetches();
 
   Counts counts() const { return counts_; }
 
@@ -42,7 +46,7 @@ class Stapler {
     tls::OcspVerdict judge(const Result<std::string>& body, WallTime now) const;
 
     tls::CredentialPtr first;  // Owns the bytes of the map's key.
-    std::vector<tls::CredentialPtr> holders;
+    std::multiset<tls::CredentialPtr> holders;
     std::shared_ptr<const tls::Staple> staple;
     tls::Date decided = tls::Date::min();  // The newest thisUpdate of a "good" or "revoked" response.
     bool revoked = false;
@@ -53,7 +57,7 @@ class Stapler {
     std::optional<net::Pending> fetch;
   };
 
-  void start_due_fetches();
+  void schedule(Subject& subject, Instant due);
   void start_fetch(Subject& subject, upstream::HttpClient::Request request);
   void on_fetched(Subject& subject, std::string_view method, const Result<std::string>& body);
   void back_off(Subject& subject, const std::string& problem, log::Level level);
@@ -61,6 +65,7 @@ class Stapler {
   net::Loop& loop_;
   upstream::HttpClient client_;
   std::unordered_map<std::string_view, Subject> subjects_;  // By the leaf's DER.
+  std::set<std::pair<Instant, Subject*>> waiting_;  // Those with no fetch running, by when one is due.
   Counts counts_;
   log::Throttle log_;
 };

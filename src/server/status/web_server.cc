@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include <event2/util.h>
 #include <fmt/core.h>
 
 #include "http/http1_fields.h"
 #include "http/http1_head.h"
 #include "http/http1_writer.h"
 #include "http/syntax.h"
+#include "net/date.h"
 #include "net/stream.h"
 #include "net/timer.h"
 
@@ -51,8 +51,6 @@ std::string mend_head(std::string_view head) {
 }
 
 http::Response head_of(const WebReply& reply) {
-  std::array<char, 32> date{};
-  evutil_date_rfc1123(date.data(), date.size(), nullptr);
   http::Response response;
   response.status = reply.status;
   response.content_length = reply.body.size();
@@ -61,7 +59,7 @@ http::Response head_of(const WebReply& reply) {
   response.headers.add("Content-Security-Policy", kContentPolicy);
   response.headers.add("X-Content-Type-Options", "nosniff");
   if (reply.status == 405) response.headers.add("Allow", "GET, HEAD");
-  response.headers.add("Date", date.data());
+  response.headers.add("Date", net::http_date());
   return response;
 }
 
@@ -140,6 +138,8 @@ class WebServer::Connection final : public SetMember, public net::Retirable, net
     Buffer head;
     http::write_response(head_of(reply), request ? request->version : http::Version::kHttp11, keep_alive,
                          head);
+    // Some health checks match the status line as text.
+    if (request && request->version == http::Version::kHttp10) std::ranges::copy(as_bytes("HTTP/1.0"), head.bytes().begin());
     stream_.write(head.bytes());
     if (!request || !request->is_head()) stream_.write(as_bytes(reply.body));
     if (!keep_alive) stream_.end_output();
