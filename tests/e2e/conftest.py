@@ -9,15 +9,23 @@ def test_a_request_reaches_the_backend(twostep, backend):
 """
 
 import contextlib
+import os
+import re
 import resource
+import signal
+import socket
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Authority, Backend, Nginx, Twostep  # noqa: E402
+from harness import Authority, Backend, Nginx, Twostep, free_port, named, run  # noqa: E402
+from harness.names import NameServer  # noqa: E402
+
+UPGRADE_OUTCOME = r"upgraded;.* pid=(\d+)|upgrade failed"
 
 
 def pytest_addoption(parser):
@@ -100,3 +108,47 @@ def socket_folder():
     """A folder for Unix sockets, whose paths must be shorter than those under `tmp_path` may be."""
     with tempfile.TemporaryDirectory() as name:
         yield Path(name)
+
+
+@pytest.fixture
+def upgrade(twostep):
+    """`upgrade(proxy)` sends SIGUSR2 and returns whether it worked. `proxy.pid` follows the new process."""
+    successors = []
+
+    def send(proxy):
+        count = len(re.findall(UPGRADE_OUTCOME, proxy.log))
+        os.kill(proxy.pid, signal.SIGUSR2)
+        if pid := proxy.wait_for_log(UPGRADE_OUTCOME, count + 1)[count]:
+            proxy.pid = int(pid)
+            successors.append(psutil.Process(proxy.pid))
+        return bool(pid)
+
+    yield send
+    for process in successors:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@pytest.fixture
+def resolving(twostep, backend, tmp_path):
+    """A proxy whose upstream is a name, and its own name server. 127.0.0.2 and .3 answer "2" and "3"."""
+    port = free_port()
+    address = f"127.53.{port >> 8}.{port & 255}"
+    resolver = tmp_path / "resolv.conf"
+    resolver.write_text(f"nameserver {address}\noptions timeout:2 attempts:1\n")
+    prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', resolver]
+    if run(*prefix, "true", check=False).returncode != 0:
+        pytest.skip("a name server of the test's own needs root and a mount namespace")
+
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.bind((address, 53))
+        names = NameServer(sock)
+        names.addresses = ["127.0.0.2"]
+        for last in "23":
+            backend(named(last), port=port, host=f"127.0.0.{last}")
+        config = {"upstreams": {"app": {"resolve_interval": "100ms"}}}
+        proxy = twostep(config, to=f"app.twostep.test:{port}", prefix=prefix)
+        yield proxy, names
+        names.silent = False
+        proxy.stop()
+        sock.sendto(b"", (address, 53))

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509 import ocsp
 from cryptography.x509.oid import AuthorityInformationAccessOID
 
-from harness import Authority, free_port, reply, response, run, run_twostep, wait_until
+from harness import Authority, free_port, reply, response, run, run_twostep, server_context, wait_until
 
 FETCHES = "twostep_ocsp_fetches_total"
 NEW_CERTIFICATE = ("openssl", "req", "-x509", "-config", os.devnull)
@@ -24,11 +24,11 @@ PSS = ("-rsigopt", "rsa_padding_mode:pss")
 class Responder:
     """An intermediate authority, its certificate `site`, and what it says about that."""
 
-    def __init__(self, folder, root, path="/status"):
+    def __init__(self, folder, root, path="/status", scheme="http"):
         self.authority = Authority(folder, "issuer", parent=root)
         self.folder = self.authority.folder
         self.port = free_port()
-        url = x509.UniformResourceIdentifier(f"http://localhost:{self.port}{path}")
+        url = x509.UniformResourceIdentifier(f"{scheme}://localhost:{self.port}{path}")
         access = x509.AuthorityInformationAccess(
             [x509.AccessDescription(AuthorityInformationAccessOID.OCSP, url)]
         )
@@ -160,6 +160,17 @@ def test_a_request_goes_in_the_url_if_it_fits(twostep, backend, tmp_path, ca, pa
     twostep(responder.config()).wait_for_metric("twostep_ocsp_stapled", 1)
     [request] = server.requests
     assert request.method == method and re.fullmatch(target, request.target)
+
+
+@pytest.mark.parametrize("name, outcome", [("localhost", "ok"), ("other.test", "failed")])
+def test_a_responder_may_be_behind_tls_if_it_verifies(twostep, backend, ca, tmp_path, name, outcome):
+    responder = Responder(tmp_path, ca, scheme="https")
+    backend(reply(responder.answer_request), port=responder.port, tls=server_context(ca.issue(name)))
+    proxy = twostep(responder.config(), env={"SSL_CERT_FILE": str(ca.cert)})
+    wait_until(lambda: proxy.metrics()(FETCHES), "a fetch")
+    assert {sample.labels["result"] for sample in proxy.metrics().select(FETCHES) if sample.value} == {
+        outcome
+    }
 
 
 REFUSALS_OF_GET = {

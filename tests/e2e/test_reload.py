@@ -33,32 +33,11 @@ from harness import (
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
-UPGRADE_OUTCOME = r"upgraded;.* pid=(\d+)|upgrade failed"
-
 
 def has_ended(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
     return True
-
-
-@pytest.fixture
-def upgrade(twostep):
-    """`upgrade(proxy)` sends SIGUSR2 and returns whether it worked. `proxy.pid` follows the new process."""
-    successors = []
-
-    def send(proxy):
-        count = len(re.findall(UPGRADE_OUTCOME, proxy.log))
-        os.kill(proxy.pid, signal.SIGUSR2)
-        if pid := proxy.wait_for_log(UPGRADE_OUTCOME, count + 1)[count]:
-            proxy.pid = int(pid)
-            successors.append(psutil.Process(proxy.pid))
-        return bool(pid)
-
-    yield send
-    for process in successors:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
 
 
 def started_as(program):

@@ -1,6 +1,5 @@
 """Choosing a server, noticing that one is down, and retrying only what is safe."""
 
-import socket
 import threading
 from collections import Counter
 
@@ -15,12 +14,11 @@ from harness import (
     payload,
     reply,
     response,
-    run,
     wait_until,
 )
+from harness.names import NO_ERROR, NO_SUCH_NAME
 
 CHECKED = {"upstreams": {"app": {"health": {"type": "http", "path": "/healthz", "interval": "50ms"}}}}
-NO_ERROR, SERVER_FAILURE, NO_SUCH_NAME = 0, 2, 3
 
 
 def tally(client, count):
@@ -247,57 +245,6 @@ def test_unix_sockets_on_both_sides(twostep, backend, tmp_path_factory):
 
 def test_a_host_name_works_from_the_first_request(twostep, backend):
     assert twostep(to=f"localhost:{backend(named('app')).port}").fetch().body == b"app"
-
-
-class NameServer:
-    """Answers every A query with `addresses`, or with `error` if there are none, unless it is `silent`."""
-
-    def __init__(self, sock):
-        self.addresses, self.silent, self.queries = [], False, 0
-        self.error = SERVER_FAILURE
-        threading.Thread(target=self._serve, args=(sock,), daemon=True).start()
-
-    def wait_for_queries(self, count):
-        target = self.queries + count
-        wait_until(lambda: self.queries >= target, "more queries")
-
-    def _serve(self, sock):
-        while (received := sock.recvfrom(512))[0]:
-            query, peer = received
-            self.queries += 1
-            question = query[12 : query.index(0, 12) + 5]
-            found = self.addresses if question[-4:-2] == b"\0\1" else []
-            flags = bytes([0x81, 0x80 | (0 if self.addresses else self.error)])
-            records = b"".join(b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(a) for a in found)
-            if not self.silent:
-                sock.sendto(
-                    query[:2] + flags + b"\0\1" + len(found).to_bytes(2) + bytes(4) + question + records, peer
-                )
-
-
-@pytest.fixture
-def resolving(twostep, backend, tmp_path):
-    """A proxy whose upstream is a name, and its own name server. 127.0.0.2 and .3 answer "2" and "3"."""
-    port = free_port()
-    address = f"127.53.{port >> 8}.{port & 255}"
-    resolver = tmp_path / "resolv.conf"
-    resolver.write_text(f"nameserver {address}\noptions timeout:2 attempts:1\n")
-    prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', resolver]
-    if run(*prefix, "true", check=False).returncode != 0:
-        pytest.skip("a name server of the test's own needs root and a mount namespace")
-
-    with socket.socket(type=socket.SOCK_DGRAM) as sock:
-        sock.bind((address, 53))
-        names = NameServer(sock)
-        names.addresses = ["127.0.0.2"]
-        for last in "23":
-            backend(named(last), port=port, host=f"127.0.0.{last}")
-        config = {"upstreams": {"app": {"resolve_interval": "100ms"}}}
-        proxy = twostep(config, to=f"app.twostep.test:{port}", prefix=prefix)
-        yield proxy, names
-        names.silent = False
-        proxy.stop()
-        sock.sendto(b"", (address, 53))
 
 
 def test_names_are_refreshed_and_each_address_is_a_server(resolving):

@@ -146,17 +146,18 @@ void check_stream(std::string_view wire) {
 /// One of the ways in which a lenient backend reads a path.
 std::string read_leniently(std::string_view target) {
   std::string path =
-      to_lower(proxy::percent_decode(proxy::percent_decode(target.substr(0, target.find('?')))));
+      to_lower(request::percent_decode(request::percent_decode(target.substr(0, target.find('?')))));
   std::ranges::replace(path, '\\', '/');
   return std::filesystem::path(path).lexically_normal().string() + "/";
 }
 
 /// The target that the backend gets belongs to the route that was chosen, and slips past no rule.
 void check_routing(std::string target) {
-  static const config::Listener listener{.upstream = 0,
-                                         .routes = {{.path_prefix = "/a", .upstream = 0},
-                                                    {.path_prefix = "/a/b/c", .upstream = 0, .max_body = 0}}};
-  static const proxy::Router router(listener, {});
+  static const config::Route routes[] = {{.path_prefix = "/a", .upstream = 0},
+                                         {.path_prefix = "/a/b/c", .upstream = 0, .max_body = 0}};
+  static const config::Route fallback{.upstream = 0};
+  static const request::Router router(routes, &fallback, {},
+                                      [](const config::Route& route) { return route.max_body.has_value(); });
   const auto route = router.route("", target);
   if (!route) return;
   std::string again = target;

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "config/load.h"
+#include "runtime/tls_contexts.h"
 #include "targets.h"
 #include "tls/cert/ocsp.h"
 #include "tls/policy/cipher_list.h"
@@ -21,8 +22,9 @@ struct NoPath final : tls::PathProbe {
 
 /// A suite is chosen only if the client offered it and the policy lists it.
 void hello(Bytes input) {
-  static const auto server = config::load_file(material_folder() + "/twostep.yaml").config;
-  const tls::ServerContext& context = *server->listeners.front().tls;
+  static const auto contexts =
+      runtime::TlsContexts::make(*config::load_file(material_folder() + "/twostep.yaml").config);
+  const tls::ServerContext& context = *contexts.value().by_listener.front();
   const auto capture = tls::read_captured_hello(as_text(input));
   const auto explained = tls::explain_hello(context, capture ? as_bytes(*capture) : input, WallClock::now());
   if (!explained || explained->session.choice.suite == nullptr) return;

@@ -1,7 +1,6 @@
 #include "server/status/web_server.h"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
@@ -139,7 +138,8 @@ class WebServer::Connection final : public SetMember, public net::Retirable, net
     http::write_response(head_of(reply), request ? request->version : http::Version::kHttp11, keep_alive,
                          head);
     // Some health checks match the status line as text.
-    if (request && request->version == http::Version::kHttp10) std::ranges::copy(as_bytes("HTTP/1.0"), head.bytes().begin());
+    if (request && request->version == http::Version::kHttp10)
+      std::ranges::copy(as_bytes("HTTP/1.0"), head.bytes().begin());
     stream_.write(head.bytes());
     if (!request || !request->is_head()) stream_.write(as_bytes(reply.body));
     if (!keep_alive) stream_.end_output();

@@ -59,10 +59,6 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::load_system() {
       "this system has no bundle of trusted authorities; install ca-certificates, or name a file as ca");
 }
 
-Result<std::shared_ptr<const CaBundle>> CaBundle::from_pem(std::string_view pem) {
-  return parse(pem, "the PEM text");
-}
-
 Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view contents, std::string_view path) {
   Material material;
   const Result<> found = material.add(contents, {.path = path, .role = FileRole::kAuthorities}).and_then([&] {

@@ -26,8 +26,6 @@ class CaBundle {
   /// The bundle that `SSL_CERT_FILE` names, or else the operating system's. Blocks.
   static Result<std::shared_ptr<const CaBundle>> load_system();
 
-  static Result<std::shared_ptr<const CaBundle>> from_pem(std::string_view pem);
-
   /// For `SSL_set1_verify_cert_store`. Every certificate is an anchor, whether or not it is a root.
   X509_STORE* store() const { return store_.get(); }
 

@@ -58,14 +58,6 @@ CertificateDirectory::Lookup CertificateDirectory::find(std::string_view name, W
   return lookup;
 }
 
-CredentialPtr CertificateDirectory::find_blocking(std::string_view name, WallTime now) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (CredentialPtr credential; recall(name, now, credential)) return credential;
-  }
-  return load(std::string(name), now, Clock::now());
-}
-
 bool CertificateDirectory::recall(std::string_view name, WallTime now, CredentialPtr& credential) {
   if (!is_file_name(name)) return true;
   if (const Site* site = sites_.use(name)) {

@@ -62,9 +62,6 @@ class CertificateDirectory : public std::enable_shared_from_this<CertificateDire
   /// that a client sent. On `kLoading`, `wake` is called once on another thread.
   Lookup find(std::string_view name, WallTime now, const std::function<void()>& wake);
 
-  /// Reads the file on this thread if need be.
-  CredentialPtr find_blocking(std::string_view name, WallTime now);
-
   /// Takes up changes to the next `kFilesPerRefresh` loaded files. Blocks; for one thread at a time.
   void refresh(WallTime now);
 

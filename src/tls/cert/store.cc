@@ -87,15 +87,15 @@ std::shared_ptr<const CertificateStore::Index> CertificateStore::index() const {
   return index_;
 }
 
-template <typename Fetch>
-std::optional<Candidates> CertificateStore::gather(std::string_view host, WallTime now, Fetch fetch) const {
+std::optional<Candidates> CertificateStore::find(std::string_view host, WallTime now,
+                                                 const std::function<void()>& wake) {
   const std::shared_ptr<const Index> configured = index();
   Ranking ranking(now);
   bool overloaded = false;
   for (const bool exact : {true, false}) {
     ranking.add(exact ? configured->by_name.find_exact(host) : configured->by_name.find_wildcard(host));
     if (directory_ == nullptr || ranking.has_valid()) continue;
-    const Lookup lookup = exact ? fetch(host) : fetch(wildcard_name(host));
+    const Lookup lookup = directory_->find(exact ? std::string(host) : wildcard_name(host), now, wake);
     if (lookup.status == Lookup::Status::kLoading) return std::nullopt;
     overloaded |= lookup.status == Lookup::Status::kOverloaded;
     if (lookup.credential == nullptr) continue;
@@ -105,17 +105,6 @@ std::optional<Candidates> CertificateStore::gather(std::string_view host, WallTi
   // A site whose file could not be read in time is refused, rather than shown another site's certificate.
   if (ranking.empty() && !overloaded) ranking.add(&configured->fallback);
   return ranking.finish();
-}
-
-std::optional<Candidates> CertificateStore::find(std::string_view host, WallTime now,
-                                                 const std::function<void()>& wake) {
-  return gather(host, now, [&](std::string_view name) { return directory_->find(name, now, wake); });
-}
-
-Candidates CertificateStore::find_blocking(std::string_view host, WallTime now) {
-  return *gather(host, now, [&](std::string_view name) {
-    return Lookup{.credential = directory_->find_blocking(name, now)};
-  });
 }
 
 std::vector<CredentialPtr> CertificateStore::configured() const { return index()->credentials; }

@@ -37,9 +37,6 @@ class CertificateStore {
   /// is worth asking again.
   std::optional<Candidates> find(std::string_view host, WallTime now, const std::function<void()>& wake);
 
-  /// The same, but reads files on this thread.
-  Candidates find_blocking(std::string_view host, WallTime now);
-
   /// The configured credentials as last renewed, in order.
   std::vector<CredentialPtr> configured() const;
 
@@ -54,8 +51,6 @@ class CertificateStore {
   struct Index;
 
   std::shared_ptr<const Index> index() const;
-  template <typename Fetch>
-  std::optional<Candidates> gather(std::string_view host, WallTime now, Fetch fetch) const;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Index> index_;

@@ -51,8 +51,6 @@ class ClientContext {
   /// Takes up a renewed client certificate for later handshakes. Blocks; for one thread at a time.
   void refresh(WallTime now) const;
 
-  const ClientOptions& options() const { return options_; }
-
  private:
   class ClientHandshake;
 

@@ -8,6 +8,7 @@
 #include "config/machine.h"
 #include "config/scalars.h"
 #include "config/site.h"
+#include "config/tls_settings.h"
 #include "tls/cert/store.h"
 #include "tls/client/context.h"
 #include "tls/server/context.h"
@@ -26,17 +27,21 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text;
 }
 
+tls::ServerOptions options_of(const Listener& listener) {
+  return listener.tls->server_options(listener.alpn);
+}
+
 TEST_F(Load, TheSmallestFileGetsTheDefaults) {
   const auto config = load_file(folder_.write("twostep.yaml", source_file("config/minimal.yaml"))).config;
   ASSERT_TRUE(config);
   const Listener& listener = config->listeners.at(0);
   EXPECT_EQ(listener.name, "0.0.0.0:443");
   EXPECT_EQ(listener.upstream, 0U);
-  const tls::ServerOptions& options = listener.tls->options();
+  const tls::ServerOptions& options = options_of(listener);
   EXPECT_EQ(options.alpn.protocols, tls::Alpn::http().protocols);
   EXPECT_EQ(options.policy.ciphers, tls::CipherList::defaults(tls::Version::kTls12));
-  EXPECT_EQ(options.certificates->configured().at(0)->files().key, folder_ / "privkey.pem");
-  EXPECT_TRUE(options.ticket_keys);
+  EXPECT_EQ(listener.tls->certificates->credentials.at(0)->files().key, folder_ / "privkey.pem");
+  EXPECT_TRUE(listener.tls->tickets);
   EXPECT_FALSE(config->upstreams.at(0).tls);
   EXPECT_FALSE(config->metrics_address);
   EXPECT_EQ(config->log.access, "");
@@ -64,7 +69,7 @@ log: {level: debug, format: json, access: access.log})"}));
   EXPECT_EQ(std::tie(config->log.level, config->log.format, config->log.access),
             std::tuple(log::Level::kDebug, log::Format::kJson, folder_ / "access.log"));
 
-  const tls::RecordOptions& records = config->listeners[0].tls->options().records;
+  const tls::RecordOptions& records = config->listeners[0].tls->records;
   EXPECT_EQ(records.records_per_key, 6U);
   EXPECT_EQ(crypto::name(records.kernel(crypto::Cipher::kAes128Gcm)), "boringssl");
   EXPECT_EQ(crypto::name(records.kernel(crypto::Cipher::kAes256Gcm)), "boringssl");
@@ -90,7 +95,7 @@ TEST_F(Load, ListenersAndRoutesArePassedOn) {
 
   const Listener& database = config->listeners.at(1);
   EXPECT_EQ(database.mode, Mode::kTcp);
-  EXPECT_EQ(database.tls->options().alpn.protocols, Strings{"postgresql"});
+  EXPECT_EQ(options_of(database).alpn.protocols, Strings{"postgresql"});
   EXPECT_EQ(database.proxy_protocol_from.at(0).to_string(), "10.0.0.0/24");
   EXPECT_FALSE(config->listeners.at(2).tls);
   EXPECT_EQ(config->listeners.at(2).acme_webroot, folder_ / "webroot/");
@@ -104,7 +109,7 @@ TEST_F(Load, UpstreamsArePassedOn) {
   EXPECT_EQ(std::tie(app.health->path, app.health->host), std::tuple("/healthz", "example.test"));
   const Upstream& api = config->upstreams.at(1);
   EXPECT_EQ(std::get<HostName>(api.servers.at(0).address).name, "api.internal");
-  const tls::ClientOptions& options = api.tls->options();
+  const tls::ClientOptions& options = api.tls.value().options;
   EXPECT_EQ(std::tie(options.server_name, options.alpn), std::tuple("api.internal", "h2"));
   EXPECT_TRUE(options.ca && options.credential && options.verify);
   EXPECT_EQ(config->upstreams.at(2).proxy_protocol, ProxyProtocol::kV2);
@@ -112,7 +117,7 @@ TEST_F(Load, UpstreamsArePassedOn) {
   const auto other = valid(file_with({.upstream = "tls: {verify: no}\n    resolve_interval: 3s\n    health: "
                                                   "{type: tcp, interval: 1s, timeout: 9s}"}));
   const Upstream& lax = other->upstreams.at(0);
-  EXPECT_FALSE(lax.tls->options().verify);
+  EXPECT_FALSE(lax.tls.value().options.verify);
   EXPECT_EQ(std::tie(lax.resolve_interval, lax.health->interval, lax.health->timeout),
             std::tuple(3s, 1s, 9s));
 }
@@ -125,7 +130,7 @@ TEST_F(Load, TlsKeysArePassedOn) {
   record_steps: {sizes: [100], records: 2, idle_reset: 3s}
   tickets: {rotate: 1m}
   client_auth: {ca: clients.pem, mode: optional})"}));
-  const tls::ServerOptions& options = config->listeners[0].tls->options();
+  const tls::ServerOptions& options = options_of(config->listeners[0]);
   EXPECT_EQ(options.policy.min_version, tls::Version::kTls13);
   EXPECT_EQ(options.key_exchanges, (std::vector{tls::KeyExchange::kP384, tls::KeyExchange::kX25519}));
   EXPECT_EQ(options.records.engine, tls::Engine::kBoringSsl);
@@ -133,13 +138,13 @@ TEST_F(Load, TlsKeysArePassedOn) {
   EXPECT_EQ(std::tie(sizing.mode, sizing.fixed_size, sizing.step_sizes.at(0), sizing.records_per_step,
                      sizing.idle_reset),
             std::tuple(tls::SizingMode::kFixed, 4096U, 100U, 2U, 3s));
-  EXPECT_EQ(options.ticket_keys->lifetime(), 2min);
+  EXPECT_EQ(config->listeners[0].tls->tickets.value().rotate, 1min);
   EXPECT_FALSE(options.policy.client_auth.value().required);
 }
 
 TEST_F(Load, AlpnFollowsTheMode) {
   const auto alpn = [&](std::string_view keys) {
-    return valid(file_with({.listener = keys}))->listeners[0].tls->options().alpn.protocols;
+    return options_of(valid(file_with({.listener = keys}))->listeners[0]).alpn.protocols;
   };
   EXPECT_EQ(alpn("mode: tcp"), Strings{});
   EXPECT_EQ(alpn("alpn: [http/1.1]"), (Strings{"http/1.1", "http/1.0"}));
@@ -175,7 +180,8 @@ TEST_F(Load, AHostInheritsFromTheListenerThatServesIt) {
   hosts:
     - {names: [open.test], client_auth: off}
     - {names: ["*.old.test"], min_version: 1.2})"}));
-  const tls::ServerContext& context = *config->listeners[0].tls;
+  const auto created = tls::ServerContext::create(options_of(config->listeners[0]));
+  const tls::ServerContext& context = *created.value();
   EXPECT_FALSE(context.policy_for("open.test").client_auth);
   EXPECT_EQ(context.policy_for("open.test").min_version, tls::Version::kTls13);
   EXPECT_TRUE(context.policy_for("a.old.test").client_auth.value().required);
@@ -184,30 +190,12 @@ TEST_F(Load, AHostInheritsFromTheListenerThatServesIt) {
 
 TEST_F(Load, Tls13SuitesInTheOlderListStandInForTheNewerOne) {
   const auto newer = [&](const Parts& parts) {
-    return valid(file_with(parts))->listeners[0].tls->options().policy.ciphers_tls13.to_string();
+    return options_of(valid(file_with(parts))->listeners[0]).policy.ciphers_tls13.to_string();
   };
   EXPECT_EQ(newer({.tls = "ciphers: TLS_AES_256_GCM_SHA384:ECDHE+AESGCM"}), "TLS_AES_256_GCM_SHA384");
   EXPECT_EQ(
       newer({.tls = "ciphers: TLS_AES_256_GCM_SHA384:ECDHE+AESGCM\n  ciphers_tls13: TLS_AES_128_GCM_SHA256"}),
       "TLS_AES_128_GCM_SHA256");
-}
-
-TEST_F(Load, ListenersShareWhatTheyInheritAndAReloadKeepsTicketKeys) {
-  constexpr std::string_view kYaml = R"(
-listeners:
-  - {address: ":1"}
-  - {address: ":2", tls: {record_size: 1000}}
-  - {address: ":3", tls: {certificate_directory: certs, tickets: off}}
-tls: {certificates: [{cert: site.pem}]}
-)";
-  const auto config = valid(kYaml);
-  const auto options = [&](size_t index) { return config->listeners.at(index).tls->options(); };
-  EXPECT_EQ(config->certificate_stores, (std::vector{options(0).certificates, options(2).certificates}));
-  EXPECT_EQ(options(1).certificates, options(0).certificates);
-  EXPECT_EQ(options(2).certificates->configured().size(), 1U);
-  EXPECT_EQ(config->ticket_keys, std::vector{options(1).ticket_keys});
-  EXPECT_FALSE(options(2).ticket_keys);
-  EXPECT_EQ(valid(kYaml)->ticket_keys, config->ticket_keys);
 }
 
 TEST_F(Load, OwnKeysBeatMergedOnesAndEarlierMergesBeatLater) {

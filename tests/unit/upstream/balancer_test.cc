@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "upstream/attempts.h"
+#include "upstream/health_handover.h"
+
 namespace twostep::upstream {
 namespace {
 
@@ -14,7 +17,7 @@ config::Server server(const std::string& name, uint32_t weight = 1, bool backup 
 
 std::shared_ptr<ServerSet> set_of(std::vector<config::Server> servers, const ServerSet* previous = nullptr) {
   return std::make_shared<ServerSet>(
-      std::make_shared<config::Upstream>(config::Upstream{.servers = std::move(servers)}), previous);
+      std::make_shared<Settings>(Settings{{.name = "app", .servers = std::move(servers)}}), previous);
 }
 
 /// The names of the next `count` picks, with "-" for none.
@@ -29,24 +32,72 @@ std::string picks(Balancer& balancer, size_t count) {
 
 TEST(Balancer, SharesIdleServersByWeight) {
   net::Loop loop;
-  Balancer balancer(loop, set_of({server("a", 2), server("b")}), {});
+  Balancer balancer(loop, set_of({server("a", 2), server("b")}));
   EXPECT_EQ(picks(balancer, 6), "abaaba");
 }
 
 TEST(Balancer, PrefersTheLeastLoadForItsWeight) {
   net::Loop loop;
-  Balancer balancer(loop, set_of({server("a", 4), server("b")}), {});
-  balancer.pools()[0]->load = 3;
-  balancer.pools()[1]->load = 1;
+  Balancer balancer(loop, set_of({server("a", 4), server("b")}));
+  const auto a = balancer.pick({});
+  a->load() = 3;
+  balancer.pick({})->load() = 1;
   EXPECT_EQ(picks(balancer, 2), "aa");
-  balancer.pools()[0]->load = 5;
+  a->load() = 5;
   EXPECT_EQ(picks(balancer, 2), "bb");
+}
+
+TEST(Balancer, ASuccessorKeepsLoadAndOnlyThePoolsWhoseSettingsStand) {
+  net::Loop loop;
+  const auto before = set_of({server("a")});
+  Balancer first(loop, before);
+  const auto pool = first.pick({});
+  EXPECT_EQ(Balancer(loop, before, &first).pick({}), pool);
+
+  pool->load() = 1;
+  Balancer second(loop, set_of({server("a"), server("b")}, before.get()), &first);
+  EXPECT_EQ(picks(second, 2), "bb");
+  pool->load() = 0;
+  EXPECT_NE(second.pick({}), pool);
+  EXPECT_EQ(picks(second, 2), "ba");
+}
+
+TEST(Attempts, MoveOnFromAFailureAndHoldOnlyTheBackendsAgainstIt) {
+  net::Loop loop;
+  metrics::Registry registry;
+  Reporter reporter{loop, registry};
+  Balancer balancer(loop, set_of({server("a"), server("b")}));
+  Attempts attempts(balancer, reporter);
+  for (const Blame blame : {Blame::kProxy, Blame::kBackend}) {
+    ASSERT_TRUE(attempts.next());
+    EXPECT_EQ(attempts.pool()->load(), 1U);
+    attempts.note_failure({Fault::kConnect, "", blame}, "", /*will_retry=*/true);
+  }
+  EXPECT_FALSE(attempts.next());
+  EXPECT_EQ(attempts.pool()->load(), 0U);
+  EXPECT_EQ(picks(balancer, 2), "aa");
+}
+
+TEST(HealthHandover, ReadsTheFirstVersionAndRefusesWhatItCannot) {
+  const std::vector upstreams{set_of({server("a"), server("b")})};
+  const auto standing = [&](size_t index) { return upstreams[0]->servers()[index].health->standing({}); };
+  for (const char* unreadable :
+       {"", "[]", R"({"version":2,"servers":[]})", R"({"version":1,"servers":[{}]})"}) {
+    EXPECT_FALSE(restore_health(unreadable, upstreams, {})) << unreadable;
+  }
+  constexpr std::string_view kSaved =
+      R"({"servers":[{"address":"unix:b","failed_checks":2,"strikes":3,"unreachable":true,"upstream":"app"}],)"
+      R"("version":1})";
+  ASSERT_TRUE(restore_health(kSaved, upstreams, {}));
+  EXPECT_EQ(std::pair(standing(0), standing(1)), std::pair(Standing::kUp, Standing::kDown));
+  EXPECT_EQ(save_health(upstreams), kSaved);
 }
 
 TEST(Balancer, FallsBackToBackupsThenSuspectsButNeverToTheDown) {
   net::Loop loop;
-  Balancer balancer(loop, set_of({server("a"), server("b", 1, true)}), {});
-  const auto health = [&](size_t index) -> Health& { return *balancer.pools()[index]->server().health; };
+  const auto servers = set_of({server("a"), server("b", 1, true)});
+  Balancer balancer(loop, servers);
+  const auto health = [&](size_t index) -> Health& { return *servers->servers()[index].health; };
   const auto take_down = [&](size_t index) {
     for (int checks = 0; checks < 2; ++checks) health(index).note_check(false);
     return health(index).standing(loop.now()) == Standing::kDown;

@@ -5,10 +5,14 @@
 namespace twostep::request {
 namespace {
 
+Router router_for(const config::Listener& listener) {
+  static const config::Route kFallback{.upstream = 0};
+  return {listener.routes, &kFallback, {}, [](const config::Route&) { return true; }};
+}
+
 class Routing : public testing::Test {
  protected:
   Routing() {
-    listener_.upstream = 0;
     listener_.routes = {
         {.path_prefix = "/admin", .upstream = 1},
         {.path_prefix = "/admin/open", .upstream = 2},
@@ -21,7 +25,7 @@ class Routing : public testing::Test {
 
   /// "UPSTREAM TARGET", or the status of the refusal.
   std::string route(std::string target, std::string_view host = "other.test") const {
-    const Router router(listener_, {});
+    const Router router = router_for(listener_);
     const auto found = router.route(host, target);
     return found ? fmt::format("{} {}", *(*found)->upstream, target) : std::to_string(found.error().status);
   }
@@ -80,18 +84,16 @@ class Rivals : public testing::Test {
     add({.path_prefix = "/v1", .strip_prefix = true});
     add({.host = "own.test", .path_prefix = "/admin"});
     add({.host = "whole.test"});
-    listener_.upstream = 0;
   }
 
   void add(config::Route route) {
     route.upstream = 0;
-    route.max_body = 1;
     listener_.routes.push_back(std::move(route));
   }
 
   /// The hosts and prefixes of the rivals, or the status of the refusal.
   std::string rivals(std::string target, std::string_view host = "other.test") const {
-    const Router router(listener_, {});
+    const Router router = router_for(listener_);
     const auto found = router.route(host, target).and_then([&](const config::Route* route) {
       return router.rivals(host, *route, target);
     });

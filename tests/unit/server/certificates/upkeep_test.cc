@@ -7,9 +7,8 @@
 #include <gtest/gtest.h>
 
 #include "base/temp_folder.h"
-#include "tls/cert/directory.h"
+#include "tls/cert/await.h"
 #include "tls/cert/self_signed.h"
-#include "tls/cert/store.h"
 
 // Counts this thread's allocations, which any copy of the cache or list of its names would show in.
 static thread_local size_t allocated_bytes = 0;
@@ -32,16 +31,15 @@ using namespace std::chrono_literals;
 size_t bytes_for_a_tick_and_a_scrape(size_t sites) {
   const TempFolder folder;
   const tls::PemPair pem = tls::make_self_signed();
-  config::Config config;
-  config.certificate_stores = {tls::CertificateStore::create({.directory = folder.path()}).value()};
+  runtime::Snapshot snapshot;
+  snapshot.tls.stores = {tls::store_of({}, folder.path())};
   for (size_t i = 0; i < sites; ++i) {
     folder.write(std::to_string(i) + ".pem", pem.cert + pem.key);
-    EXPECT_TRUE(
-        config.certificate_stores[0]->directory()->find_blocking(std::to_string(i), WallClock::now()));
+    EXPECT_TRUE(await_site(*snapshot.tls.stores[0]->directory(), std::to_string(i), WallClock::now()));
   }
   net::Loop loop;
   CertificateUpkeep upkeep(loop);
-  upkeep.adopt(config);
+  upkeep.adopt(snapshot);
   net::Timer end(loop, [&] { loop.stop(); });
   end.start(1100ms);
   metrics::Registry scrape;
@@ -65,10 +63,10 @@ TEST(CertificateUpkeep, DropsAnOldDirectoryOnceUnusedAndOffTheLoop) {
   std::promise<std::future_status> outcome;
   net::Loop loop;
   CertificateUpkeep upkeep(loop);
-  auto config = std::make_unique<config::Config>();
-  config->certificate_stores = {tls::CertificateStore::create({.directory = folder.path()}).value()};
-  upkeep.adopt(*config);
-  tls::CertificateDirectory* directory = config->certificate_stores[0]->directory();
+  auto snapshot = std::make_unique<runtime::Snapshot>();
+  snapshot->tls.stores = {tls::store_of({}, folder.path())};
+  upkeep.adopt(*snapshot);
+  tls::CertificateDirectory* directory = snapshot->tls.stores[0]->directory();
   const std::weak_ptr<tls::CertificateDirectory> watched = directory->weak_from_this();
 
   // A loader is stuck until the loop frees it, so the directory's destructor waits for the loop.
@@ -78,8 +76,8 @@ TEST(CertificateUpkeep, DropsAnOldDirectoryOnceUnusedAndOffTheLoop) {
   });
   stuck.get_future().wait();
 
-  upkeep.adopt(config::Config());
-  config.reset();  // As the last connection on the old configuration does.
+  upkeep.adopt(runtime::Snapshot());
+  snapshot.reset();  // As the last connection on the old configuration does.
   ASSERT_FALSE(watched.expired());
 
   const Instant deadline = Clock::now() + 20s;

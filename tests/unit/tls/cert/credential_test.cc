@@ -11,6 +11,7 @@
 #include <gmock/gmock.h>
 #include <openssl/err.h>
 
+#include "tls/cert/authorities.h"
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/compression.h"
 #include "tls/cert/ocsp.h"
@@ -84,7 +85,7 @@ TEST(Credential, ReportsABlockWhoseBeginLineIsDamaged) {
     const std::string path = folder.write("site.pem", damaged + pair.cert + pair.key);
     EXPECT_TRUE(Credential::load({.cert = path}, WallClock::now(), warnings));
     EXPECT_THAT(warnings, ElementsAre(HasSubstr(path + " is skipped")));
-    EXPECT_THAT(CaBundle::from_pem(damaged + pair.cert).value()->damage(), HasSubstr("is skipped"));
+    EXPECT_THAT(authorities_in(damaged + pair.cert).value()->damage(), HasSubstr("is skipped"));
     // Where the block was needed, its loss is the error.
     for (const std::string& others : {pair.key, pair.cert, make_self_signed().cert + pair.key}) {
       const Result<CredentialPtr> credential = Credential::from_pem(damaged + others);
@@ -92,7 +93,7 @@ TEST(Credential, ReportsABlockWhoseBeginLineIsDamaged) {
       EXPECT_THAT(credential.error(), HasSubstr("is skipped"));
     }
   }
-  EXPECT_THAT(CaBundle::from_pem("# Ours\r\n\r\n-----BEGIN CERT\r\n" + pair.cert).value()->damage(),
+  EXPECT_THAT(authorities_in("# Ours\r\n\r\n-----BEGIN CERT\r\n" + pair.cert).value()->damage(),
               HasSubstr("line 3 "));
 }
 
@@ -113,8 +114,8 @@ TEST(Credential, OpensAnOldFormatKeyThatLostItsLineBreaks) {
 TEST(CaBundle, ACommentReachesToTheEndOfItsLine) {
   const std::string kept = make_self_signed().cert;
   const std::string comment = " # " + on_one_line(make_self_signed().cert + make_self_signed().cert);
-  const auto bundle = CaBundle::from_pem(comment + "\n" + on_one_line(kept)).value();
-  EXPECT_EQ(bundle->digest(), CaBundle::from_pem(kept).value()->digest());
+  const auto bundle = authorities_in(comment + "\n" + on_one_line(kept)).value();
+  EXPECT_EQ(bundle->digest(), authorities_in(kept).value()->digest());
   EXPECT_EQ(bundle->damage(), "");
 }
 
@@ -136,11 +137,11 @@ TEST(Credential, DamagedInputLeavesNoErrorForAHandshakeToFind) {
 TEST(CaBundle, DigestFollowsTheSetOfCertificates) {
   const std::string a = make_self_signed().cert;
   const std::string b = make_self_signed().cert;
-  const auto digest = [](const std::string& pem) { return CaBundle::from_pem(pem).value()->digest(); };
+  const auto digest = [](const std::string& pem) { return authorities_in(pem).value()->digest(); };
   EXPECT_EQ(digest(a + b), digest("Ours:\n" + b + a + b));
   EXPECT_NE(digest(a + b), digest(a));
   EXPECT_NE(digest(a), digest(b));
-  EXPECT_FALSE(CaBundle::from_pem(make_self_signed().key));
+  EXPECT_FALSE(authorities_in(make_self_signed().key));
 }
 
 size_t compressed_size = 0;

@@ -1,5 +1,6 @@
 #include "tls/cert/directory.h"
 
+#include "tls/cert/await.h"
 #include "tls/cert/support.h"
 
 namespace twostep::tls::cert_test {
@@ -19,9 +20,9 @@ class Directory : public testing::Test {
 TEST_F(Directory, ReportsOnlyWhatHasChanged) {
   for (const char* name : {"evicted", "kept", "renewed", "new"}) write(name);
   CertificateDirectory directory(folder_.path(), 3);
-  const CredentialPtr evicted = directory.find_blocking("evicted", now_);
-  const CredentialPtr kept = directory.find_blocking("kept", now_);
-  const CredentialPtr old = directory.find_blocking("renewed", now_);
+  const CredentialPtr evicted = await_site(directory, "evicted", now_);
+  const CredentialPtr kept = await_site(directory, "kept", now_);
+  const CredentialPtr old = await_site(directory, "renewed", now_);
   EXPECT_EQ(directory.take_changes().added, (CredentialSet{evicted, kept, old}));
 
   directory.refresh(now_);
@@ -30,8 +31,8 @@ TEST_F(Directory, ReportsOnlyWhatHasChanged) {
 
   write("renewed");
   directory.refresh(now_);
-  const CredentialPtr added = directory.find_blocking("new", now_);
-  const CredentialPtr renewed = directory.find_blocking("renewed", now_);
+  const CredentialPtr added = await_site(directory, "new", now_);
+  const CredentialPtr renewed = await_site(directory, "renewed", now_);
   const CertificateDirectory::Changes changes = directory.take_changes();
   EXPECT_EQ(changes.added, (CredentialSet{renewed, added}));
   EXPECT_EQ(changes.removed, (CredentialSet{evicted, old}));
@@ -41,7 +42,7 @@ TEST_F(Directory, ReportsOnlyWhatHasChanged) {
 TEST_F(Directory, ChangesThatNobodyTakesDoNotPileUp) {
   for (const char* name : {"a", "b"}) write(name);
   CertificateDirectory directory(folder_.path(), 1);
-  for (const char* name : {"a", "b", "a", "b", "a"}) directory.find_blocking(name, now_);
+  for (const char* name : {"a", "b", "a", "b", "a"}) await_site(directory, name, now_);
   const CertificateDirectory::Changes changes = directory.take_changes();
   EXPECT_EQ(changes.added.size(), 1U);
   EXPECT_EQ(changes.removed.size(), 0U);
@@ -51,7 +52,7 @@ TEST_F(Directory, KeepsTheCountAndTheFirstExpiryCurrent) {
   CertificateDirectory directory(folder_.path(), 2);
   const auto load = [&](const std::string& name, int days) {
     write(name, days);
-    return directory.find_blocking(name, now_)->not_after();
+    return await_site(directory, name, now_)->not_after();
   };
   EXPECT_FALSE(directory.counts().first_expiry);
   const Date soon = load("a", 100);
@@ -77,7 +78,7 @@ TEST_F(Directory, ARefreshLooksAtAFixedNumberOfFilesAndTheNextGoesOnFromThere) {
   CertificateDirectory directory(folder_.path(), kSites);
   for (size_t i = 0; i < kSites; ++i) {
     folder_.write(std::to_string(i) + ".pem", pem);
-    ASSERT_TRUE(directory.find_blocking(std::to_string(i), now_));
+    ASSERT_TRUE(await_site(directory, std::to_string(i), now_));
   }
   directory.refresh(now_);
   for (size_t i = kSites - kExtra; i < kSites; ++i)
@@ -87,7 +88,7 @@ TEST_F(Directory, ARefreshLooksAtAFixedNumberOfFilesAndTheNextGoesOnFromThere) {
 
   for (size_t i = kSites - kExtra; i < kSites; ++i) {
     folder_.write(std::to_string(i) + ".pem", pem);
-    ASSERT_TRUE(directory.find_blocking(std::to_string(i), now_));
+    ASSERT_TRUE(await_site(directory, std::to_string(i), now_));
   }
   std::filesystem::remove_all(folder_.path());
   directory.refresh(now_);

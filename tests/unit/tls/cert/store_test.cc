@@ -2,7 +2,7 @@
 
 #include <latch>
 
-#include "tls/cert/directory.h"
+#include "tls/cert/await.h"
 #include "tls/cert/support.h"
 
 namespace twostep::tls::cert_test {
@@ -12,8 +12,18 @@ using namespace std::chrono_literals;
 
 class Store : public testing::Test {
  protected:
-  void open(StoreOptions options) { store_ = CertificateStore::create(std::move(options)).value(); }
-  Candidates find(std::string_view host) { return store_->find_blocking(host, now_); }
+  struct Options {
+    std::vector<CredentialPtr> credentials;
+    std::string directory;
+    size_t cache_size = 100;
+  };
+
+  void open(const Options& options) {
+    store_ = store_of(options.credentials, options.directory, options.cache_size);
+  }
+  Candidates find(std::string_view host) {
+    return await_answer([&](const auto& wake) { return store_->find(host, now_, wake); });
+  }
 
   /// The first name in the best certificate for `host`.
   std::string served(std::string_view host) {
@@ -73,11 +83,6 @@ TEST_F(Store, RenewsOnlyToAMatchingPairThatIsValid) {
   EXPECT_EQ(served(""), "new");
   store_->refresh(now_ + 2h);
   EXPECT_EQ(served(""), "future");
-}
-
-TEST_F(Store, RefusesADirectoryThatIsNotOne) {
-  EXPECT_FALSE(CertificateStore::create({.directory = folder_.path() + "/absent"}));
-  EXPECT_FALSE(CertificateStore::create({.directory = folder_.write("file", "")}));
 }
 
 TEST_F(Store, WakesEveryWaiterAfterOneRead) {

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tls/cert/authorities.h"
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/self_signed.h"
 #include "tls/cert/test_key.h"
@@ -16,7 +17,7 @@ struct Identity {
   explicit Identity(const std::vector<std::string>& names, KeyType type = KeyType::kEcdsa) {
     const PemPair pair = make_self_signed({.names = names, .key_type = type});
     credential = *Credential::from_pem(pair.cert + pair.key);
-    anchor = *CaBundle::from_pem(pair.cert);
+    anchor = *authorities_in(pair.cert);
   }
 
   CredentialPtr credential;
@@ -99,7 +100,7 @@ TEST_P(ClientContextTest, ABadSignatureOnTheCertificatePointsToTheAuthority) {
   const TestKey key;
   backend.credential =
       *Credential::from_pem(key.certificate({.names = {"app.internal"}}, TestKey()) + key.pem());
-  use({.ca = *CaBundle::from_pem(TestKey().authority())});
+  use({.ca = *authorities_in(TestKey().authority())});
   EXPECT_EQ(
       visit("app.internal"),
       "cannot verify the server's certificate: certificate signature failure; check the upstream's tls.ca");
@@ -111,7 +112,7 @@ TEST_P(ClientContextTest, AnExpiredAuthorityDoesNotHideItsRenewal) {
   backend.credential = *Credential::from_pem(key.certificate({.names = {"app.internal"}}, ca) + key.pem());
   const std::string expired = ca.authority({.not_before = WallTime()});
   for (const std::string& pem : {expired + ca.authority(), ca.authority() + expired}) {
-    use({.ca = *CaBundle::from_pem(pem)});
+    use({.ca = *authorities_in(pem)});
     EXPECT_EQ(visit("app.internal"), "hello");
     EXPECT_TRUE(visit("other.internal").starts_with("the server's certificate is not for"));
   }
@@ -127,7 +128,7 @@ TEST_P(ClientContextTest, ReachesAServerWithAnyKindOfKey) {
   for (const int curve : {NID_secp384r1, NID_secp521r1}) {
     const TestKey key(curve);
     backend.credential = *Credential::from_pem(key.certificate({.names = {"app.internal"}}, ca) + key.pem());
-    use({.ca = *CaBundle::from_pem(ca.authority())});
+    use({.ca = *authorities_in(ca.authority())});
     EXPECT_EQ(visit("app.internal"), "hello") << curve;
   }
 }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "tls/cert/await.h"
 #include "tls/cert/self_signed.h"
 #include "tls/cert/store.h"
 #include "tls/server/context.h"
@@ -26,12 +27,10 @@ inline const CredentialPtr& rsa() {
 
 /// The defaults of an HTTP listener on a CPU with AES. All share their ticket keys, as a fleet does.
 inline ServerOptions options_with(std::vector<CredentialPtr> credentials = {ecdsa()},
-                                  std::string directory = "") {
+                                  const std::string& directory = "") {
   static const std::shared_ptr<TicketKeys> kTicketKeys = TicketKeys::create({}).value();
   ServerOptions options;
-  options.certificates =
-      CertificateStore::create({.credentials = std::move(credentials), .directory = std::move(directory)})
-          .value();
+  options.certificates = store_of(std::move(credentials), directory);
   options.ticket_keys = kTicketKeys;
   options.alpn = Alpn::http();
   options.has_aes_instructions = true;

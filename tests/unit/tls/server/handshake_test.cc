@@ -8,6 +8,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "tls/cert/authorities.h"
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/test_key.h"
 #include "tls/record/takeover.h"
@@ -131,7 +132,7 @@ struct User {
 
   PemPair pem;
   CredentialPtr credential = load(pem);
-  std::shared_ptr<const CaBundle> ca = CaBundle::from_pem(pem.cert).value();
+  std::shared_ptr<const CaBundle> ca = authorities_in(pem.cert).value();
 };
 
 std::shared_ptr<const ServerContext> serve_only(const User& user, bool required = true) {
@@ -325,7 +326,7 @@ TEST_P(EachVersion, ChecksClientCertificates) {
 
 std::shared_ptr<const ServerContext> serve_trusting(const std::string& pem) {
   ServerOptions options = options_with();
-  options.policy.client_auth = ClientAuth{CaBundle::from_pem(pem).value()};
+  options.policy.client_auth = ClientAuth{authorities_in(pem).value()};
   return serve(options);
 }
 
@@ -370,7 +371,7 @@ TEST_P(EachVersion, AClientWhoseChainFitsNoTicketMakesFullHandshakes) {
     const PemPair pem = make_self_signed({.names = std::vector(kibibytes * 16, std::string(62, 'a'))});
     const CredentialPtr credential = load(pem);
     ServerOptions options = options_with();
-    options.policy.client_auth = ClientAuth{CaBundle::from_pem(pem.cert).value()};
+    options.policy.client_auth = ClientAuth{authorities_in(pem.cert).value()};
     const auto context = serve(options);
     Meeting first(*context, client({.credential = credential}));
     EXPECT_EQ(first.outcome(), "full");

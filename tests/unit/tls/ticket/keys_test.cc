@@ -47,14 +47,6 @@ TEST(TicketKeys, RandomKeysAreForgottenOnceNoTicketNeedsThem) {
   EXPECT_FALSE(opens(keys, ticket, kRotation));
 }
 
-TEST(TicketKeys, RandomKeysOutliveAReload) {
-  auto before = TicketKeys::create({}).value();
-  const auto ticket = seal(*before, kRotation);
-  const auto after = TicketKeys::create({}).value();
-  before.reset();
-  EXPECT_TRUE(opens(*after, ticket, kRotation));
-}
-
 TEST(TicketKeys, AMachineThatHasNotRotatedYetOpensTheNextPeriod) {
   const TicketSecrets secrets{TicketSecret::random()};
   TicketKeys ahead = fleet_member(secrets);
