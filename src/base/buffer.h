@@ -41,12 +41,13 @@ class Buffer {
     if (empty()) clear();
   }
 
-  void append(Bytes more) {
+  // Heads are written in many short constant pieces, whose copies then compile to a move or two.
+  [[gnu::always_inline]] void append(Bytes more) {
     if (more.empty()) return;
     std::memcpy(reserve(more.size()).data(), more.data(), more.size());
     commit(more.size());
   }
-  void append(std::string_view text) { append(as_bytes(text)); }
+  [[gnu::always_inline]] void append(std::string_view text) { append(as_bytes(text)); }
 
   /// Drops the first `count` queued bytes.
   void consume(size_t count) {

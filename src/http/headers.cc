@@ -1,9 +1,22 @@
 #include "http/headers.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 namespace twostep::http {
+
+bool same_when_folded(const char* a, const char* b, size_t size) {
+  static constexpr auto kFolded = [] {
+    std::array<char, 256> folded{};
+    for (size_t i = 0; i < folded.size(); ++i) {
+      const auto c = static_cast<char>(i);
+      folded[i] = is_alphanumeric(c) ? to_lower(c) : '-';
+    }
+    return folded;
+  }();
+  return std::equal(a, a + size, b, [](uint8_t x, uint8_t y) { return kFolded[x] == kFolded[y]; });
+}
 
 void Headers::add(const Field& field) {
   if (storage_.empty()) storage_.reserve(1024);  // Enough for a usual head and what the proxy adds to it.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -13,20 +11,13 @@
 
 namespace twostep::http {
 
+/// The part of `same_name` that names of different lengths never reach.
+bool same_when_folded(const char* a, const char* b, size_t size);
+
 /// Whether some recipient would take the two names for one. CGI and its heirs give "X-User", "x_user" and
 /// "X~User" the same variable, so neither case nor the kind of punctuation counts.
 inline bool same_name(std::string_view a, std::string_view b) {
-  // Every field of every message meets a dozen names, so this is a table.
-  static constexpr auto kFolded = [] {
-    std::array<char, 256> folded{};
-    for (size_t i = 0; i < folded.size(); ++i) {
-      const auto c = static_cast<char>(i);
-      folded[i] = is_alphanumeric(c) ? to_lower(c) : '-';
-    }
-    return folded;
-  }();
-  return a.size() == b.size() && std::equal(a.begin(), a.end(), b.begin(),
-                                            [](uint8_t x, uint8_t y) { return kFolded[x] == kFolded[y]; });
+  return a.size() == b.size() && same_when_folded(a.data(), b.data(), a.size());
 }
 
 struct Field {

@@ -1,5 +1,7 @@
 #include "request/worker_services.h"
 
+#include <array>
+
 namespace twostep::request {
 namespace {
 
@@ -25,13 +27,13 @@ WorkerServices::WorkerServices(net::Loop& loop, metrics::Registry& registry)
 }
 
 std::string WorkerServices::next_request_id() {
-  std::string id(32, '0');
-  uint64_t bits = 0;
-  for (size_t i = 0; i < id.size(); ++i, bits >>= 4) {
-    if (i % 16 == 0) bits = random_();
-    id[i] = "0123456789abcdef"[bits & 15];
+  std::array<char, 32> digits{};
+  for (char* half : {digits.data(), digits.data() + 16}) {
+    uint64_t bits = random_();
+#pragma GCC unroll 16
+    for (size_t i = 0; i < 16; ++i, bits >>= 4) half[i] = "0123456789abcdef"[bits & 15];
   }
-  return id;
+  return {digits.data(), digits.size()};
 }
 
 void WorkerServices::count_refusal(std::string_view limit) const {
