@@ -58,9 +58,11 @@ tl::expected<Plan, Reply> Dispatcher::dispatch(Context& context) const {
 
   Plan plan(pipelines_.at(context.route));
   if (!context.route->upstream) return plan;  // No backend will read the path.
-  const auto rivals = router_.rivals(host, *context.route, context.request.target);
-  if (!rivals) return tl::unexpected(Reply::refuse(rivals.error()));
-  for (const Rival& rival : *rivals) plan.add_rival(pipelines_.at(rival.route), rival.kind);
+  if (const auto rivals = router_.rivals(host, *context.route, context.request.target)) {
+    for (const Rival& rival : *rivals) plan.add_rival(pipelines_.at(rival.route), rival.kind);
+  } else {
+    plan.refuse_ambiguous();
+  }
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include "request/responders/forward.h"
 #include "request/responders/redirect.h"
+#include "request/routing/path.h"
 #include "request/steps/address_rules.h"
 #include "request/steps/body_limit.h"
 #include "request/steps/forwarding.h"
@@ -35,6 +36,7 @@ Verdict Plan::advance(Context& context, Continuation& continuation) {
     Verdict verdict = steps[next_++]->on_request(context, continuation);
     if (!std::holds_alternative<Continue>(verdict)) return verdict;
   }
+  if (ambiguous_) return Reply::error(400, kAmbiguousPath);
   while (next_ - steps.size() < rival_rules_.size()) {
     const auto [rule, kind] = rival_rules_[next_++ - steps.size()];
     Verdict verdict = rule->on_rival_request(context, kind, continuation);

@@ -34,6 +34,9 @@ class Plan {
 
   void add_rival(const Pipeline& rival, Rival::Kind kind);
 
+  /// For a request whose rivals could not be found: it is refused after its route's own steps.
+  void refuse_ambiguous() { ambiguous_ = true; }
+
   /// Runs further steps until one answers or pauses, or none is left.
   Verdict advance(Context& context, Continuation& continuation);
 
@@ -49,6 +52,7 @@ class Plan {
   const Pipeline* pipeline_;
   std::vector<RivalRule> rival_rules_;
   size_t next_ = 0;
+  bool ambiguous_ = false;
 };
 
 }  // namespace twostep::request

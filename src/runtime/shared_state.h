@@ -13,7 +13,7 @@ namespace twostep::runtime {
 /// Whatever outlives a reload, by type and name.
 ///
 /// Each configuration has its own, which starts as the `successor` of the running one's. Claiming an object
-/// changes nothing in that one, so a reload that is then refused leaves no trace. An object that the new
+/// changes nothing in that one, so a reload that is then refused disturbs nothing. An object that the new
 /// configuration does not claim goes with the old.
 class SharedState {
  public:

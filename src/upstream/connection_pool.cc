@@ -50,7 +50,7 @@ Connection* ConnectionPool::find_pooled(const Caller& caller) {
   const auto found =
       std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const Connection* pooled) {
         return pooled->sharing() == caller.sharing && pooled->has_room() &&
-               !(caller.reuse == Reuse::kNone && pooled->ready());
+               (caller.reuse != Reuse::kNone || !pooled->ready());
       });
   if (found == owned->second.rend()) return nullptr;
   Connection* connection = *found;

@@ -35,9 +35,13 @@ void HealthCheck::on_timer() {
 }
 
 void HealthCheck::begin() {
+  // These refer to the settings that they were made with.
+  stream_.reset();
+  handshake_.reset();
+  checked_with_ = settings_;
   plan_ = plan_for(*settings_, *server_.health);
-  pool_.emplace(loop_, settings_, server_);
   if (is_probe() && server_.health->healthy()) return rest();
+  pool_.emplace(loop_, settings_, server_);
   state_ = State::kAwaitingVerdict;
   body_size_ = 0;
   timer_.start(plan_.timeout);
@@ -50,7 +54,7 @@ void HealthCheck::begin() {
 }
 
 void HealthCheck::on_connected() {
-  const auto& tls = pool_->settings()->tls;
+  const auto& tls = checked_with_->tls;
   const Server& server = pool_->server();
   http::Request request;
   request.method = is_probe() ? "OPTIONS" : "GET";
@@ -109,10 +113,9 @@ void HealthCheck::hang_up() {
 }
 
 void HealthCheck::rest() {
-  const bool outdated = pool_->settings() != settings_;
   hang_up();
   state_ = State::kResting;
-  timer_.start(outdated ? Duration{} : plan_.interval);
+  timer_.start(checked_with_ == settings_ ? plan_.interval : Duration{});
 }
 
 }  // namespace twostep::upstream

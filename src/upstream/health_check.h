@@ -24,7 +24,7 @@ class HealthCheck final : Carrier::Handler, net::Stream::Handler {
   enum class State : uint8_t { kResting, kAwaitingVerdict, kReadingBody };
 
   static config::HealthCheck plan_for(const Settings& settings, const Health& health);
-  bool is_probe() const { return !pool_->settings()->health; }
+  bool is_probe() const { return !checked_with_->health; }
   void on_timer();
   void begin();
   void judge(const Result<>& result);
@@ -51,7 +51,8 @@ class HealthCheck final : Carrier::Handler, net::Stream::Handler {
   net::Timer timer_;
   State state_ = State::kResting;
 
-  // Of the check under way.
+  // Of the latest check.
+  std::shared_ptr<const Settings> checked_with_;
   config::HealthCheck plan_;
   std::optional<ConnectionPool> pool_;
   Carrier* carrier_ = nullptr;

@@ -17,8 +17,10 @@ class Http2Connection::Call final : public net::Retirable,
 
   /// Requests that share a connection may differ in how long they wait for it.
   void await_connection(Duration timeout) {
-    connect_timer_ = std::make_unique<net::Timer>(connection_.stream().loop(),
-                                                  [this] { report(BackendError::connect_timeout()); });
+    connect_timer_ = std::make_unique<net::Timer>(connection_.stream().loop(), [this] {
+      connection_.stop_lending();  // Or newcomers would keep a stuck attempt going for ever.
+      report(BackendError::connect_timeout());
+    });
     connect_timer_->start(timeout);
   }
 

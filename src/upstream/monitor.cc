@@ -27,6 +27,8 @@ class Monitor::Watch {
 
   void follow(std::shared_ptr<ServerSet> servers) {
     if (servers == servers_) return;
+    // An answer for the earlier set may have come too late to be copied.
+    if (servers_) refreshed_at_ = monitor_.loop_.now() - servers->settings()->resolve_interval;
     servers_ = std::move(servers);
     if (!servers_->settings()->health) {
       for (const Server& server : servers_->servers()) {
@@ -55,12 +57,13 @@ class Monitor::Watch {
       servers->refresh();
       return Result<>();
     };
-    lookup_ = net::offload(monitor_.loop_, monitor_.resolvers_, look_up, [this](const Result<>&) {
-      lookup_.reset();
-      refreshed_at_ = monitor_.loop_.now();
-      update_checks();
-      schedule_refresh();
-    });
+    lookup_ = net::offload(monitor_.loop_, monitor_.resolvers_, look_up,
+                           [this, asked_for = servers_](const Result<>&) {
+                             lookup_.reset();
+                             if (asked_for == servers_) refreshed_at_ = monitor_.loop_.now();
+                             update_checks();
+                             schedule_refresh();
+                           });
   }
 
   void update_checks() {

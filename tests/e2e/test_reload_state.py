@@ -11,6 +11,7 @@ from harness import (
     Http2,
     TlsConnection,
     echo_http,
+    is_readable,
     named,
     reply,
     response,
@@ -132,3 +133,16 @@ def test_routes_that_share_a_connecting_backend_keep_their_own_timeouts(twostep,
     assert stream.read_request().target == "/patient"
     stream.send_head([(":status", "200")], end=True)
     assert streams["/patient"].read_response().status == 200
+
+
+def test_a_steady_flow_of_requests_does_not_keep_a_stuck_connection_attempt_going(twostep, backend, ca):
+    app = backend()
+    upstream = {"protocol": "http2", "tls": {"ca": ca.cert}}
+    client = twostep({"timeouts": {"connect": "500ms"}, "upstreams": {"app": upstream}}, to=app).client("h2")
+    client.start()
+    with app.accept():
+        for _ in range(30):
+            if is_readable(app.listener, 0.1):
+                return
+            client.start()
+    pytest.fail("no second connection was tried")

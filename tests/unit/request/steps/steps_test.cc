@@ -71,6 +71,15 @@ TEST_F(Steps, ResponseHeaderRulesAlsoCoverAnEarlierStepsRefusal) {
   EXPECT_FALSE(client_->heads.back().headers.find("date"));
 }
 
+TEST_F(Steps, APathTooComplexToSearchIsRefusedUnderItsRoutesResponseRules) {
+  listener().routes = {{.upstream = 0, .response_headers = {.set = {{"X-Site", "a"}}}},
+                       {.path_prefix = "/a", .upstream = 0, .max_body = 1}};
+  std::string path;
+  for (int i = 0; i < 5000; ++i) path += "/%25";
+  EXPECT_EQ(refusal_of(get(path)), 400);
+  EXPECT_EQ(client_->heads.back().headers.find("x-site"), "a");
+}
+
 TEST_F(Steps, RedirectsAreResponders) {
   listener().routes = {{.redirect = "https://b.test"}};
   EXPECT_EQ(refusal_of(get("/x?y")), 308);
