@@ -6,7 +6,7 @@
 
 namespace twostep::http {
 
-bool same_when_folded(const char* a, const char* b, size_t size) {
+bool same_when_folded(std::string_view a, std::string_view b) {
   static constexpr auto kFolded = [] {
     std::array<char, 256> folded{};
     for (size_t i = 0; i < folded.size(); ++i) {
@@ -15,7 +15,8 @@ bool same_when_folded(const char* a, const char* b, size_t size) {
     }
     return folded;
   }();
-  return std::equal(a, a + size, b, [](uint8_t x, uint8_t y) { return kFolded[x] == kFolded[y]; });
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](uint8_t x, uint8_t y) { return kFolded[x] == kFolded[y]; });
 }
 
 void Headers::add(const Field& field) {

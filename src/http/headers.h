@@ -12,12 +12,12 @@
 namespace twostep::http {
 
 /// The part of `same_name` that names of different lengths never reach.
-bool same_when_folded(const char* a, const char* b, size_t size);
+bool same_when_folded(std::string_view a, std::string_view b);
 
 /// Whether some recipient would take the two names for one. CGI and its heirs give "X-User", "x_user" and
 /// "X~User" the same variable, so neither case nor the kind of punctuation counts.
 inline bool same_name(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && same_when_folded(a.data(), b.data(), a.size());
+  return a.size() == b.size() && same_when_folded(a, b);
 }
 
 struct Field {
