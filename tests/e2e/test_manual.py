@@ -215,6 +215,7 @@ def test_the_migrated_site_behaves_like_the_original(peer, site, twostep, backen
 def test_the_migrated_tunnel_behaves_like_hitch(site, twostep, backend):
     def report_proxy_header(connection):
         connection.send(connection.read_exactly(24))  # Up to the ports, which differ.
+        connection.wait_closed()  # Closing with input unread would reset the connection.
 
     app = backend(report_proxy_header)
     proxy = twostep(site.adapt(yaml.safe_load(blocks(MIGRATING, "yaml")[1]), app))

@@ -248,9 +248,11 @@ def test_other_malformed_http2_requests_are_reset_and_logged(logged):
 @pytest.mark.parametrize("length, trailers", [(5, []), (4, [("sum", "\0")])], ids=["short body", "trailers"])
 def test_a_malformed_end_of_an_http2_request_is_reset_and_logged(logged, length, trailers):
     proxy, _ = logged
-    stream = proxy.client("h2").start("/", "POST", {"Content-Length": length}, upload=True)
-    stream.send(b"body")
-    stream.end(trailers)
+    client = proxy.client("h2")
+    stream = client.start("/", "POST", {"Content-Length": length}, upload=True)
+    with one_write(client):  # Or the backend could answer the whole body before the trailers come.
+        stream.send(b"body")
+        stream.end(trailers)
     assert stream.wait_reset() == ErrorCodes.PROTOCOL_ERROR
     proxy.wait_for_log("outcome=bad_request")
 
