@@ -30,7 +30,6 @@ class Dispatcher {
 
   const config::Config& config() const { return *config_; }
   const config::Listener& listener() const { return listener_; }
-  http::Limits http_limits() const { return config_->limits.http(); }
   const std::shared_ptr<const tls::ServerContext>& tls() const { return tls_; }
 
  private:

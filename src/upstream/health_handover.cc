@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json.h"
+
 namespace twostep::upstream {
 namespace {
 
@@ -13,7 +15,7 @@ using RecordsByServer = std::map<std::pair<std::string, std::string>, Health::Re
 
 Result<RecordsByServer> read_records(std::string_view saved) {
   try {
-    const auto document = nlohmann::json::parse(saved);
+    const auto document = Json::parse(saved);
     if (document.at("version") != kHandoverVersion) return fail("it is of another version");
     RecordsByServer records;
     for (const auto& entry : document.at("servers")) {
@@ -22,7 +24,7 @@ Result<RecordsByServer> read_records(std::string_view saved) {
                                                               .unreachable = entry.at("unreachable")};
     }
     return records;
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const Json::exception& error) {
     return fail("{}", error.what());
   }
 }
@@ -30,19 +32,18 @@ Result<RecordsByServer> read_records(std::string_view saved) {
 }  // namespace
 
 std::string save_health(std::span<const std::shared_ptr<ServerSet>> upstreams) {
-  auto entries = nlohmann::json::array();
+  auto entries = Json::array();
   for (const auto& servers : upstreams) {
     for (const Server& server : servers->unhealthy_servers()) {
       const Health::Record record = server.health->record();
-      entries.push_back({{"upstream", servers->settings()->name},
-                         {"address", to_string(server.address)},
-                         {"strikes", record.strikes},
+      entries.push_back({{"address", to_string(server.address)},
                          {"failed_checks", record.failed_checks},
-                         {"unreachable", record.unreachable}});
+                         {"strikes", record.strikes},
+                         {"unreachable", record.unreachable},
+                         {"upstream", servers->settings()->name}});
     }
   }
-  return nlohmann::json{{"version", kHandoverVersion}, {"servers", entries}}.dump(
-      -1, ' ', /*ensure_ascii=*/false, nlohmann::json::error_handler_t::replace);
+  return json_text({{"servers", entries}, {"version", kHandoverVersion}});
 }
 
 Result<> restore_health(std::string_view saved, std::span<const std::shared_ptr<ServerSet>> upstreams,
