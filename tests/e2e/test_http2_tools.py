@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -24,7 +25,12 @@ EXCEPTIONS = {
 @pytest.mark.timeout(900)  # The first run compiles h2spec.
 def test_h2spec(twostep, backend, tmp_path):
     h2spec = build_go("h2spec", "github.com/summerwind/h2spec/cmd/h2spec")
-    proxy = twostep(to=backend(reply(response(b"long enough to need flow control"))))
+
+    def answer(_):
+        time.sleep(0.05)  # Cases for a half-closed stream need their second frame to beat the response.
+        return response(b"long enough to need flow control")
+
+    proxy = twostep(to=backend(reply(answer)))
     report = tmp_path / "report.xml"
     options = ["--tls", "--insecure", "--strict", "--timeout=5", "--junit-report", report]
     output = run(
