@@ -17,6 +17,7 @@ listeners:
         upstream: api
         strip_prefix: true
         max_body: 100MiB
+        rate_limit: {requests: 10, per: 1s, burst: 20, by: {header: X-Api-Key}} # Or by: address.
         allow: [10.0.0.0/8, "2001:db8::/32"]
         deny: [10.9.0.0/16]
         request_headers: {set: {X-Env: prod}, remove: [X-Debug]}
@@ -109,6 +110,9 @@ upstreams:
       - {address: 10.0.0.11:8080, weight: 3}
       - 10.0.0.12:8080
       - {address: "unix:/run/sorry.sock", backup: true}
+      - {address: 10.0.0.13:8080, weight: 0} # It takes no new work.
+    max_connections: 100 # To each server.
+    queue: {size: 1000, timeout: 10s}
     health: {type: http, path: /healthz, host: example.test, interval: 5s, timeout: 2s}
   api:
     servers: [{address: api.internal:8443}] # Each address of the name is a server.
@@ -145,6 +149,9 @@ timeouts:
 limits:
   connections: 1000000
   handshakes: 10000
+  memory: 256MiB # Or auto.
+  connections_per_address: 1000
+  handshakes_per_address: {requests: 50, per: 1s, burst: 200}
   header_bytes: 64KiB
   header_count: 256
   streams: 128

@@ -16,16 +16,6 @@ namespace {
 constexpr std::array<uint8_t, 12> kV4Prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr unsigned kV4PrefixBits = 8 * kV4Prefix.size();
 
-/// `ip` with all but its first `bits` bits cleared.
-IpAddress masked(IpAddress ip, unsigned bits) {
-  for (uint8_t& byte : ip.bytes) {
-    const unsigned kept = std::min(bits, 8U);
-    byte &= static_cast<uint8_t>(0xff00 >> kept);
-    bits -= kept;
-  }
-  return ip;
-}
-
 template <typename Address>
 void store(NativeAddress& native, const Address& address) {
   std::memcpy(&native.storage, &address, sizeof address);
@@ -57,6 +47,16 @@ IpAddress IpAddress::from_v4(std::span<const uint8_t, 4> octets) {
 }
 
 bool IpAddress::is_v4() const { return std::equal(kV4Prefix.begin(), kV4Prefix.end(), bytes.begin()); }
+
+IpAddress IpAddress::masked(unsigned bits) const {
+  IpAddress ip = *this;
+  for (uint8_t& byte : ip.bytes) {
+    const unsigned kept = std::min(bits, 8U);
+    byte &= static_cast<uint8_t>(0xff00 >> kept);
+    bits -= kept;
+  }
+  return ip;
+}
 
 std::string IpAddress::to_string() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
@@ -131,7 +131,7 @@ Result<Network> Network::parse(std::string_view text) {
     return fail("{} has a bad prefix length; write 0 to {} after the slash", quote(text), 128 - implied_bits);
   }
   const auto prefix_bits = static_cast<uint8_t>(implied_bits + *bits);
-  const Network network{masked(*ip, prefix_bits), prefix_bits};
+  const Network network{ip->masked(prefix_bits), prefix_bits};
   if (network.base != *ip) {
     return fail("{} has bits set beyond its prefix; write {} for the block or {} for the one address",
                 quote(text), network.to_string(), address);
@@ -140,7 +140,7 @@ Result<Network> Network::parse(std::string_view text) {
 }
 
 bool Network::contains(const IpAddress& ip) const {
-  return ip.is_v4() == base.is_v4() && masked(ip, prefix_bits) == base;
+  return ip.is_v4() == base.is_v4() && ip.masked(prefix_bits) == base;
 }
 
 std::string Network::to_string() const {

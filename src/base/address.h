@@ -22,6 +22,10 @@ struct IpAddress {
   static IpAddress from_v4(std::span<const uint8_t, 4> octets);
 
   bool is_v4() const;
+
+  /// With all but its first `bits` of 128 cleared.
+  IpAddress masked(unsigned bits) const;
+
   std::string to_string() const;
   auto operator<=>(const IpAddress&) const = default;
 };

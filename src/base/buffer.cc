@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/memory_tally.h"
+
 namespace twostep {
 namespace {
 
@@ -26,10 +28,8 @@ class Pool {
     }
   }
 
-  size_t lent_bytes() const { return lent_bytes_; }
-
   uint8_t* take(size_t capacity) {
-    lent_bytes_ += capacity;
+    memory_tally.buffers += capacity;
     auto& blocks = spare_[std::countr_zero(capacity)];
     if (blocks.empty()) return new uint8_t[capacity];
     uint8_t* block = blocks.back();
@@ -39,7 +39,7 @@ class Pool {
   }
 
   void give(uint8_t* block, size_t capacity) {
-    lent_bytes_ -= capacity;
+    memory_tally.buffers -= capacity;
     auto& blocks = spare_[std::countr_zero(capacity)];
     if ((blocks.size() + 1) * capacity > kSpareBytesPerSize) {
       delete[] block;
@@ -51,7 +51,6 @@ class Pool {
 
  private:
   std::array<std::vector<uint8_t*>, 32> spare_;
-  size_t lent_bytes_ = 0;
 };
 
 thread_local Pool pool;
@@ -62,8 +61,6 @@ size_t block_size_for(size_t bytes) {
 }
 
 }  // namespace
-
-size_t Buffer::borrowed_bytes() { return pool.lent_bytes(); }
 
 void Buffer::shrink() {
   if (!empty() && block_size_for(size()) * 4 <= capacity_) move_to_block(block_size_for(size()));

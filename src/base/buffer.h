@@ -24,6 +24,9 @@ class Buffer {
   bool empty() const { return begin_ == end_; }
   size_t size() const { return end_ - begin_; }
 
+  /// The storage that it holds, which is part of the thread's `memory_tally`.
+  size_t capacity() const { return capacity_; }
+
   /// The queued bytes, valid until the next change to the buffer.
   Bytes bytes() const { return {block_ + begin_, size()}; }
   MutableBytes bytes() { return {block_ + begin_, size()}; }
@@ -62,9 +65,6 @@ class Buffer {
 
   /// Moves a few leftover bytes out of a large block, for a buffer that may now wait a long time.
   void shrink();
-
-  /// The storage that this thread's buffers hold.
-  static size_t borrowed_bytes();
 
  private:
   void swap(Buffer& other) noexcept;

@@ -69,9 +69,8 @@ std::optional<std::string_view> nearest(std::string_view word, std::span<const s
     }
   }
   if (best || word.size() < 3) return best;
-  const auto completion = std::ranges::find_if(candidates, [&](std::string_view candidate) {
-    return equals_ignoring_case(candidate.substr(0, word.size()), word);
-  });
+  const auto completion = std::ranges::find_if(
+      candidates, [&](std::string_view candidate) { return starts_with_ignoring_case(candidate, word); });
   return completion == candidates.end() ? std::nullopt : std::optional(*completion);
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/address.h"
 #include "base/log.h"
+#include "base/rate.h"
 #include "base/time.h"
 #include "http/message.h"
 #include "tls/client/options.h"
@@ -42,6 +43,9 @@ struct Timeouts {
 struct Limits {
   size_t connections = 1'000'000;  // Of clients, across all workers.
   size_t handshakes = 10'000;      // In progress, across all workers.
+  size_t memory = SIZE_MAX / 2;    // With `auto` resolved.
+  std::optional<size_t> connections_per_address;
+  std::optional<Rate> handshakes_per_address;
   size_t header_bytes = 64 << 10;  // Of one message's head or trailers.
   size_t header_count = 256;
   size_t streams = 128;                   // Open at once on one HTTP/2 connection.
@@ -58,6 +62,11 @@ struct HeaderRules {
   bool empty() const { return set.empty() && remove.empty(); }
 };
 
+struct RateLimit {
+  Rate rate;
+  std::string header;  // Whose value is the key. Empty for the client's address.
+};
+
 struct Route {
   std::string host;                // Canonical, perhaps "*.name"; empty for any.
   std::string path_prefix;         // Starts with a slash and does not end in one; empty for any.
@@ -65,6 +74,7 @@ struct Route {
   std::string redirect;            // A URL or a path.
   bool strip_prefix = false;
   std::optional<uint64_t> max_body;
+  std::optional<RateLimit> rate_limit;
   std::vector<Network> allow;  // Everyone, when empty.
   std::vector<Network> deny;
   HeaderRules request_headers;
@@ -114,8 +124,8 @@ struct HostName {
 
 struct Server {
   std::variant<SocketAddress, HostName> address;
-  std::string label;  // As written.
-  uint32_t weight = 1;
+  std::string label;    // As written.
+  uint32_t weight = 1;  // 0 takes no new work.
   bool backup = false;
 
   bool operator==(const Server&) const = default;
@@ -145,6 +155,14 @@ struct UpstreamTls {
   bool operator==(const UpstreamTls&) const = default;
 };
 
+/// Where requests wait when every server is at `max_connections`.
+struct Queue {
+  size_t size = 1000;
+  Duration timeout = std::chrono::seconds(10);
+
+  bool operator==(const Queue&) const = default;
+};
+
 struct Upstream {
   std::string name;
   std::vector<Server> servers;
@@ -152,6 +170,8 @@ struct Upstream {
   std::optional<UpstreamTls> tls;
   ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
   std::optional<HealthCheck> health;
+  std::optional<size_t> max_connections;  // To each server, across all workers.
+  Queue queue;
   Duration resolve_interval = std::chrono::seconds(30);
   Duration idle_timeout = std::chrono::seconds(30);  // Of a pooled connection.
 

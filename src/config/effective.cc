@@ -152,6 +152,21 @@ void put_header_rules(Emitter& out, const char* key, const HeaderRules& rules) {
   out << EndMap;
 }
 
+void put_rate_keys(Emitter& out, const Rate& rate) {
+  out << "requests" << rate.requests << "per" << format_duration(rate.per) << "burst" << rate.burst;
+}
+
+void put_rate_limit(Emitter& out, const RateLimit& limit) {
+  out << "rate_limit" << Flow << BeginMap;
+  put_rate_keys(out, limit.rate);
+  if (limit.header.empty()) {
+    out << "by" << "address";
+  } else {
+    out << "by" << BeginMap << "header" << limit.header << EndMap;
+  }
+  out << EndMap;
+}
+
 void put_route(Emitter& out, const Route& route, const Listener& listener, const Config& config) {
   out << BeginMap;
   put_if_set(out, "host", route.host);
@@ -161,6 +176,7 @@ void put_route(Emitter& out, const Route& route, const Listener& listener, const
   put_if_set(out, "redirect", route.redirect);
   if (route.strip_prefix) out << "strip_prefix" << true;
   if (route.max_body) out << "max_body" << format_size(*route.max_body);
+  if (route.rate_limit) put_rate_limit(out, *route.rate_limit);
   put_networks(out, "allow", route.allow);
   put_networks(out, "deny", route.deny);
   put_header_rules(out, "request_headers", route.request_headers);
@@ -226,6 +242,10 @@ void put_upstream(Emitter& out, const Upstream& upstream) {
   }
   out << EndSeq << "protocol" << word(upstream.protocol, kProtocolNames);
   out << "proxy_protocol" << word(upstream.proxy_protocol, kProxyProtocolNames);
+  if (upstream.max_connections) {
+    out << "max_connections" << *upstream.max_connections << "queue" << Flow << BeginMap;
+    out << "size" << upstream.queue.size << "timeout" << format_duration(upstream.queue.timeout) << EndMap;
+  }
   out << "idle_timeout" << format_duration(upstream.idle_timeout);
   out << "resolve_interval" << format_duration(upstream.resolve_interval);
   if (upstream.tls) put_upstream_tls(out, *upstream.tls);
@@ -235,6 +255,16 @@ void put_upstream(Emitter& out, const Upstream& upstream) {
 
 void put_limits(Emitter& out, const Limits& limits) {
   out << "limits" << BeginMap << "connections" << limits.connections << "handshakes" << limits.handshakes;
+  out << "memory" << format_size(limits.memory) << "connections_per_address";
+  out << (limits.connections_per_address ? std::to_string(*limits.connections_per_address) : "off");
+  out << "handshakes_per_address";
+  if (limits.handshakes_per_address) {
+    out << Flow << BeginMap;
+    put_rate_keys(out, *limits.handshakes_per_address);
+    out << EndMap;
+  } else {
+    out << "off";
+  }
   out << "header_bytes" << format_size(limits.header_bytes) << "header_count" << limits.header_count;
   out << "streams" << limits.streams;
   if (limits.records_per_key != Limits().records_per_key) out << "records_per_key" << limits.records_per_key;

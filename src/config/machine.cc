@@ -3,7 +3,9 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +18,9 @@
 namespace twostep::config {
 namespace {
 
+constexpr const char* kOwnCgroups = "/proc/self/cgroup";
+constexpr const char* kCgroupMount = "/sys/fs/cgroup";
+
 std::string contents(const std::string& path) { return read_file(path, 1 << 16).value_or(""); }
 
 /// Version 2 keeps quota and period in one file, and version 1 in two. Both spell "no quota" in a way
@@ -27,6 +32,38 @@ std::optional<size_t> quota_of(const std::string& group) {
   int64_t period = 0;
   if (!(numbers >> quota >> period) || quota <= 0 || period <= 0) return std::nullopt;
   return (quota - 1) / period + 1;
+}
+
+void tighten(std::optional<size_t>& limit, std::optional<size_t> other) {
+  if (other && (!limit || other < limit)) limit = other;
+}
+
+/// Version 2 spells "no limit" as a word, and version 1 as a huge number.
+std::optional<size_t> memory_limit_of(const std::string& group) {
+  std::optional<size_t> limit;
+  for (const char* file : {"/memory.max", "/memory.high", "/memory.limit_in_bytes"}) {
+    tighten(limit, parse_number<size_t>(trim(contents(group + file))));
+  }
+  return limit;
+}
+
+std::optional<size_t> tightest_limit(std::string_view membership, const std::string& mount,
+                                     const std::string& controller,
+                                     std::optional<size_t> (*limit_of)(const std::string& group)) {
+  std::optional<size_t> tightest;
+  std::istringstream lines{std::string(membership)};
+  for (std::string id, controllers, group;
+       std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, group);) {
+    const bool applies =
+        controllers.empty() || ("," + controllers + ",").find("," + controller + ",") != std::string::npos;
+    if (!applies) continue;
+    // A container may see its own group at the root of the mount, which the last step covers.
+    for (group += '/'; group.find('/') != std::string::npos;) {
+      group.erase(group.rfind('/'));
+      tighten(tightest, limit_of(fmt::format("{}/{}{}", mount, controllers, group)));
+    }
+  }
+  return tightest;
 }
 
 bool permits(const Account& account, const std::filesystem::path& path) {
@@ -44,23 +81,23 @@ size_t usable_cpus() {
   std::array<cpu_set_t, 8> affinity{};  // One set holds only 1,024 CPUs.
   ::sched_getaffinity(0, sizeof affinity, affinity.data());
   const size_t cpus = std::max(CPU_COUNT_S(sizeof affinity, affinity.data()), 1);
-  return std::min(cpus, cgroup_cpu_quota(contents("/proc/self/cgroup"), "/sys/fs/cgroup").value_or(cpus));
+  return std::min(cpus, cgroup_cpu_quota(contents(kOwnCgroups), kCgroupMount).value_or(cpus));
 }
 
 std::optional<size_t> cgroup_cpu_quota(std::string_view membership, const std::string& mount) {
-  std::optional<size_t> tightest;
-  std::istringstream lines{std::string(membership)};
-  for (std::string id, controllers, group;
-       std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, group);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    // A container may see its own group at the root of the mount, which the last step covers.
-    for (group += '/'; group.find('/') != std::string::npos;) {
-      group.erase(group.rfind('/'));
-      const auto quota = quota_of(fmt::format("{}/{}{}", mount, controllers, group));
-      if (quota && (!tightest || quota < tightest)) tightest = quota;
-    }
+  return tightest_limit(membership, mount, "cpu", quota_of);
+}
+
+size_t usable_memory() {
+  size_t memory = static_cast<size_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
+  for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
+    if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) memory = std::min<size_t>(memory, limit.rlim_cur);
   }
-  return tightest;
+  return std::min(memory, cgroup_memory_limit(contents(kOwnCgroups), kCgroupMount).value_or(memory));
+}
+
+std::optional<size_t> cgroup_memory_limit(std::string_view membership, const std::string& mount) {
+  return tightest_limit(membership, mount, "memory", memory_limit_of);
 }
 
 Result<Account> Account::find(std::string_view name) {

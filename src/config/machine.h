@@ -20,6 +20,12 @@ size_t usable_cpus();
 /// `membership` is the text of /proc/self/cgroup, and `mount` is where the hierarchies are.
 std::optional<size_t> cgroup_cpu_quota(std::string_view membership, const std::string& mount);
 
+/// How much memory this process may use, by the machine's size, its cgroup and its resource limits.
+size_t usable_memory();
+
+/// Like `cgroup_cpu_quota`, for bytes of memory.
+std::optional<size_t> cgroup_memory_limit(std::string_view membership, const std::string& mount);
+
 /// A user of this system.
 struct Account {
   uid_t user = 0;

@@ -87,6 +87,7 @@ class Headers {
   Iterator begin() const { return {storage_.bytes().data(), limit()}; }
   Iterator end() const { return {limit(), limit()}; }
   bool empty() const { return begin() == end(); }
+  size_t held_bytes() const { return storage_.capacity(); }
 
   void add(const Field& field);
   void add(std::string_view name, std::string_view value) { add({name, value}); }

@@ -124,7 +124,7 @@ Parsed<void> read_target(std::string_view target, const Headers& hop_by_hop, Req
   if (request.authority.empty() && request.version == Version::kHttp11) return refuse("Host is missing");
 
   for (const std::string_view scheme : {"https://", "http://"}) {
-    if (!equals_ignoring_case(target.substr(0, scheme.size()), scheme)) continue;
+    if (!starts_with_ignoring_case(target, scheme)) continue;
     target.remove_prefix(scheme.size());
     request.authority = target.substr(0, target.find_first_of("/?"));
     if (!is_authority(request.authority)) return refuse("the target's host is malformed");

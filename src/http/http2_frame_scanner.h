@@ -5,13 +5,17 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "http/message.h"
 
 namespace twostep::http {
 
 inline constexpr size_t kFrameHeaderSize = 9;
 
-/// Follows the frame boundaries in a client's bytes (RFC 9113 §4.1), to find the empty DATA frames that end
-/// streams before nghttp2 acts on them. One that is split between two inputs is not reported.
+/// Whether a frame is DATA that brings a message nearer its end.
+bool carries_data(uint8_t type, uint8_t flags, size_t size);
+
+/// Follows the frame boundaries in a peer's bytes (RFC 9113 §4.1), to see what nghttp2 would not show in
+/// time, or at all.
 class FrameScanner {
  public:
   struct EmptyEnd {
@@ -19,13 +23,20 @@ class FrameScanner {
     int32_t stream = 0;
   };
 
-  /// Reads `input` through the first such frame, or to its end. The next call takes the bytes after that.
+  explicit FrameScanner(Sender sender) : until_header_(sender == Sender::kClient ? kPrefaceSize : 0) {}
+
+  /// Reads `input` through the first empty DATA frame that ends a stream, or to its end. The next call takes
+  /// the bytes after that. A frame that is split between two inputs is not reported.
   std::optional<EmptyEnd> find_empty_end(Bytes input);
+
+  /// How many frames have begun so far that carry no data.
+  uint64_t dataless_frames() const { return dataless_frames_; }
 
  private:
   static constexpr uint32_t kPrefaceSize = 24;
 
-  size_t until_header_ = kPrefaceSize;
+  size_t until_header_;
+  uint64_t dataless_frames_ = 0;
   std::array<uint8_t, kFrameHeaderSize> header_{};
   uint8_t header_size_ = 0;
 };

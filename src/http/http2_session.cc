@@ -16,6 +16,13 @@ constexpr size_t kLargestFrame = 16384;
 // Only the streams' windows hold data back.
 constexpr int32_t kConnectionWindow = 64 << 20;
 
+// The most of a server's window for the connection that is kept back from long uploads.
+constexpr int32_t kLargestWindowReserve = 128 << 10;
+
+// What nghttp2 allocates for a queued frame, and for the longest field.
+constexpr size_t kQueuedFrameBytes = 192;
+constexpr size_t kFieldBytes = 128 << 10;
+
 // What a peer that does not read can make us queue.
 constexpr size_t kMostUnsentAcks = 1000;
 constexpr size_t kMostUnsentFrames = 10'000;
@@ -26,6 +33,10 @@ constexpr Http2Session::Violation kFrameFlood{"too many frames carried nothing",
 constexpr Refusal kBrokenRules{400, "the message breaks the rules of HTTP/2"};
 
 constexpr std::array<uint8_t, 8> kShutdownPing = {'s', 'h', 'u', 't', 'd', 'o', 'w', 'n'};
+
+Sender sender_for(Http2Session::Role role) {
+  return role == Http2Session::Role::kServer ? Sender::kClient : Sender::kBackend;
+}
 
 bool ends_stream(const nghttp2_frame& frame) {
   return (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS) &&
@@ -83,8 +94,7 @@ struct Http2Session::Callbacks {
 
   static int begin_headers(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
     Http2Session& session = self(user_data);
-    session.block_ =
-        std::make_unique<FieldBlock>(session.role_ == Role::kServer ? Sender::kClient : Sender::kBackend);
+    session.block_ = std::make_unique<FieldBlock>(sender_for(session.role_));
     session.block_stream_ = frame->hd.stream_id;
     session.idle_frames_.earn(2);  // Only now is it known that nghttp2 does not ignore the frame.
     return 0;
@@ -155,7 +165,7 @@ struct Http2Session::Callbacks {
       stream->withheld_ += size;
       if (stream->upload_left_) *stream->upload_left_ -= size;  // nghttp2 lets no more through.
       stream->handler_.on_body({data, size});
-      if (stream->deserves_wide_window() && stream->handler_.admit_wide_window()) stream->widen_window();
+      stream->fit_window();
     }
     return 0;
   }
@@ -169,6 +179,7 @@ struct Http2Session::Callbacks {
     if (id == session.block_stream_) session.block_.reset();  // nghttp2 will not say when it ends.
     if (stream == nullptr) return 0;
     stream->mark_closed();
+    if (session.open_streams_ == 1) session.wake_held_back();
     session.notify({stream, Notice::Event::kClosed, static_cast<Http2Error>(error)});
     return 0;
   }
@@ -197,7 +208,7 @@ struct Http2Session::Callbacks {
 };
 
 Http2Session::Http2Session(Role role, Host& host, const Limits& limits, size_t max_streams)
-    : role_(role), host_(host), limits_(limits), max_streams_(max_streams) {
+    : role_(role), host_(host), limits_(limits), scanner_(sender_for(role)), max_streams_(max_streams) {
   nghttp2_option* options = nullptr;
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   nghttp2_option_set_no_auto_window_update(options, 1);
@@ -232,6 +243,43 @@ void Http2Session::submit_settings() {
   nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
 }
 
+void Http2Session::follow_memory() {
+  if (frugal_ == host_.short_of_memory() || broken_) return;
+  frugal_ = !frugal_;
+  const nghttp2_settings_entry window{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
+                                      frugal_ ? uint32_t{Http2Stream::kFrugalWindow} : Http2Stream::kWindow};
+  nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, &window, 1);
+}
+
+/// An eighth at most, because servers return their window only once up to three quarters of it are used.
+int32_t Http2Session::window_reserve() const {
+  return std::min(widest_send_window_ / 8, kLargestWindowReserve);
+}
+
+/// How much of the connection's window a stream may use now. Go's server returns it only as each handler
+/// reads, so the more a stream has sent that is still unread, the more it must leave to the others.
+size_t Http2Session::share_of_window(int32_t id) const {
+  if (role_ == Role::kServer || open_streams_ == 1) return SIZE_MAX;
+  const int64_t unread =
+      int64_t{nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE)} -
+      nghttp2_session_get_stream_remote_window_size(session_, id);
+  const int64_t reserved = std::clamp<int64_t>(unread, 0, window_reserve());
+  return std::max<int64_t>(nghttp2_session_get_remote_window_size(session_) - reserved, 0);
+}
+
+void Http2Session::wake_held_back() {
+  for (const int32_t id : std::exchange(held_back_, {})) nghttp2_session_resume_data(session_, id);
+}
+
+bool Http2Session::send_window_is_low() const {
+  return nghttp2_session_get_remote_window_size(session_) <= window_reserve();
+}
+
+size_t Http2Session::held_bytes() const {
+  return kUsualBytes + kQueuedFrameBytes * nghttp2_session_get_outbound_queue_size(session_) +
+         (reading_head() ? kFieldBytes + limits_.header_bytes : 0);
+}
+
 Http2Stream* Http2Session::find_stream(int32_t id) const {
   return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session_, id));
 }
@@ -241,7 +289,8 @@ void Http2Session::receive(Bytes input, Instant now) {
   host_.schedule_send();
   resets_.refill(now);
   idle_frames_.refill(now);
-  while (const auto end = role_ == Role::kServer ? scanner_.find_empty_end(input) : std::nullopt) {
+  follow_memory();
+  while (const auto end = scanner_.find_empty_end(input)) {
     feed(input.first(end->offset));
     // nghttp2 would reset an abandoned upload for its length, and so cut off the answer that stopped it.
     Http2Stream* stream = violation_ ? nullptr : find_stream(end->stream);
@@ -249,6 +298,16 @@ void Http2Session::receive(Bytes input, Instant now) {
     input = input.subspan(end->offset + kFrameHeaderSize);
   }
   feed(input);
+  count_ignored_frames();
+  if (role_ == Role::kServer || broken_) return;
+  widest_send_window_ = std::max(widest_send_window_, nghttp2_session_get_remote_window_size(session_));
+  wake_held_back();
+}
+
+/// nghttp2 does not show the frames that it ignores, such as those of unknown type.
+void Http2Session::count_ignored_frames() {
+  for (; dataless_frames_ < scanner_.dataless_frames(); ++dataless_frames_) idle_frames_.spend();
+  if (idle_frames_.overdrawn()) end_for_flood(kFrameFlood);
 }
 
 void Http2Session::feed(Bytes input) {
@@ -267,8 +326,12 @@ void Http2Session::feed(Bytes input) {
 }
 
 void Http2Session::note_frame(uint8_t type, uint8_t flags, size_t size) {
-  const bool is_data = type == NGHTTP2_DATA && (size != 0 || (flags & NGHTTP2_FLAG_END_STREAM) != 0);
-  is_data ? idle_frames_.earn(1) : idle_frames_.spend();
+  if (carries_data(type, flags, size)) {
+    idle_frames_.earn(1);
+  } else {
+    idle_frames_.spend();
+    ++dataless_frames_;
+  }
   if (resets_.overdrawn()) end_for_flood(kResetFlood);
   if (idle_frames_.overdrawn()) end_for_flood(kFrameFlood);
 }
@@ -379,6 +442,11 @@ void Http2Session::go_away() {
   if (last_accepted_) return;
   last_accepted_ = nghttp2_session_get_last_proc_stream_id(session_);
   nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE, *last_accepted_, NGHTTP2_NO_ERROR, nullptr, 0);
+  host_.schedule_send();
+}
+
+void Http2Session::probe() {
+  nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, nullptr, 0);
   host_.schedule_send();
 }
 

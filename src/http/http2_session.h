@@ -21,15 +21,22 @@ enum class Http2Error : uint32_t;
 /// One HTTP/2 connection, in either role, on nghttp2: bytes in, bytes out, no socket.
 ///
 /// The connection's window is returned at once and each stream's only as its data is passed on, so a
-/// stalled stream holds up no other. Streams' handlers are called only from `receive` and `send`.
+/// stalled stream holds up no other. A server may not do the same, so uploads to it leave part of the
+/// connection's window to each other. Streams' handlers are called only from `receive` and `send`.
 class Http2Session {
  public:
   enum class Role : uint8_t { kServer, kClient };
+
+  /// What nghttp2 allocates for a session whose HPACK tables are full.
+  static constexpr size_t kUsualBytes = 32 << 10;
 
   class Host {
    public:
     virtual void write(Bytes bytes) = 0;
     virtual bool congested() const = 0;
+
+    /// While it is, streams get small windows.
+    virtual bool short_of_memory() const { return false; }
 
     /// The room left in the TLS record being filled. DATA frames end where records do.
     virtual size_t record_room(size_t wanted) = 0;
@@ -93,6 +100,17 @@ class Http2Session {
 
   void ping();
 
+  /// Makes a peer that is alive say something. It is not a PING, since gRPC servers hang up after a few of
+  /// those.
+  void probe();
+
+  /// For a client: whether uploads have left so little of the server's window for the connection that another
+  /// would have to wait for them.
+  bool send_window_is_low() const;
+
+  /// An estimate of its memory, without its streams.
+  size_t held_bytes() const;
+
  private:
   friend class Http2Stream;
   struct Callbacks;
@@ -120,7 +138,12 @@ class Http2Session {
 
   Http2Stream* find_stream(int32_t id) const;
   void submit_settings();
+  void follow_memory();
+  int32_t window_reserve() const;
+  size_t share_of_window(int32_t id) const;
+  void wake_held_back();
   void feed(Bytes input);
+  void count_ignored_frames();
   void note_frame(uint8_t type, uint8_t flags, size_t size);
   void end_for_flood(const Violation& violation);
   void finish_block(int32_t id, bool ends_stream, bool is_request);
@@ -146,10 +169,14 @@ class Http2Session {
   TokenBucket idle_frames_{5000, 500};
   size_t max_streams_;
   size_t open_streams_ = 0;
+  std::vector<int32_t> held_back_;  // Streams that must not use the rest of the connection's window.
+  uint64_t dataless_frames_ = 0;    // Those that have been charged to `idle_frames_`.
+  int32_t widest_send_window_ = 65'535;
   uint8_t wide_streams_ = 0;
   Activity activity_ = Activity::kIdle;
   bool broken_ = false;  // nghttp2 has given up, and must not be called again.
   bool shutting_down_ = false;
+  bool frugal_ = false;  // The peer has been told to use small windows.
 };
 
 }  // namespace twostep::http

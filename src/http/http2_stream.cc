@@ -147,6 +147,7 @@ void Http2Stream::wake() {
 void Http2Stream::reset(Http2Error error) {
   if (closed_ || reset_ || !has_begun()) return;
   reset_ = true;
+  queued_.clear();  // A peer that does not read can keep the stream from closing.
   nghttp2_submit_rst_stream(session_.session_, NGHTTP2_FLAG_NONE, id_, static_cast<uint32_t>(error));
   session_.host_.schedule_send();
 }
@@ -163,7 +164,11 @@ ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {
   if (reset_ || (unsent().empty() && !ending_)) return NGHTTP2_ERR_DEFERRED;
   if (host.congested()) return NGHTTP2_ERR_PAUSE;
 
-  size_t size = std::min(most, unsent().size());
+  size_t size = std::min({most, unsent().size(), session_.share_of_window(id_)});
+  if (size == 0 && !unsent().empty()) {
+    if (std::ranges::count(session_.held_back_, id_) == 0) session_.held_back_.push_back(id_);
+    return NGHTTP2_ERR_DEFERRED;
+  }
   size_t record_room = host.record_room(kFrameHeaderSize + size);
   if (record_room < kFrameHeaderSize + std::min(size, kSmallestFrame)) {
     host.end_record();
@@ -202,13 +207,17 @@ void Http2Stream::release_window() {
 }
 
 /// Whether its reader has taken a good deal, and is keeping up.
-bool Http2Stream::deserves_wide_window() const {
-  return !wide_ && withheld_ == 0 && released_ >= kWindow / 4;
-}
+bool Http2Stream::deserves_wide_window() const { return withheld_ == 0 && released_ >= kWindow / 4; }
 
-void Http2Stream::widen_window() {
-  wide_ = claim_wide_slot();
-  if (wide_) nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_, kWideWindow);
+void Http2Stream::fit_window() {
+  const bool wide = !session_.frugal_ &&
+                    (wide_ || (deserves_wide_window() && handler_.admit_wide_window() && claim_wide_slot()));
+  if (std::exchange(wide_, wide) == wide) return;
+  // nghttp2 applies a change of the setting to every stream once the peer has acknowledged it.
+  const auto usual =
+      nghttp2_session_get_local_settings(session_.session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
+  nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_,
+                                        wide ? kWideWindow : static_cast<int32_t>(usual));
 }
 
 bool Http2Stream::claim_wide_slot() {

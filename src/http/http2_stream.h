@@ -23,6 +23,9 @@ class Http2Stream {
   static constexpr int32_t kWideWindow = 4 << 20;
   static constexpr uint8_t kMostWideStreams = 4;
 
+  /// In place of either, while memory is short.
+  static constexpr int32_t kFrugalWindow = 32 << 10;
+
   class Handler {
    public:
     virtual void on_response(Response& /*response*/) {}
@@ -67,6 +70,8 @@ class Http2Stream {
   /// How much `send_body` can take now without queueing much.
   size_t room() const;
 
+  size_t held_bytes() const { return queued_.capacity() + trailers_.held_bytes(); }
+
   bool has_begun() const { return id_ != 0; }
   bool is_open() const { return !closed_ && !reset_; }
   bool is_reset() const { return reset_; }
@@ -92,7 +97,7 @@ class Http2Stream {
   bool abandon_upload();
   void receive_end(Headers& trailers);
   bool deserves_wide_window() const;
-  void widen_window();
+  void fit_window();
   void mark_closed();
 
   Http2Session& session_;

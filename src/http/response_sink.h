@@ -35,6 +35,13 @@ class ResponseHandler : public ResponseSink {
   /// No more of a response will come, and the cause has been logged. `status` is 502, 503 or 504.
   virtual void on_failure(uint16_t status) = 0;
 
+  /// A limit leaves no room for the request, and that has been counted.
+  virtual void on_overload() = 0;
+
+  /// If the client has closed its side, even behind unread bytes, stops the request and returns true. It
+  /// costs a system call.
+  virtual bool drop_if_client_left() = 0;
+
   /// Whether the client has given a backend cause to hang up.
   virtual bool client_provoked_close() const = 0;
 

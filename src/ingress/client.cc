@@ -1,26 +1,92 @@
 #include "ingress/client.h"
 
+#include <algorithm>
+
 #include "ingress/opening.h"
 #include "net/socket.h"
 
 namespace twostep::ingress {
+namespace {
 
-Client::Client(Clients& clients, std::shared_ptr<request::Frontend> frontend, net::Peer peer)
-    : clients_(clients),
+// About what a connection takes with its driver and its keys.
+constexpr size_t kClientBytes = 4 << 10;
+
+}  // namespace
+
+using overload::Resource;
+
+Client::Client(Clients& clients, std::shared_ptr<request::Frontend> frontend, uint64_t id)
+    : Holder(&clients.services().warden().holders()),
+      clients_(clients),
       frontend_(std::move(frontend)),
       tls_(frontend_->dispatcher().tls()),
-      peer_(std::move(peer)),
+      peer_{.id = id},
       stream_(services().loop()),
-      timer_(services().loop(), [this] { driver_->on_timeout(); }) {}
+      timer_(services().loop(), [this] { driver_->on_timeout(); }),
+      memory_(kClientBytes),
+      began_(services().loop().now()) {}
 
 Client::~Client() = default;
 
-void Client::start(Descriptor socket) {
+void Client::start(Arrival arrival) {
+  peer_.address = arrival.address;
+  descriptor_ = std::move(arrival.descriptor);
+  connection_ = std::move(arrival.connection);
   auto opening = std::make_unique<Opening>(*this);
   Opening& first = *opening;
   switch_to(std::move(opening));
-  stream_.adopt(std::move(socket));
+  stream_.adopt(std::move(arrival.socket));
   first.start();
+}
+
+std::optional<IpAddress> Client::accountable() const {
+  const auto ip = admitted_ ? peer_.ip() : std::nullopt;
+  return ip && !any_contains(frontend_->config().trusted_proxies, *ip) ? ip : std::nullopt;
+}
+
+bool Client::admit() {
+  admitted_ = true;
+  const auto address = accountable();
+  if (!address) return true;
+  const auto is_short = [&](Resource resource) { return warden().turns_away(resource, address); };
+  if (std::ranges::any_of(overload::kCountedResources, is_short)) return false;
+  if (const auto most = frontend_->config().limits.connections_per_address) {
+    connection_of_address_ = warden().arbiter().connections_by_address().take_below(*most, *address);
+    if (!connection_of_address_) {
+      note_refusal("connections_per_address");
+      return false;
+    }
+  }
+  const overload::RateLimiter* handshakes = tls_ ? frontend_->dispatcher().handshake_limiter() : nullptr;
+  if (handshakes == nullptr || !handshakes->take(address, services().loop().now())) return true;
+  note_refusal("handshakes_per_address");
+  return false;
+}
+
+void Client::move_to(std::shared_ptr<request::Frontend> frontend) {
+  frontend_ = std::move(frontend);
+  // A new limit counts the connections that are open already, but closes none.
+  if (!frontend_->config().limits.connections_per_address || connection_of_address_) return;
+  if (const auto address = accountable()) {
+    connection_of_address_ = warden().arbiter().connections_by_address().take_below(SIZE_MAX, *address);
+  }
+}
+
+overload::Holding Client::holding() const {
+  if (finished_) return {};
+  overload::Holding holding{.address = accountable(),
+                            .use = stream_.congested() ? overload::Use::kWorking : overload::Use::kIdle,
+                            .began = began_,
+                            .moved = stream_.last_activity(),
+                            .bytes = memory_.bytes() + stream_.held_bytes(),
+                            .is_connection = true};
+  if (driver_) driver_->add_to(holding);
+  return holding;
+}
+
+void Client::give_way() {
+  if (driver_ && !finished_) driver_->give_way();
+  if (!finished_) closer_->give_up();
 }
 
 void Client::switch_to(std::unique_ptr<Driver> driver) {
@@ -62,6 +128,8 @@ void Client::log_violation(std::string_view cause) {
   log().write(services().loop().now(), log::Level::kInfo, "connection failed",
               {{"listener", frontend_->listener().name}, {"peer", peer_.address_text()}, {"cause", cause}});
 }
+
+bool Client::has_hung_up() const { return stream_.input_ended() || net::peer_has_hung_up(stream_.socket()); }
 
 void Client::learn_local_address() {
   if (!peer_.local) peer_.local = net::local_endpoint(stream_.socket());

@@ -1,33 +1,31 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 
 #include "base/owned_set.h"
-#include "net/timer.h"
+#include "base/shared_count.h"
 #include "request/frontend.h"
 
 namespace twostep::ingress {
 
 class Client;
 
-/// What `limits` caps across all workers. It changes per connection, never per request.
-struct Census {
-  std::atomic<size_t> connections = 0;
-  std::atomic<size_t> handshakes = 0;
+/// A connection that has just been accepted.
+struct Arrival {
+  Descriptor socket;  // Non-blocking. It should have inherited TCP_NODELAY.
+  std::optional<Endpoint> address;
+  SharedCount::Unit descriptor;  // Of the quotas.
+  SharedCount::Unit connection;
 };
 
-/// One worker's client connections. Destruction resets those that are still open.
+/// One worker's client connections. Call `abort_all` before it is destroyed.
 class Clients {
  public:
-  Clients(request::WorkerServices& services, Census& census);
+  explicit Clients(request::WorkerServices& services);
   ~Clients();
 
-  /// Takes a non-blocking socket, which should have inherited TCP_NODELAY. Past a limit the connection is
-  /// refused and counted.
-  void accept(const std::shared_ptr<request::Frontend>& frontend, Descriptor socket,
-              std::optional<Endpoint> address);
+  void accept(const std::shared_ptr<request::Frontend>& frontend, Arrival arrival);
 
   /// Moves each connection to the frontend that `successor_of` gives for its own. With null, it drains.
   void move_all(
@@ -37,27 +35,25 @@ class Clients {
   /// left.
   void drain(std::function<void()> on_empty);
 
+  /// Resets the connections that are still open.
+  void abort_all();
+
   /// Retires a client whose connection has closed.
   void remove(Client& client);
 
   size_t size() const { return clients_.size(); }
   request::WorkerServices& services() const { return services_; }
-  Census& census() const { return census_; }
 
   /// Apart from the backends', so that a flood of one kind hides no other.
   log::Throttle& log() { return log_; }
 
  private:
   void announce_if_empty();
-  void tend_memory();
 
   request::WorkerServices& services_;
-  Census& census_;
   log::Throttle log_;
   OwnedSet<Client> clients_;
   std::function<void()> on_empty_;
-  net::Timer memory_timer_;
-  size_t most_clients_ = 0;  // Since memory was last given back.
   uint64_t last_id_ = 0;
   bool draining_ = false;
 };

@@ -44,6 +44,16 @@ void Http1Driver::on_drain() {
   if (!turn_ && !in_head_) await_request(kDrainGrace);
 }
 
+void Http1Driver::add_to(overload::Holding& holding) const {
+  if (turn_ || in_head_) holding.use = overload::Use::kWorking;
+  if (turn_) holding.bytes -= held_bytes();  // The exchange answers for them.
+}
+
+void Http1Driver::give_way() {
+  if (turn_) turn_->exchange.on_client_gone(request::Outcome::kOverload);
+  client_.close(turn_ ? net::Ending::kCut : net::Ending::kQuiet);
+}
+
 size_t Http1Driver::input_room() {
   if (turn_ && turn_->reading_body) return turn_->exchange.request_room();
   // Reading on while a request is served is how a reset gets noticed.

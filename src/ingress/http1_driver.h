@@ -23,6 +23,8 @@ class Http1Driver final : public Driver, request::Downstream {
   void on_failure(const net::Stream::Failure& failure) override;
   void on_timeout() override;
   void on_drain() override;
+  void add_to(overload::Holding& holding) const override;
+  void give_way() override;
 
   void write_head(http::Response& response) override;
   void write_body(Bytes data) override;
@@ -32,6 +34,7 @@ class Http1Driver final : public Driver, request::Downstream {
   bool sending() const override { return client_.stream().congested(); }
   bool needs_request_end() const override;
   bool hung_up() const override { return client_.stream().input_ended(); }
+  size_t held_bytes() const override { return client_.stream().held_bytes(); }
   void resume() override { client_.stream().resume_reading(); }
   std::optional<Duration> time_since_delivery() const override;
   void on_exchange_done(Ending ending) override;

@@ -30,6 +30,9 @@ class Http2Driver::Call final : public net::Retirable,
 
   request::Exchange& exchange() { return exchange_; }
 
+  /// What a stream holds that has outlasted its exchange.
+  size_t leftover_bytes() const { return exchange_.done() ? exchange_.held_bytes() + held_bytes() : 0; }
+
   void start(http::Parsed<http::Request>&& request) {
     // Some clients end a request that has no body with an empty DATA frame. Backends refuse a chunked GET, so
     // this waits for the rest of the input at hand.
@@ -132,6 +135,7 @@ class Http2Driver::Call final : public net::Retirable,
   size_t response_room() const override { return stream_.room(); }
   bool admit_wide_window() override { return phase_ == Phase::kExchanging && stream_.claim_wide_slot(); }
   bool sending() const override { return !stream_.sent_end() && !stream_.is_reset(); }
+  size_t held_bytes() const override { return stream_.held_bytes(); }
   void resume() override { stream_.release_window(); }
   std::optional<Duration> time_since_delivery() const override {
     return driver_.time_since_congested_delivery();
@@ -168,7 +172,8 @@ Http2Driver::Http2Driver(Client& client)
     : net::Http2Link(client.stream(), http::Http2Session::Role::kServer,
                      client.frontend()->config().limits.http(), client.frontend()->config().limits.streams),
       client_(client),
-      farewell_timer_(client.services().loop(), [this] { on_farewell_timer(); }) {
+      farewell_timer_(client.services().loop(), [this] { on_farewell_timer(); }),
+      memory_(session().held_bytes()) {
   client_.timer().start(std::min(client.timeouts().idle, client.timeouts().request_header));
   schedule_send();
   // A client that has only just connected gets to send its first requests before it is told to go.
@@ -216,8 +221,9 @@ void Http2Driver::send_frames() {
   if (closed_) return;
   if (client_.draining() && served_ && !warned_) on_drain();
   session().send();
+  memory_.set(session().held_bytes());
   if (const auto& violation = session().violation()) {
-    if (!violation->limit.empty()) client_.services().count_refusal(violation->limit);
+    if (!violation->limit.empty()) client_.note_refusal(violation->limit);
     client_.log_violation(fmt::format("HTTP/2: {}", violation->why));
     return close();
   }
@@ -253,10 +259,20 @@ void Http2Driver::on_farewell_timer() {
   farewell_timer_.start(kDrainGrace);
 }
 
-void Http2Driver::on_timeout() {
+void Http2Driver::on_timeout() { say_goodbye_and_close(request::Outcome::kClientLeft); }
+
+void Http2Driver::add_to(overload::Holding& holding) const {
+  if (wait_ != Wait::kRequest) holding.use = overload::Use::kWorking;
+  holding.bytes += memory_.bytes();
+  for (const Call* call : calls_.list()) holding.bytes += call->leftover_bytes();
+}
+
+void Http2Driver::give_way() { say_goodbye_and_close(request::Outcome::kOverload); }
+
+void Http2Driver::say_goodbye_and_close(request::Outcome outcome) {
   session().go_away();
   session().send();
-  close();
+  close(outcome);
 }
 
 void Http2Driver::on_failure(const net::Stream::Failure& failure) {
@@ -264,10 +280,10 @@ void Http2Driver::on_failure(const net::Stream::Failure& failure) {
   close();
 }
 
-void Http2Driver::close() {
+void Http2Driver::close(request::Outcome outcome) {
   closed_ = true;
   farewell_timer_.stop();
-  for (Call* call : calls_.list()) call->exchange().on_client_gone();
+  for (Call* call : calls_.list()) call->exchange().on_client_gone(outcome);
   client_.close(net::Ending::kClean);
 }
 

@@ -26,10 +26,12 @@ class Http2Driver final : public Driver, net::Http2Link {
   void on_failure(const net::Stream::Failure& failure) override;
   void on_timeout() override;
   void on_drain() override;
+  void add_to(overload::Holding& holding) const override;
+  void give_way() override;
 
   void on_request(int32_t id, http::Parsed<http::Request>&& request) override;
   void on_malformed_request(int32_t id) override;
-  void on_too_many_streams() override { client_.services().count_refusal("streams"); }
+  void on_too_many_streams() override { client_.note_refusal("streams"); }
   void send_frames() override;
 
   Call& add_call(int32_t id);
@@ -37,13 +39,15 @@ class Http2Driver final : public Driver, net::Http2Link {
   void on_end_of_input();
   void on_farewell_timer();
   void update_wait();
-  void close();
+  void say_goodbye_and_close(request::Outcome outcome);
+  void close(request::Outcome outcome = request::Outcome::kClientLeft);
 
   Client& client_;
   OwnedSet<Call> calls_;
   std::vector<Call*> held_;       // Only during `on_input`.
   std::vector<Call*> lingering_;  // Oldest first.
   net::Timer farewell_timer_;
+  MemoryEstimate memory_;
   size_t exchanges_ = 0;  // Those not yet done.
   Wait wait_ = Wait::kRequest;
   bool served_ = false;  // Some request has come.

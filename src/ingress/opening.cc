@@ -50,6 +50,10 @@ void Opening::refuse_header(std::string_view cause) {
 }
 
 void Opening::begin_tls() {
+  if (!client_.admit()) {
+    client_.stream().abort();
+    return client_.finish();
+  }
   if (!frontend_->dispatcher().tls()) {
     hand_over();
     return client_.stream().resume_reading();
@@ -60,17 +64,14 @@ void Opening::begin_tls() {
   waking_ = std::move(waking);
   handshake_.emplace(*frontend_->dispatcher().tls(), frontend_->tls_metrics(), WallClock::now(),
                      std::move(wake));
-  const size_t others = client_.census().handshakes.fetch_add(1, std::memory_order_relaxed);
-  if (others >= frontend_->config().limits.handshakes) {
-    services.count_refusal("handshakes");
-    return give_up(tls::Abandoned::kOverload);
-  }
+  in_progress_ = client_.warden().arbiter().take(overload::Resource::kHandshakes);
+  memory_.set(frontend_->dispatcher().tls()->handshake_bytes());
   client_.stream().start_tls(*handshake_);
 }
 
 void Opening::end_handshake() {
   waking_.cancel();
-  client_.census().handshakes.fetch_sub(1, std::memory_order_relaxed);
+  in_progress_ = {};
 }
 
 void Opening::on_ready() {
@@ -106,11 +107,24 @@ void Opening::on_drain() {
   client_.timer().start(std::min(kDrainingHandshake, deadline_ - client_.services().loop().now()));
 }
 
+void Opening::add_to(overload::Holding& holding) const {
+  holding.use = overload::Use::kWorking;
+  holding.bytes += memory_.bytes();
+  holding.is_handshake = static_cast<bool>(in_progress_);
+}
+
+void Opening::give_way() {
+  client_.stream().abort();
+  if (!handshake_) return client_.finish();
+  give_up(tls::Abandoned::kOverload);
+}
+
 void Opening::give_up(tls::Abandoned why) {
   handshake_->abandon(why);
   // Port probes and browsers' spare connections leave all day long.
   const bool said_nothing = why == tls::Abandoned::kPeerLeft && handshake_->session().server_name.empty();
-  fail_handshake(said_nothing ? log::Level::kDebug : log::Level::kInfo);
+  const bool logged_elsewhere = why == tls::Abandoned::kOverload;
+  fail_handshake(said_nothing || logged_elsewhere ? log::Level::kDebug : log::Level::kInfo);
 }
 
 void Opening::fail_handshake(log::Level level) {

@@ -23,6 +23,8 @@ class Opening final : public Driver {
   void on_failure(const net::Stream::Failure& failure) override;
   void on_timeout() override;
   void on_drain() override;
+  void add_to(overload::Holding& holding) const override;
+  void give_way() override;
 
   void begin_tls();
   void end_handshake();
@@ -34,6 +36,8 @@ class Opening final : public Driver {
   Client& client_;
   std::shared_ptr<request::Frontend> frontend_;  // The one that accepted the connection, even after a reload.
   std::optional<tls::ServerHandshake> handshake_;
+  SharedCount::Unit in_progress_;  // Of the quota on handshakes.
+  MemoryEstimate memory_;
   net::Pending waking_;  // For when a certificate has been loaded.
   Instant deadline_;
 };

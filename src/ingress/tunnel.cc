@@ -12,16 +12,31 @@ using request::Outcome;
 /// One try at a backend, and then the connection to it.
 class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Handler {
  public:
-  BackendSide(Tunnel& tunnel, upstream::ConnectionPool& pool)
+  BackendSide(Tunnel& tunnel, upstream::ConnectionPool& pool, upstream::Permit permit)
       : tunnel_(tunnel),
         settings_(pool.settings()),
+        occupancy_(pool.server().occupancy),
+        permit_(std::move(permit)),
         stream_(tunnel.client_.services().loop(), this),
-        handshake_(pool.dial(stream_, &tunnel.client_.peer())) {}
+        handshake_(pool.dial(stream_, &tunnel.client_.peer())),
+        memory_(sizeof(Tunnel) + sizeof(BackendSide) + (handshake_ ? tls::kHandshakeBytes : 0)) {}
 
   net::Stream& stream() { return stream_; }
 
+  /// Ends a try that has failed, so that the next need not wait for its place.
+  void abandon() {
+    stream_.close();
+    permit_ = {};
+  }
+
+  void add_to(overload::Holding& holding) const {
+    holding.bytes += memory_.bytes() + stream_.held_bytes();
+    holding.backend_sockets += 1;
+  }
+
  private:
   void on_ready() override {
+    if (handshake_) memory_.set(memory_.bytes() - tls::kHandshakeBytes);
     handshake_.reset();
     tunnel_.on_connected();
   }
@@ -46,8 +61,11 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
 
   Tunnel& tunnel_;
   std::shared_ptr<const upstream::Settings> settings_;
+  std::shared_ptr<upstream::Occupancy> occupancy_;
+  upstream::Permit permit_;
   net::Stream stream_;
   std::unique_ptr<tls::Handshake> handshake_;
+  MemoryEstimate memory_;
 };
 
 void Tunnel::open(Client& client) {
@@ -73,7 +91,7 @@ Tunnel::Tunnel(Client& client, const config::Route& route)
     : client_(client),
       frontend_(client.frontend()),
       route_(route),
-      attempts_(frontend_->balancer(*route.upstream), client.services().reporter()),
+      attempts_(frontend_->balancer(*route.upstream), client.services().reporter(), *this),
       record_{.id = client.services().next_request_id(),
               .client = client.peer().ip(),
               .attempts = &attempts_,
@@ -82,13 +100,25 @@ Tunnel::Tunnel(Client& client, const config::Route& route)
 Tunnel::~Tunnel() = default;
 
 void Tunnel::connect() {
-  if (!attempts_.next()) {
-    record(Outcome::kBackendFailed);
-    return client_.close(net::Ending::kCut);
-  }
-  if (attempts_.settings().proxy_protocol != config::ProxyProtocol::kOff) client_.learn_local_address();
-  backend_ = std::make_unique<BackendSide>(*this, *attempts_.pool());
+  if (const auto holdup = attempts_.has_server() ? std::nullopt : attempts_.next()) return on_holdup(*holdup);
+  auto permit = attempts_.take_permit();
+  if (!permit) return on_holdup(permit.error());
+  if (attempts_.pool()->settings()->proxy_protocol != config::ProxyProtocol::kOff)
+    client_.learn_local_address();
+  backend_ = std::make_unique<BackendSide>(*this, *attempts_.pool(), std::move(*permit));
   client_.timer().start(route_.timeouts.connect);
+}
+
+void Tunnel::on_holdup(upstream::Holdup holdup) {
+  if (holdup == upstream::Holdup::kWait) return client_.timer().stop();
+  record(holdup == upstream::Holdup::kOverload ? Outcome::kOverload : Outcome::kBackendFailed);
+  client_.close(net::Ending::kCut);
+}
+
+void Tunnel::on_woken() {
+  if (!attempts_.in_queue() || !client_.has_hung_up()) return connect();
+  record(Outcome::kClientLeft);
+  client_.close(net::Ending::kCut);
 }
 
 void Tunnel::on_connected() {
@@ -131,7 +161,7 @@ void Tunnel::on_failure(const net::Stream::Failure& failure) {
   client_.log_failure(failure);
   record(Outcome::kClientLeft);
   if (record_.connected) return close_backend(net::Ending::kCut);
-  backend_->stream().close();
+  if (backend_) backend_->stream().close();
   client_.finish();
 }
 
@@ -143,7 +173,7 @@ void Tunnel::close_backend(net::Ending ending) {
 }
 
 void Tunnel::on_backend_error(const upstream::BackendError& error) {
-  backend_->stream().close();
+  backend_->abandon();
   if (record_.connected) {
     record(Outcome::kBackendFailed);
     return client_.close(net::Ending::kCut);
@@ -166,6 +196,19 @@ void Tunnel::on_timeout() {
   }
   backend_->stream().close();
   client_.close(net::Ending::kClean);
+}
+
+void Tunnel::add_to(overload::Holding& holding) const {
+  holding.use = overload::Use::kWorking;
+  attempts_.add_to(holding);
+  if (backend_) backend_->add_to(holding);
+}
+
+void Tunnel::give_way() {
+  if (closer_) return closer_->give_up();
+  record(Outcome::kOverload);
+  if (backend_) backend_->stream().abort();
+  client_.close(net::Ending::kCut);
 }
 
 void Tunnel::record(Outcome outcome) {

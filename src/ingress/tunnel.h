@@ -11,7 +11,7 @@
 namespace twostep::ingress {
 
 /// A connection in tcp mode: bytes in both directions, each of which ends on its own.
-class Tunnel final : public Driver {
+class Tunnel final : public Driver, upstream::Applicant {
  public:
   /// Routes the client by its server name, and either takes it over or closes it.
   static void open(Client& client);
@@ -28,8 +28,14 @@ class Tunnel final : public Driver {
   void on_failure(const net::Stream::Failure& failure) override;
   bool reads_after_write_error() const override { return true; }
   void on_timeout() override;
+  void add_to(overload::Holding& holding) const override;
+  void give_way() override;
+
+  void on_woken() override;
+  std::optional<IpAddress> address() const override { return client_.accountable(); }
 
   void connect();
+  void on_holdup(upstream::Holdup holdup);
   void on_connected();
   void on_backend_error(const upstream::BackendError& error);
 
@@ -47,8 +53,8 @@ class Tunnel final : public Driver {
   std::shared_ptr<request::Frontend> frontend_;
   const config::Route& route_;
   upstream::Attempts attempts_;
-  std::unique_ptr<BackendSide> backend_;
-  std::unique_ptr<net::Closer> closer_;  // Of the backend's stream, after the client has failed.
+  std::unique_ptr<BackendSide> backend_;  // Null while it waits to be admitted.
+  std::unique_ptr<net::Closer> closer_;   // Of the backend's stream, after the client has failed.
   request::AccessRecord record_;
 };
 

@@ -55,6 +55,11 @@ void Closer::check() {
   timer_.start(last_input_ + kLingerPause - now);
 }
 
+void Closer::give_up() {
+  if (stream_.congested()) ending_ = Ending::kCut;
+  finish();
+}
+
 void Closer::finish() {
   timer_.stop();
   ending_ == Ending::kCut ? stream_.abort() : stream_.close();

@@ -20,6 +20,9 @@ class Closer final : Stream::Handler {
   /// Gives up on a peer that accepts nothing for `patience`. `on_closed` is called from the loop.
   Closer(Stream& stream, Ending ending, Duration patience, std::function<void()> on_closed);
 
+  /// Closes now, and calls `on_closed`. If that loses output, it is with a reset.
+  void give_up();
+
  private:
   void on_input() override;
   void on_drained() override { check(); }

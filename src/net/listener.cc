@@ -171,10 +171,17 @@ Acceptor::Acceptor(Loop& loop, ListeningSocket::Shared socket, size_t per_turn, 
   readable_.enable();
 }
 
-void Acceptor::empty_queue() { accept(kBacklog); }
+void Acceptor::empty_queue() { accept(kBacklog, nullptr); }
 
-void Acceptor::accept(size_t limit) {
+/// The socket stays readable, so watching it meanwhile would spin.
+void Acceptor::pause(Duration length) {
+  readable_.enable(false);
+  pause_.start(length);
+}
+
+void Acceptor::accept(size_t limit, const std::function<bool()>& has_room) {
   for (size_t i = 0; i < limit; ++i) {
+    if (has_room && !has_room()) return pause(std::chrono::milliseconds(1));
     NativeAddress peer;
     Descriptor client(accept4(socket_->fd(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     const int error = client ? 0 : errno;
@@ -183,9 +190,7 @@ void Acceptor::accept(size_t limit) {
     } else if (error == EAGAIN) {
       return;
     } else if (error != ECONNABORTED && error != EINTR) {
-      // The socket stays readable, so watching it now would spin.
-      readable_.enable(false);
-      pause_.start(kPause);
+      pause(kPause);
       return callbacks_.on_pause(error);
     }
   }

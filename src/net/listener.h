@@ -59,6 +59,8 @@ class Acceptor final : Deferred {
     std::function<void(Descriptor socket, std::optional<Endpoint> peer)> on_connection;
     /// Descriptors or memory ran out. Clients wait in the queue while accepting pauses for a moment.
     std::function<void(int error)> on_pause;
+    /// If set, it is asked before each connection, and again every millisecond while it says no.
+    std::function<bool()> has_room;
   };
 
   Acceptor(Loop& loop, ListeningSocket::Shared socket, size_t per_turn, Callbacks callbacks);
@@ -70,8 +72,9 @@ class Acceptor final : Deferred {
 
  private:
   void on_readable() { loop_.defer_costly(*this); }
-  void run_deferred() override { accept(per_turn_); }
-  void accept(size_t limit);
+  void run_deferred() override { accept(per_turn_, callbacks_.has_room); }
+  void accept(size_t limit, const std::function<bool()>& has_room);
+  void pause(Duration length);
 
   Loop& loop_;
   ListeningSocket::Shared socket_;

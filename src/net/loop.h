@@ -62,6 +62,20 @@ class Retirable {
   virtual ~Retirable() = default;
 };
 
+enum class MemoryPressure : uint8_t {
+  kNone,
+  kShort,      // Reads and windows should be small.
+  kExhausted,  // Nothing may be read for the few milliseconds until some is freed.
+};
+
+class MemoryGauge {
+ public:
+  virtual MemoryPressure pressure() = 0;
+
+ protected:
+  ~MemoryGauge() = default;
+};
+
 /// One thread's event loop. Only `mailbox()` and its result may be used from other threads.
 class Loop {
  public:
@@ -93,6 +107,12 @@ class Loop {
   /// Runs deferred work and destroys what was retired, as the end of every turn does.
   void finish_turn();
 
+  /// Without a gauge there is never any pressure.
+  void set_memory_gauge(MemoryGauge* gauge) { memory_gauge_ = gauge; }
+  MemoryPressure memory_pressure() const {
+    return memory_gauge_ != nullptr ? memory_gauge_->pressure() : MemoryPressure::kNone;
+  }
+
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
   event_base* base() const { return base_; }
 
@@ -111,6 +131,7 @@ class Loop {
   Queue deferred_;
   Queue costly_;
   std::vector<std::unique_ptr<Retirable>> retired_;
+  MemoryGauge* memory_gauge_ = nullptr;
   Instant now_{};
   bool running_ = false;
 };

@@ -24,6 +24,9 @@ class [[nodiscard]] Pending {
 
   void cancel() { work_.reset(); }
 
+  /// Whether it was given work, and has not been cancelled since.
+  explicit operator bool() const { return work_ != nullptr; }
+
  private:
   std::shared_ptr<void> work_;
 };

@@ -18,7 +18,7 @@ Result<std::vector<Endpoint>> resolve(const std::string& name, uint16_t port) {
   errno = 0;
   if (const int error = getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &first)) {
     // Without a descriptor to ask with, the resolver may give either of these too.
-    if (is_shortage(errno)) return fail("{}", error_text(errno));
+    if (lack_of(errno) != Lack::kNothing) return fail("{}", error_text(errno));
     if (error == EAI_NONAME || error == EAI_NODATA) return {};
     return fail("{}", gai_strerror(error));
   }

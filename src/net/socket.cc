@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
@@ -28,14 +29,15 @@ bool has_source_address(const NativeAddress& peer) {
 }
 
 tl::unexpected<ConnectError> connect_error(int error, const NativeAddress& peer) {
-  return tl::unexpected(
-      ConnectError{error, is_shortage(error) || (error == EADDRNOTAVAIL && has_source_address(peer))});
+  const bool lacks_ports = error == EADDRNOTAVAIL && has_source_address(peer);
+  return tl::unexpected(ConnectError{error, lacks_ports ? Lack::kPorts : lack_of(error)});
 }
 
 }  // namespace
 
-bool is_shortage(int error) {
-  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+Lack lack_of(int error) {
+  if (error == EMFILE || error == ENFILE) return Lack::kDescriptors;
+  return error == ENOBUFS || error == ENOMEM ? Lack::kMemory : Lack::kNothing;
 }
 
 tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address) {
@@ -61,6 +63,11 @@ int take_error(int socket) {
 void reset_on_close(int socket) {
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+bool peer_has_hung_up(int socket) {
+  pollfd watched{.fd = socket, .events = POLLRDHUP};
+  return poll(&watched, 1, 0) > 0;
 }
 
 size_t unacknowledged_bytes(int socket) {

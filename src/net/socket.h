@@ -10,12 +10,15 @@
 // The system calls on a connected socket, other than reading and writing.
 namespace twostep::net {
 
-/// Whether an `errno` says that this machine has run out of descriptors or memory.
-bool is_shortage(int error);
+/// What this machine has run out of.
+enum class Lack : uint8_t { kNothing, kDescriptors, kMemory, kPorts };
+
+/// What an `errno` says of that. Ports take more than an `errno` to tell.
+Lack lack_of(int error);
 
 struct ConnectError {
-  int number = 0;            // An `errno`.
-  bool is_shortage = false;  // As above, or of ports.
+  int number = 0;  // An `errno`.
+  Lack lack = Lack::kNothing;
 };
 
 /// A non-blocking socket that has begun to connect. It turns writable when the outcome is known.
@@ -26,6 +29,9 @@ int take_error(int socket);
 
 /// Makes closing the socket send a reset, which no peer mistakes for a clean end.
 void reset_on_close(int socket);
+
+/// Whether the peer has ended its side, even if what it sent before is still unread.
+bool peer_has_hung_up(int socket);
 
 /// How many written bytes the peer has not acknowledged.
 size_t unacknowledged_bytes(int socket);

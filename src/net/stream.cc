@@ -6,12 +6,14 @@
 #include <cerrno>
 
 #include "base/text.h"
-#include "net/socket.h"
 
 namespace twostep::net {
 namespace {
 
 constexpr size_t kHandshakeRead = 16 << 10;
+
+// While memory is short. Sealed and framed, it still fits a 16 KiB block.
+constexpr size_t kFrugalRead = 15 << 10;
 
 // This much output is sent at once, while it is still in cache: waiting would save few system calls.
 constexpr size_t kEagerSend = 64 << 10;
@@ -38,7 +40,7 @@ void Stream::connect(const SocketAddress& address, Bytes preamble, tls::Handshak
   auto socket = begin_connect(address);
   if (!socket) {
     early_failure_ = std::make_unique<Failure>(
-        Failure{.text = error_text(socket.error().number), .is_shortage = socket.error().is_shortage});
+        Failure{.text = error_text(socket.error().number), .lack = socket.error().lack});
     return loop_.defer(*this);
   }
   watch(std::move(*socket));
@@ -96,14 +98,22 @@ void Stream::HandshakeStep::run_deferred() {
 }
 
 void Stream::read_socket() {
-  const size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
+  size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
   if (room == 0) return reader_.enable(false);
+  switch (loop_.memory_pressure()) {
+    case MemoryPressure::kNone: break;
+    case MemoryPressure::kShort: room = std::min(room, kFrugalRead); break;
+    case MemoryPressure::kExhausted: return;  // The socket stays readable, so the next turn asks again.
+  }
 
   Buffer& wire = handshake_ != nullptr || channel_ ? sealed_input_ : input_;
   const ssize_t count = recv(socket(), wire.reserve(room).data(), room, 0);
   const int error = errno;
   wire.commit(std::max<ssize_t>(count, 0));
-  if (count > 0) return process_wire();
+  if (count > 0) {
+    last_activity_ = loop_.now();
+    return process_wire();
+  }
   if (count == 0) return on_end_of_file();
   if (!would_block(error)) fail({.text = error_text(error)});
 }
@@ -211,7 +221,7 @@ void Stream::send_queued() {
     const ssize_t count = send(socket(), output_.bytes().data(), output_.size(), MSG_NOSIGNAL);
     if (count < 0 && !would_block(errno)) return fail_writes(errno);
     output_.consume(std::max<ssize_t>(count, 0));
-    if (count > 0) last_send_ = loop_.now();
+    if (count > 0) last_send_ = last_activity_ = loop_.now();
   }
   writer_.enable(!output_.empty());
   if (output_.empty() && shutdown_due_) {

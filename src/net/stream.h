@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/buffer.h"
 #include "net/loop.h"
+#include "net/socket.h"
 #include "net/watcher.h"
 #include "tls/handshake.h"
 
@@ -23,7 +24,7 @@ class Stream final : Deferred, tls::PathProbe {
   struct Failure {
     bool in_tls = false;  // TLS itself failed, and not the connection under it.
     std::string text;
-    bool is_shortage = false;  // See `ConnectError`.
+    Lack lack = Lack::kNothing;
   };
 
   class Handler {
@@ -104,6 +105,12 @@ class Stream final : Deferred, tls::PathProbe {
   /// How long ago the peer last took some of our output, which a slow reader does without waking us.
   Duration time_since_delivery() const;
 
+  /// When the socket last gave or took any bytes.
+  Instant last_activity() const { return last_activity_; }
+
+  /// The storage of its buffers.
+  size_t held_bytes() const { return input_.capacity() + sealed_input_.capacity() + output_.capacity(); }
+
   /// Whether a write has failed, so that later ones are dropped.
   bool write_failed() const { return write_error_ != 0; }
 
@@ -166,6 +173,7 @@ class Stream final : Deferred, tls::PathProbe {
   Buffer sealed_input_;
   Buffer output_;
   Instant last_send_;
+  Instant last_activity_ = loop_.now();
   Descriptor socket_;
   int write_error_ = 0;
   Watcher reader_;

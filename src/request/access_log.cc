@@ -14,6 +14,7 @@ std::string_view outcome_label(Outcome outcome) {
     case Outcome::kTimeout: return "timeout";
     case Outcome::kBackendFailed: return "backend_failed";
     case Outcome::kBackendTimeout: return "backend_timeout";
+    case Outcome::kOverload: return "overload";
     case Outcome::kNoRoute: return "no_route";
     case Outcome::kDenied: return "denied";
   }

@@ -22,7 +22,8 @@ enum class Outcome : uint8_t {
   kTimeout,
   kBackendFailed,
   kBackendTimeout,
-  kNoRoute,  // These two are for tcp mode.
+  kOverload,  // It was refused for lack of room, or had to give way.
+  kNoRoute,   // These two are for tcp mode.
   kDenied,
 };
 

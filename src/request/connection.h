@@ -22,6 +22,9 @@ class Connection : public net::Retirable {
   /// Fills in `Peer::local`, which costs a system call and is seldom needed.
   virtual void learn_local_address() = 0;
 
+  /// Whether the client has closed its side, even behind unread bytes. It may cost a system call.
+  virtual bool has_hung_up() const = 0;
+
   /// The one that serves new requests. A reload replaces it.
   virtual const std::shared_ptr<Frontend>& frontend() const = 0;
 

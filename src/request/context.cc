@@ -36,6 +36,11 @@ void Context::receive_unreadable(http::Version version) {
   record.client = peer().ip();
 }
 
+size_t Context::text_bytes() const {
+  return request.method.size() + request.target.size() + request.authority.size() + request.upgrade.size() +
+         record.id.size() + record.host.size() + record.target.size();
+}
+
 void Context::conclude() {
   frontend->request_metrics(route != nullptr ? route->upstream : std::nullopt)
       .count(request.version, record.logged_status(), record.answered.value_or(now()) - record.began);

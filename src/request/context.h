@@ -20,8 +20,16 @@ struct Context {
   /// For a request that could not be read.
   void receive_unreadable(http::Version version);
 
+  /// Counts a refusal of the request because of that limit.
+  void note_refusal(std::string_view limit) const {
+    services().warden().refusals().note(limit, record.client);
+  }
+
   /// Counts and logs the request, which is over.
   void conclude();
+
+  /// The size of what the client chose and is not among the request's fields.
+  size_t text_bytes() const;
 
   const net::Peer& peer() const { return connection.peer(); }
   WorkerServices& services() const { return frontend->services(); }

@@ -16,10 +16,13 @@ std::unique_ptr<const config::Route> fallback_of(const config::Listener& listene
 }  // namespace
 
 Dispatcher::Dispatcher(std::shared_ptr<const config::Config> config, size_t listener,
-                       std::shared_ptr<const tls::ServerContext> tls, const PipelineFactory& factory)
+                       std::shared_ptr<const tls::ServerContext> tls,
+                       std::shared_ptr<const overload::RateLimiter> handshake_limiter,
+                       const PipelineFactory& factory)
     : config_(std::move(config)),
       listener_(config_->listeners[listener]),
       tls_(std::move(tls)),
+      handshake_limiter_(std::move(handshake_limiter)),
       fallback_(fallback_of(listener_)),
       pipelines_(make_pipelines(factory)),
       router_(listener_.routes, fallback_.get(), config_->upstreams,

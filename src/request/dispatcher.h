@@ -18,9 +18,11 @@ class Dispatcher {
  public:
   using PipelineFactory = std::function<Pipeline(const config::Listener&, const config::Route&)>;
 
-  /// `tls` is null in redirect mode.
+  /// `tls` is null in redirect mode, and `handshake_limiter` is unless `limits.handshakes_per_address` is
+  /// set.
   Dispatcher(std::shared_ptr<const config::Config> config, size_t listener,
-             std::shared_ptr<const tls::ServerContext> tls, const PipelineFactory& factory = make_pipeline);
+             std::shared_ptr<const tls::ServerContext> tls,
+             std::shared_ptr<const overload::RateLimiter> handshake_limiter, const PipelineFactory& factory);
 
   /// Sets the context's route, and its target as the backend must see it.
   tl::expected<Plan, Reply> dispatch(Context& context) const;
@@ -31,6 +33,7 @@ class Dispatcher {
   const config::Config& config() const { return *config_; }
   const config::Listener& listener() const { return listener_; }
   const std::shared_ptr<const tls::ServerContext>& tls() const { return tls_; }
+  const overload::RateLimiter* handshake_limiter() const { return handshake_limiter_.get(); }
 
  private:
   using Pipelines = std::unordered_map<const config::Route*, Pipeline>;
@@ -41,6 +44,7 @@ class Dispatcher {
   const std::shared_ptr<const config::Config> config_;
   const config::Listener& listener_;
   const std::shared_ptr<const tls::ServerContext> tls_;
+  const std::shared_ptr<const overload::RateLimiter> handshake_limiter_;
   const std::unique_ptr<const config::Route> fallback_;  // For what no route matches; null for a 404.
   const Pipelines pipelines_;
   const Router router_;

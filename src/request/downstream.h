@@ -20,6 +20,9 @@ class Downstream : public http::ResponseSink {
   /// Whether the client has closed its side. It may still be reading, but has usually gone.
   virtual bool hung_up() const { return false; }
 
+  /// The buffers that hold this exchange's bytes alone.
+  virtual size_t held_bytes() const = 0;
+
   /// There may be room for more of the request.
   virtual void resume() = 0;
 

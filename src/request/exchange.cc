@@ -15,16 +15,22 @@ constexpr size_t kMostInterimResponses = 16;
 // A responder that has answered and takes no more of the request is not waited for long.
 constexpr Duration kPatienceAfterAnswer = std::chrono::seconds(2);
 
+// About what an exchange takes with its responder and its streams, without buffers and text.
+constexpr size_t kExchangeBytes = 4 << 10;
+
 // No backend gives up on a request in less time than this.
 constexpr Duration kProvokingDelay = std::chrono::seconds(1);
 
 }  // namespace
 
 Exchange::Exchange(Connection& connection, Downstream& downstream)
-    : downstream_(downstream),
+    : Holder(&connection.frontend()->services().warden().holders()),
+      downstream_(downstream),
       context_(connection),
       path_(context_, downstream),
-      timer_(context_.services().loop(), [this] { on_timeout(); }) {}
+      timer_(context_.services().loop(), [this] { on_timeout(); }),
+      memory_(kExchangeBytes),
+      moved_(context_.record.began) {}
 
 void Exchange::start(http::Parsed<http::Request>&& request, http::Version version) {
   if (!request) {
@@ -32,7 +38,12 @@ void Exchange::start(http::Parsed<http::Request>&& request, http::Version versio
     return on_request_error(request.error());
   }
   context_.receive(std::move(*request));
+  memory_.set(kExchangeBytes + context_.text_bytes());
   if (!context_.request.has_body) upload_ = Upload::kNone;
+  if (context_.services().warden().turns_away(overload::Resource::kMemory,
+                                              context_.requester.accountable())) {
+    return on_overload();
+  }
   auto plan = context_.frontend->dispatcher().dispatch(context_);
   if (!plan) return answer(plan.error());
   plan_ = std::move(*plan);
@@ -71,7 +82,7 @@ void Exchange::respond() {
 }
 
 void Exchange::answer(const Reply& reply) {
-  if (!reply.limit.empty()) context_.services().count_refusal(reply.limit);
+  if (!reply.limit.empty()) context_.note_refusal(reply.limit);
   phase_ = Phase::kResponding;
   reply.write_to(*this, context_);
   pause_.reset();  // Last, as the reply may belong to the pending work.
@@ -134,7 +145,7 @@ Exchange::Body Exchange::body_of(const http::Response& response) {
   if (response.content_length) return Body::kSized;
   const std::string_view type = response.headers.find("content-type").value_or("");
   for (const std::string_view streamed : {"text/event-stream", "application/grpc"}) {
-    if (equals_ignoring_case(type.substr(0, streamed.size()), streamed)) return Body::kStream;
+    if (starts_with_ignoring_case(type, streamed)) return Body::kStream;
   }
   return Body::kOpenEnded;
 }
@@ -201,10 +212,36 @@ void Exchange::on_client_drained() {
   update();
 }
 
-void Exchange::on_client_gone() {
+void Exchange::on_client_gone(Outcome outcome) {
   if (done()) return;
-  if (path_.sending()) context_.record.outcome = Outcome::kClientLeft;
+  if (path_.sending()) context_.record.outcome = outcome;
   conclude();
+}
+
+bool Exchange::drop_if_client_left() {
+  if (!context_.connection.has_hung_up()) return false;
+  context_.record.outcome = Outcome::kClientLeft;
+  finish(Downstream::Ending::kCut);
+  return true;
+}
+
+overload::Holding Exchange::holding() const {
+  if (done()) return {};
+  overload::Holding holding{.address = context_.requester.accountable(),
+                            .began = context_.record.began,
+                            .moved = moved_,
+                            .bytes = held_bytes() + downstream_.held_bytes()};
+  if (pause_) holding.bytes += pause_->body.capacity();
+  if (responding()) responder_->add_to(holding);
+  return holding;
+}
+
+void Exchange::give_way() {
+  if (done()) return;
+  if (responding()) responder_->give_way();
+  if (answer_ == Answer::kNone) return on_overload();
+  context_.record.outcome = Outcome::kOverload;
+  finish(Downstream::Ending::kStalled);
 }
 
 void Exchange::stop_work() {
@@ -216,7 +253,7 @@ void Exchange::fail(const Reply& reply, Outcome outcome) {
   stop_work();
   context_.record.outcome = outcome;
   if (answer_ == Answer::kNone) return answer(reply);
-  if (!reply.limit.empty()) context_.services().count_refusal(reply.limit);
+  if (!reply.limit.empty()) context_.note_refusal(reply.limit);
   if (phase_ != Phase::kFinishing || answer_ == Answer::kSwitched) return finish(Downstream::Ending::kCut);
   answer_ = Answer::kStopsUpload;
   update();
@@ -231,6 +268,7 @@ void Exchange::update() {
     }
     if (!responding() && !path_.sending() && !discards_upload()) return finish(Downstream::Ending::kAnswered);
   }
+  moved_ = context_.now();
   earlier_client_delay_ = client_delay();
   awaiting_client_since_.reset();
   if (responder_state() == Responder::State::kStarting) return timer_.stop();

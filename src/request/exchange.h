@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/buffer.h"
+#include "base/memory_tally.h"
 #include "net/timer.h"
 #include "request/context.h"
 #include "request/downstream.h"
@@ -13,7 +14,7 @@ namespace twostep::request {
 
 /// One request and its response. It takes the request through its steps to a responder, ties each direction's
 /// pace to its reader's, and ends the exchange when whoever must move does not.
-class Exchange final : public net::Retirable, http::ResponseHandler, Continuation {
+class Exchange final : public net::Retirable, http::ResponseHandler, Continuation, overload::Holder {
  public:
   Exchange(Connection& connection, Downstream& downstream);
 
@@ -38,8 +39,12 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   /// There may be room for more of the response, though none of it has moved.
   void resume_response();
 
-  /// Ends the exchange without another call to the downstream.
-  void on_client_gone();
+  /// Ends the exchange without another call to the downstream. `outcome` is logged unless the response was
+  /// whole.
+  void on_client_gone(Outcome outcome = Outcome::kClientLeft);
+
+  /// The memory of the request itself, which lasts until the exchange is destroyed.
+  size_t held_bytes() const { return memory_.bytes() + context_.request.headers.held_bytes(); }
 
   bool done() const { return phase_ == Phase::kDone; }
 
@@ -104,7 +109,12 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   bool admit_wide_window() override { return path_.entrance().admit_wide_window(); }
   void on_progress() override;
   void on_failure(uint16_t status) override { fail(Reply::error(status), Outcome::kBackendFailed); }
+  void on_overload() override { fail(Reply::overload(), Outcome::kOverload); }
+  bool drop_if_client_left() override;
   bool client_provoked_close() const override;
+
+  overload::Holding holding() const override;
+  void give_way() override;
 
   Responder::State responder_state() const {
     return responder_ ? responder_->state() : Responder::State::kStopped;
@@ -133,6 +143,8 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   ResponsePath path_;
   std::unique_ptr<Responder> responder_;
   net::Timer timer_;
+  MemoryEstimate memory_;
+  Instant moved_;
   std::optional<Instant> awaiting_client_since_;
   Duration earlier_client_delay_{};
   size_t interim_responses_ = 0;

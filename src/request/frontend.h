@@ -19,7 +19,7 @@ namespace twostep::request {
 /// One listener of one configuration, as one worker serves it.
 class Frontend {
  public:
-  using Balancers = std::vector<upstream::Balancer>;  // One for each upstream.
+  using Balancers = std::vector<std::shared_ptr<upstream::Balancer>>;  // One for each upstream.
 
   /// `access_log` may be null, and `tls_metrics` is in redirect mode.
   Frontend(WorkerServices& services, std::shared_ptr<const Dispatcher> dispatcher,
@@ -30,7 +30,7 @@ class Frontend {
   const Dispatcher& dispatcher() const { return *dispatcher_; }
   const config::Config& config() const { return dispatcher_->config(); }
   const config::Listener& listener() const { return dispatcher_->listener(); }
-  upstream::Balancer& balancer(size_t upstream) const { return (*balancers_)[upstream]; }
+  upstream::Balancer& balancer(size_t upstream) const { return *(*balancers_)[upstream]; }
   log::Sink* access_log() const { return access_log_.get(); }
   tls::ListenerMetrics& tls_metrics() const { return *tls_metrics_; }
 

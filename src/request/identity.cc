@@ -27,7 +27,7 @@ std::string_view unwrapped(std::string_view text, char open, char close) {
 std::string_view forwarded_for(std::string_view element) {
   while (!element.empty()) {
     const std::string_view pair = take_last(element, ';');
-    if (equals_ignoring_case(pair.substr(0, 4), "for=")) return unwrapped(pair.substr(4), '"', '"');
+    if (starts_with_ignoring_case(pair, "for=")) return unwrapped(pair.substr(4), '"', '"');
   }
   return {};
 }
@@ -53,6 +53,7 @@ Requester identify(const net::Peer& peer, const http::Headers& headers, const co
     // A hop that cannot be read leaves the client unknown, and not as privileged as the proxy.
     requester.ip = parse_hop(equals_ignoring_case(name, "forwarded") ? forwarded_for(hop) : hop);
   }
+  requester.is_trusted_proxy = is_proxy();
   return requester;
 }
 

@@ -7,14 +7,17 @@
 #include "request/steps/body_limit.h"
 #include "request/steps/forwarding.h"
 #include "request/steps/header_rules.h"
+#include "request/steps/rate_limit.h"
 
 namespace twostep::request {
 
-Pipeline make_pipeline(const config::Listener& listener, const config::Route& route) {
+Pipeline make_pipeline(const config::Listener& listener, const config::Route& route,
+                       const std::shared_ptr<overload::RateTable>& rates) {
   Pipeline pipeline;
   if (route.has_address_rules()) pipeline.add<AddressRules>(route);
   if (route.max_body) pipeline.add<BodyLimit>(*route.max_body);
   if (route.upstream) pipeline.add<Forwarding>();
+  if (route.rate_limit) pipeline.add<RateLimit>(listener, route, rates);
   if (!route.request_headers.empty()) pipeline.add<RequestHeaderRules>(route);
   if (!route.response_headers.empty()) pipeline.add<ResponseHeaderRules>(route.response_headers);
 

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "overload/rate_table.h"
 #include "request/responder.h"
 #include "request/step.h"
 
@@ -24,8 +25,10 @@ struct Pipeline {
   std::function<std::unique_ptr<Responder>(Context&, http::ResponseHandler&)> make_responder;
 };
 
-/// The pipeline that a route's keys ask for. It refers to the arguments.
-Pipeline make_pipeline(const config::Listener& listener, const config::Route& route);
+/// The pipeline that a route's keys ask for. It refers to the listener and the route. `rates` may be null if
+/// the route has no rate limit.
+Pipeline make_pipeline(const config::Listener& listener, const config::Route& route,
+                       const std::shared_ptr<overload::RateTable>& rates);
 
 /// One request's way through the steps of its route, and then through the rules of its rivals.
 class Plan {

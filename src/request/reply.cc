@@ -17,6 +17,12 @@ Reply Reply::refuse(const http::Refusal& refusal) {
   return reply;
 }
 
+Reply Reply::overload() {
+  Reply reply = error(503, "there is no room for this request now");
+  reply.retry_after = std::chrono::seconds(1);
+  return reply;
+}
+
 Reply Reply::redirect(std::string location) { return {.status = 308, .location = std::move(location)}; }
 
 void Reply::write_to(http::ResponseSink& sink, const Context& context) const {
@@ -27,6 +33,7 @@ void Reply::write_to(http::ResponseSink& sink, const Context& context) const {
   response.has_body = has_body;
   if (!body.empty()) response.headers.add("Content-Type", "text/plain; charset=utf-8");
   if (!location.empty()) response.headers.add("Location", location);
+  if (retry_after.count() != 0) response.headers.add("Retry-After", std::to_string(retry_after.count()));
   response.headers.add("X-Request-Id", context.record.id);
   sink.write_head(response);
   if (has_body) sink.write_body(as_bytes(body));

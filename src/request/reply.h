@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "http/response_sink.h"
@@ -11,13 +12,15 @@ struct Context;
 /// A response that twostep makes itself.
 struct Reply {
   uint16_t status = 200;
-  std::string body;        // Plain text.
-  std::string location;    // For a redirect.
-  std::string_view limit;  // The one that the request exceeded, if any.
+  std::string body;                    // Plain text.
+  std::string location;                // For a redirect.
+  std::string_view limit;              // The one that the request exceeded, if any.
+  std::chrono::seconds retry_after{};  // Zero for no such field.
 
   /// A status, with a line that says why. Nothing from the request is echoed.
   static Reply error(uint16_t status, std::string_view why = {});
   static Reply refuse(const http::Refusal& refusal);
+  static Reply overload();
   static Reply redirect(std::string location);
 
   void write_to(http::ResponseSink& sink, const Context& context) const;

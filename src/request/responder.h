@@ -4,6 +4,7 @@
 
 #include "base/time.h"
 #include "http/response_sink.h"
+#include "overload/holder.h"
 
 namespace twostep::request {
 
@@ -40,8 +41,11 @@ class Responder {
   /// See `net::Stream::time_since_delivery`.
   virtual std::optional<Duration> time_since_delivery() const { return std::nullopt; }
 
-  /// After either of these, the handler hears no more.
+  virtual void add_to(overload::Holding&) const {}
+
+  /// After any of these, the handler hears no more.
   virtual void stop() = 0;
+  virtual void give_way() { stop(); }
   virtual void time_out(const Timeout&) { stop(); }
 };
 

@@ -5,9 +5,6 @@
 namespace twostep::request {
 namespace {
 
-constexpr metrics::Family kLimitRefusals{"twostep_limit_refusals_total",
-                                         "Connections, streams and requests refused for exceeding a limit."};
-
 constexpr size_t kMostQueuedReads = 256;
 
 std::mt19937_64 seeded_generator() {
@@ -18,13 +15,11 @@ std::mt19937_64 seeded_generator() {
 
 }  // namespace
 
-WorkerServices::WorkerServices(net::Loop& loop, metrics::Registry& registry)
-    : reporter_{loop, registry}, disk_(1, kMostQueuedReads), random_(seeded_generator()) {
-  for (const char* limit : {"connections", "handshakes", "header_bytes", "header_count", "http2_frames",
-                            "http2_resets", "max_body", "streams"}) {
-    registry.value(kLimitRefusals, {{"limit", limit}});
-  }
-}
+WorkerServices::WorkerServices(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter)
+    : warden_(loop, registry, arbiter),
+      reporter_{warden_, registry},
+      disk_(1, kMostQueuedReads),
+      random_(seeded_generator()) {}
 
 std::string WorkerServices::next_request_id() {
   std::array<char, 32> digits{};
@@ -34,10 +29,6 @@ std::string WorkerServices::next_request_id() {
     for (size_t i = 0; i < 16; ++i, bits >>= 4) half[i] = "0123456789abcdef"[bits & 15];
   }
   return {digits.data(), digits.size()};
-}
-
-void WorkerServices::count_refusal(std::string_view limit) const {
-  registry().value(kLimitRefusals, {{"limit", limit}}).add();
 }
 
 }  // namespace twostep::request

@@ -11,20 +11,19 @@ namespace twostep::request {
 /// What the requests of one worker share, whatever the configuration.
 class WorkerServices {
  public:
-  WorkerServices(net::Loop& loop, metrics::Registry& registry);
+  WorkerServices(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter);
 
-  net::Loop& loop() const { return reporter_.loop; }
+  net::Loop& loop() const { return warden_.loop(); }
   metrics::Registry& registry() const { return reporter_.registry; }
+  overload::Warden& warden() { return warden_; }
   upstream::Reporter& reporter() { return reporter_; }
   Background& disk() { return disk_; }
 
   /// 128 random bits in hexadecimal. Unique, but not secret.
   std::string next_request_id();
 
-  /// Counts a refusal for exceeding that limit.
-  void count_refusal(std::string_view limit) const;
-
  private:
+  overload::Warden warden_;
   upstream::Reporter reporter_;
   Background disk_;
   std::mt19937_64 random_;

@@ -4,19 +4,30 @@
 
 namespace twostep::runtime {
 
-Proxy::Proxy(net::Loop& loop, metrics::Registry& registry, ingress::Census& census)
-    : services_(loop, registry),
+Proxy::Proxy(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter)
+    : services_(loop, registry, arbiter),
       balancers_(std::make_shared<request::Frontend::Balancers>()),
-      clients_(services_, census) {}
+      clients_(services_) {}
 
-Proxy::~Proxy() = default;
+Proxy::~Proxy() {
+  // The pools retire their connections, which must go before the warden that knows them.
+  clients_.abort_all();
+  frontends_.clear();
+  balancers_.reset();
+  services_.loop().finish_turn();
+}
 
-std::shared_ptr<request::Frontend::Balancers> Proxy::make_balancers(const Snapshot& snapshot) const {
-  StringMap<const upstream::Balancer*> earlier;
-  for (const upstream::Balancer& balancer : *balancers_) earlier[balancer.settings().name] = &balancer;
+std::shared_ptr<request::Frontend::Balancers> Proxy::renew_balancers(const Snapshot& snapshot) {
+  StringMap<std::shared_ptr<upstream::Balancer>> earlier;
+  for (const auto& balancer : *balancers_) earlier[balancer->settings().name] = balancer;
   auto balancers = std::make_shared<request::Frontend::Balancers>();
   for (const auto& servers : snapshot.upstreams) {
-    balancers->emplace_back(services_.loop(), servers, earlier[servers->settings()->name]);
+    auto& balancer = balancers->emplace_back(earlier[servers->settings()->name]);
+    if (balancer) {
+      balancer->follow(servers);
+    } else {
+      balancer = std::make_shared<upstream::Balancer>(services_.warden(), services_.registry(), servers);
+    }
   }
   return balancers;
 }
@@ -41,7 +52,7 @@ std::shared_ptr<request::Frontend> Proxy::successor_of(const request::Frontend& 
 }
 
 void Proxy::configure(const Snapshot& snapshot) {
-  balancers_ = make_balancers(snapshot);
+  balancers_ = renew_balancers(snapshot);
   frontends_.clear();
   for (const auto& dispatcher : snapshot.dispatchers) {
     frontends_.push_back(std::make_shared<request::Frontend>(

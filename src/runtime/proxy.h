@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "ingress/clients.h"
@@ -15,7 +14,7 @@ namespace twostep::runtime {
 /// connections that are still open.
 class Proxy {
  public:
-  Proxy(net::Loop& loop, metrics::Registry& registry, ingress::Census& census);
+  Proxy(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter);
   ~Proxy();
 
   /// Serves new connections and requests by `snapshot`. The connections of a listener that it lacks are
@@ -23,14 +22,14 @@ class Proxy {
   void configure(const Snapshot& snapshot);
 
   /// Takes a socket that was accepted on that listener of the current snapshot.
-  void accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
-    clients_.accept(frontends_[listener], std::move(socket), peer);
+  void accept(size_t listener, ingress::Arrival arrival) {
+    clients_.accept(frontends_[listener], std::move(arrival));
   }
 
   ingress::Clients& clients() { return clients_; }
 
  private:
-  std::shared_ptr<request::Frontend::Balancers> make_balancers(const Snapshot& snapshot) const;
+  std::shared_ptr<request::Frontend::Balancers> renew_balancers(const Snapshot& snapshot);
   tls::ListenerMetrics* tls_metrics_for(const config::Listener& listener);
   std::shared_ptr<request::Frontend> successor_of(const request::Frontend& frontend) const;
 

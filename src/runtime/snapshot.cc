@@ -1,5 +1,7 @@
 #include "runtime/snapshot.h"
 
+#include <algorithm>
+
 #include "request/dispatcher.h"
 
 namespace twostep::runtime {
@@ -19,12 +21,30 @@ Result<Servers> renew_servers(const config::Upstream& configured, http::Limits l
       });
 }
 
+/// Null if no limit needs it.
+std::shared_ptr<overload::RateTable> claim_rate_table(const config::Config& config, SharedState& state) {
+  const auto limits_rates = [](const config::Listener& listener) {
+    return std::ranges::any_of(listener.routes,
+                               [](const config::Route& route) { return route.rate_limit.has_value(); });
+  };
+  if (!config.limits.handshakes_per_address && std::ranges::none_of(config.listeners, limits_rates))
+    return nullptr;
+  return *state.keep<overload::RateTable>("", [] { return std::make_shared<overload::RateTable>(); });
+}
+
 Result<> add_listeners(Snapshot& next) {
+  const auto rates = claim_rate_table(*next.config, next.state);
+  const auto& handshakes = next.config->limits.handshakes_per_address;
+  const auto handshake_limiter =
+      handshakes ? std::make_shared<overload::RateLimiter>(rates, "handshakes", *handshakes) : nullptr;
+  const auto make_pipeline = [&](const config::Listener& listener, const config::Route& route) {
+    return request::make_pipeline(listener, route, rates);
+  };
   return TlsContexts::make(*next.config, next.state).map([&](TlsContexts&& contexts) {
     next.tls = std::move(contexts);
     for (const auto& context : next.tls.by_listener) {
-      next.dispatchers.push_back(
-          std::make_shared<request::Dispatcher>(next.config, next.dispatchers.size(), context));
+      next.dispatchers.push_back(std::make_shared<request::Dispatcher>(
+          next.config, next.dispatchers.size(), context, handshake_limiter, make_pipeline));
     }
   });
 }

@@ -11,6 +11,9 @@
 
 namespace twostep::tls {
 
+/// About how much memory a handshake in progress takes, most of it BoringSSL's.
+inline constexpr size_t kHandshakeBytes = 32 << 10;
+
 enum class HandshakeStatus : uint8_t {
   kNeedInput,
   kWaiting,  // For a certificate to load. Call `advance` again when woken.

@@ -43,24 +43,50 @@ bool shows_ill_health(const BackendError& error) {
 
 }  // namespace
 
-bool Attempts::next(const ConnectionPool* preferred) {
-  release();
-  auto chosen = balancer_.pick(tried_, preferred);
+Admission& Attempts::admission() {
+  if (!admission_) admission_ = std::make_unique<Admission>(reporter_.warden, applicant_);
+  return *admission_;
+}
+
+std::optional<Holdup> Attempts::next(const ConnectionPool* preferred) {
+  leave_server();
+  std::shared_ptr<ConnectionPool> chosen;
+  if (!settings().max_connections) {
+    admission_.reset();  // A reload may have lifted the limit.
+    chosen = balancer_.pick(tried_, preferred);
+  } else if (const auto candidates = balancer_.candidates(tried_, preferred); !candidates.empty()) {
+    auto seated = admission().take_seat(balancer_.queue(), candidates);
+    if (!seated) return seated.error();
+    chosen = std::move(*seated);
+  }
   if (!chosen) {
     if (tried_.empty()) {
-      reporter_.log.write(reporter_.loop.now(), log::Level::kWarning, "no healthy backend",
+      reporter_.log.write(reporter_.warden.loop().now(), log::Level::kWarning, "no healthy backend",
                           {{"upstream", settings().name}});
     }
-    return false;
+    return Holdup::kNoServer;
   }
   pool_ = std::move(chosen);
-  ++pool_->load();
+  pool_->load->add(1);
   loading_ = true;
-  return true;
+  return std::nullopt;
+}
+
+void Attempts::leave_server() {
+  if (std::exchange(loading_, false)) pool_->load->add(-1);
 }
 
 void Attempts::release() {
-  if (std::exchange(loading_, false)) --pool_->load();
+  admission_.reset();
+  leave_server();
+}
+
+void Attempts::add_to(overload::Holding& holding) const {
+  if (!loading_) return;
+  holding.server = &pool_->server().address;
+  holding.upstream = balancer_.queue().get();
+  holding.awaits_socket = admission_ && admission_->awaits_socket();
+  if (admission_ && admission_->has_permit()) holding.backend_sockets += 1;
 }
 
 void Attempts::note_success() {
@@ -69,6 +95,8 @@ void Attempts::note_success() {
 }
 
 void Attempts::note_failure(const BackendError& error, std::string_view request_id, bool will_retry) {
+  if (error.lacked_socket()) return admission().note_lack(error.lack);
+  leave_server();
   const Server& server = pool_->server();
   if (error.blame == Blame::kBackend) {
     reporter_.registry
@@ -79,7 +107,7 @@ void Attempts::note_failure(const BackendError& error, std::string_view request_
   }
   if (is_routine(error.fault) && will_retry) return;
 
-  const Instant now = reporter_.loop.now();
+  const Instant now = reporter_.warden.loop().now();
   tried_.push_back(server.health.get());
   reporter_.log.write(now, log::Level::kWarning,
                       error.blame == Blame::kBackend ? "backend failed" : "request failed",

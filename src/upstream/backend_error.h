@@ -36,13 +36,17 @@ struct BackendError {
   Fault fault = Fault::kClosed;
   std::string text;
   Blame blame = Blame::kBackend;
+  net::Lack lack = net::Lack::kNothing;
 
   static BackendError from(const net::Stream::Failure& failure, bool was_connected) {
     return {was_connected ? Fault::kClosed : Fault::kConnect, failure.text,
-            failure.is_shortage ? Blame::kProxy : Blame::kBackend};
+            failure.lack != net::Lack::kNothing ? Blame::kProxy : Blame::kBackend, failure.lack};
   }
 
   static BackendError connect_timeout() { return {Fault::kConnectTimeout, "timed out while connecting"}; }
+
+  /// Whether the same server may be tried again once somebody has given way.
+  bool lacked_socket() const { return lack == net::Lack::kDescriptors || lack == net::Lack::kPorts; }
 
   /// The same, met on a pooled connection before any answer came.
   BackendError on_reuse() const { return {fault == Fault::kClosed ? Fault::kStale : fault, text, blame}; }

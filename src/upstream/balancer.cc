@@ -1,13 +1,17 @@
 #include "upstream/balancer.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace twostep::upstream {
 
-Balancer::Balancer(net::Loop& loop, std::shared_ptr<const ServerSet> servers, const Balancer* predecessor)
-    : loop_(&loop), servers_(std::move(servers)) {
-  if (predecessor != nullptr) members_ = predecessor->members_;
+Balancer::Balancer(overload::Warden& warden, metrics::Registry& registry,
+                   std::shared_ptr<const ServerSet> servers)
+    : warden_(warden), registry_(registry) {
+  follow(std::move(servers));
+}
+
+void Balancer::follow(std::shared_ptr<const ServerSet> servers) {
+  servers_ = std::move(servers);
   follow_servers();
 }
 
@@ -21,23 +25,50 @@ void Balancer::follow_servers() {
       members_.push_back(*known);
       continue;
     }
-    members_.push_back({std::make_shared<ConnectionPool>(*loop_, servers_->settings(), std::move(server))});
-    if (known != earlier.end()) members_.back().pool->share_load_with(*known->pool);
+    const auto pool = std::make_shared<ConnectionPool>(warden_.loop(), &warden_.holders(),
+                                                       servers_->settings(), std::move(server));
+    const std::string& label = pool->server().configured->label;
+    pool->load = known != earlier.end()
+                     ? known->pool->load
+                     : std::make_shared<Load>(registry_.value(
+                           kRequestsInFlight, {{"upstream", settings().name}, {"server", label}}));
+    members_.push_back({pool});
   }
+}
+
+std::optional<Balancer::Tier> Balancer::tier_of(const Server& server,
+                                                std::span<const Health* const> tried) const {
+  const auto standing = server.health->standing(warden_.loop().now());
+  const bool usable = standing != Health::Standing::kDown && server.configured->weight != 0 &&
+                      std::ranges::count(tried, server.health.get()) == 0;
+  return usable ? std::optional(Tier(standing, server.configured->backup)) : std::nullopt;
+}
+
+std::vector<std::shared_ptr<ConnectionPool>> Balancer::candidates(std::span<const Health* const> tried,
+                                                                  const ConnectionPool* preferred) {
+  const auto best = pick(tried, preferred);
+  if (!best) return {};
+  std::vector pools = {best};
+  if (best.get() == preferred) return pools;
+  const auto tier = tier_of(best->server(), tried);
+  for (const Member& member : members_) {
+    if (member.pool != best && tier && tier_of(member.pool->server(), tried) == tier)
+      pools.push_back(member.pool);
+  }
+  return pools;
 }
 
 std::shared_ptr<ConnectionPool> Balancer::pick(std::span<const Health* const> tried,
                                                const ConnectionPool* preferred) {
   if (version_ != servers_->version()) follow_servers();
-  std::tuple<Health::Standing, bool, double> best_rank;
+  std::pair<Tier, double> best_rank;
   tied_.clear();
   for (Member& member : members_) {
     const Server& server = member.pool->server();
-    const auto standing = server.health->standing(loop_->now());
-    if (standing == Health::Standing::kDown || std::ranges::count(tried, server.health.get()) != 0) continue;
-    if (member.pool.get() == preferred && standing == Health::Standing::kUp) return member.pool;
-    const std::tuple rank(standing, server.configured->backup,
-                          static_cast<double>(member.pool->load()) / server.configured->weight);
+    const auto tier = tier_of(server, tried);
+    if (!tier) continue;
+    if (member.pool.get() == preferred && tier->first == Health::Standing::kUp) return member.pool;
+    const std::pair rank(*tier, static_cast<double>(member.pool->load->count()) / server.configured->weight);
     if (!tied_.empty() && rank > best_rank) continue;
     if (rank < best_rank) tied_.clear();
     best_rank = rank;

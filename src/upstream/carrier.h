@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/time.h"
 #include "http/response_sink.h"
+#include "overload/holder.h"
 #include "upstream/backend_error.h"
 
 namespace twostep::upstream {
@@ -43,8 +44,14 @@ class Carrier {
   /// See `net::Stream::time_since_delivery`. Nothing if it would speak of other requests.
   virtual std::optional<Duration> time_since_delivery() const = 0;
 
+  /// Adds the request's part of the connection.
+  virtual void add_to(overload::Holding& holding) const = 0;
+
   /// Gives the carrier up. If the request is not whole, the backend sees it fail.
   virtual void release() = 0;
+
+  /// Says that `release` must free at once whatever it would close, the local port included.
+  virtual void prepare_to_give_way() {}
 
  protected:
   ~Carrier() = default;

@@ -10,12 +10,15 @@ constexpr Duration kProxyHeaderIdleTimeout = std::chrono::seconds(2);
 
 }  // namespace
 
-Connection::Connection(ConnectionPool& pool, const Caller& caller)
-    : pool_(&pool),
+Connection::Connection(ConnectionPool& pool, const Caller& caller, Permit permit, size_t bytes)
+    : Holder(pool.holders_),
+      pool_(&pool),
       settings_(pool.settings_),
+      permit_(std::move(permit)),
       stream_(pool.loop_, this),
       timer_(pool.loop_, [this] { on_timeout(); }),
       handshake_(pool.dial(stream_, caller.peer)),
+      bytes_(bytes),
       owner_(caller.owner()),
       sharing_(caller.sharing) {
   extend_connect_timeout(caller.connect_timeout);
@@ -31,6 +34,7 @@ void Connection::extend_connect_timeout(Duration timeout) {
 void Connection::on_ready() {
   ready_ = true;
   handshake_.reset();
+  mark_idle(idle_);
   timer_.stop();
   on_connected();
 }
@@ -60,8 +64,17 @@ Duration Connection::idle_timeout() const {
   return settings_->idle_timeout;
 }
 
+void Connection::mark_idle(bool idle) {
+  memory_.set(idle ? 0 : bytes_ + (handshake_ ? tls::kHandshakeBytes : 0));
+  if (std::exchange(idle_, idle) == idle) return;
+  std::atomic<size_t>& count = pool_->listing_->idle;
+  count.store(count.load(std::memory_order_relaxed) + (idle ? 1 : -1), std::memory_order_relaxed);
+}
+
 void Connection::set_idle(bool idle) {
-  if (!ready_ || pool_ == nullptr) return;
+  if (pool_ == nullptr) return;
+  mark_idle(idle);
+  if (!ready_) return;
   if (idle) {
     note_maybe_quiet();
     timer_.start(idle_timeout());
@@ -90,11 +103,45 @@ void Connection::leave() {
   close();
 }
 
+void Connection::leave_early() {
+  if (must_spare_port()) stream_.abort();
+  leave();
+}
+
+bool Connection::must_spare_port() {
+  TokenBucket& closes = pool_->orderly_closes_;
+  closes.refill(stream_.loop().now());
+  if (closes.overdrawn()) return true;
+  closes.spend();
+  return false;
+}
+
+void Connection::add_share_to(overload::Holding& holding, size_t sharers) const {
+  holding.bytes += (memory_.bytes() + stream_.held_bytes()) / sharers;
+  holding.backend_sockets += 1 / static_cast<double>(sharers);
+}
+
+overload::Holding Connection::holding() const {
+  if (!idle_) return {};
+  return {.use = overload::Use::kSpare,
+          .bytes = stream_.held_bytes(),
+          .backend_sockets = 1,
+          .server = &pool_->server().address};
+}
+
+void Connection::give_way() {
+  if (!idle_) return;
+  stream_.abort();
+  close();
+}
+
 void Connection::close() {
   if (pool_ == nullptr) return;
   set_available(false);
+  mark_idle(false);
   timer_.stop();
   stream_.close();
+  permit_ = {};
   stream_.loop().retire(std::exchange(pool_, nullptr)->connections_.remove(*this));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/memory_tally.h"
 #include "base/owned_set.h"
 #include "net/stream.h"
 #include "net/timer.h"
@@ -9,15 +10,19 @@
 namespace twostep::upstream {
 
 /// What connections to a backend share in both HTTP versions: connecting, and their place in the pool.
-class Connection : public net::Retirable, public SetMember, protected net::Stream::Handler {
+class Connection : public net::Retirable, public SetMember, protected net::Stream::Handler, overload::Holder {
  public:
-  /// Whether it can take another request.
-  virtual bool has_room() const = 0;
+  /// Whether it can take that request too.
+  virtual bool has_room_for(const Caller& caller) const = 0;
   virtual Carrier& lend(Carrier::Handler& handler, const Caller& caller) = 0;
 
   /// Closes a connection that carries nothing, with any farewell that its protocol has.
   virtual void leave();
 
+  /// The same for one whose place is wanted, which can happen at any rate.
+  void leave_early();
+
+  bool idle() const { return idle_; }
   Sharing sharing() const { return sharing_; }
   bool ready() const { return ready_; }
 
@@ -25,7 +30,11 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   Duration quiet_time() const;
 
  protected:
-  Connection(ConnectionPool& pool, const Caller& caller);
+  /// `bytes` is an estimate of its memory, without buffers.
+  Connection(ConnectionPool& pool, const Caller& caller, Permit permit, size_t bytes);
+
+  /// Adds a request's part of the connection, which `sharers` use.
+  void add_share_to(overload::Holding& holding, size_t sharers) const;
 
   /// The connection is ready for requests.
   virtual void on_connected() = 0;
@@ -48,6 +57,9 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   /// Tells later connections how many streams the server takes, unless it is zero.
   void remember_stream_limit(size_t limit);
 
+  /// Whether a close that a client has provoked must be a reset, lest such closes use up the local ports.
+  bool must_spare_port();
+
   /// Closes and retires the connection. It must not touch its pool afterwards.
   void close();
   void lose(const BackendError& error);
@@ -60,20 +72,27 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
  private:
   void on_ready() final;
   void on_failure(const net::Stream::Failure& failure) final;
+  overload::Holding holding() const final;
+  void give_way() final;
   void on_timeout();
+  void mark_idle(bool idle);
   Duration idle_timeout() const;
 
   ConnectionPool* pool_;
   std::shared_ptr<const Settings> settings_;
+  Permit permit_;
   net::Stream stream_;
   net::Timer timer_;
   std::unique_ptr<tls::Handshake> handshake_;
   Instant connect_deadline_;
   std::optional<Instant> quiet_since_;
+  MemoryEstimate memory_;  // Nothing while it is idle: no client answers for it then.
+  size_t bytes_;
   uint64_t owner_;
   Sharing sharing_;
   bool ready_ = false;
   bool available_ = false;
+  bool idle_ = false;
 };
 
 }  // namespace twostep::upstream

@@ -1,6 +1,7 @@
 #include "upstream/connection_pool.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "net/proxy_protocol.h"
 #include "tls/client/context.h"
@@ -34,9 +35,18 @@ void write_proxy_header(config::ProxyProtocol version, const net::Peer* peer, Bu
 
 }  // namespace
 
-ConnectionPool::ConnectionPool(net::Loop& loop, std::shared_ptr<const Settings> settings, Server server)
-    : loop_(loop), settings_(std::move(settings)), server_(std::move(server)) {
+ConnectionPool::ConnectionPool(net::Loop& loop, overload::Holders* holders,
+                               std::shared_ptr<const Settings> settings, Server server)
+    : loop_(loop), holders_(holders), settings_(std::move(settings)), server_(std::move(server)) {
   if (settings_->tls) sessions_ = std::make_shared<tls::SessionCache>();
+  auto [recalls, close_one] =
+      net::Completion<net::Completion<>>::make(loop, [this](const net::Completion<>& done) {
+        close_one_idle();
+        done();
+      });
+  recalls_ = std::move(recalls);
+  listing_ = std::make_shared<Occupancy::Pool>(std::move(close_one));
+  if (holders != nullptr) server_.occupancy->add(listing_);
 }
 
 ConnectionPool::~ConnectionPool() {
@@ -49,7 +59,7 @@ Connection* ConnectionPool::find_pooled(const Caller& caller) {
   if (owned == available_.end()) return nullptr;
   const auto found =
       std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const Connection* pooled) {
-        return pooled->sharing() == caller.sharing && pooled->has_room() &&
+        return pooled->sharing() == caller.sharing && pooled->has_room_for(caller) &&
                (caller.reuse != Reuse::kNone || !pooled->ready());
       });
   if (found == owned->second.rend()) return nullptr;
@@ -66,12 +76,28 @@ void ConnectionPool::close_connections_of(const net::Peer& client) {
   }
 }
 
-Carrier& ConnectionPool::open(Carrier::Handler& handler, const Caller& caller) {
-  if (Connection* pooled = find_pooled(caller)) return pooled->lend(handler, caller);
+void ConnectionPool::close_one_idle() {
+  const std::vector<Connection*> connections = connections_.list();
+  // One that a client has logged in is the last resort.
+  const auto rank = [](const Connection* one) {
+    return std::tuple(one->idle(), one->sharing() != Sharing::kLogin, one->quiet_time());
+  };
+  const auto chosen = std::ranges::max_element(connections, {}, rank);
+  if (chosen != connections.end() && (*chosen)->idle()) (*chosen)->leave_early();
+}
+
+Carrier* ConnectionPool::lend(Carrier::Handler& handler, const Caller& caller) {
+  Connection* pooled = find_pooled(caller);
+  return pooled != nullptr ? &pooled->lend(handler, caller) : nullptr;
+}
+
+Carrier& ConnectionPool::open(Carrier::Handler& handler, const Caller& caller, Permit permit) {
   if (settings_->protocol == config::Protocol::kHttp2) {
-    return connections_.add(std::make_unique<Http2Connection>(*this, caller)).lend(handler, caller);
+    return connections_.add(std::make_unique<Http2Connection>(*this, caller, std::move(permit)))
+        .lend(handler, caller);
   }
-  return connections_.add(std::make_unique<Http1Connection>(*this, caller)).lend(handler, caller);
+  return connections_.add(std::make_unique<Http1Connection>(*this, caller, std::move(permit)))
+      .lend(handler, caller);
 }
 
 std::unique_ptr<tls::Handshake> ConnectionPool::dial(net::Stream& stream, const net::Peer* peer) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/owned_set.h"
+#include "base/token_bucket.h"
 #include "net/peer.h"
 #include "net/stream.h"
 #include "upstream/carrier.h"
@@ -39,19 +40,43 @@ struct Caller {
   Duration connect_timeout{};
   Sharing sharing = Sharing::kAnyone;
   Reuse reuse = Reuse::kAny;
+  bool uploads = false;
 
   /// The client connection that has the use of the backend connection. Zero means all.
   uint64_t owner() const { return sharing == Sharing::kAnyone ? 0 : peer->id; }
 };
 
+/// One worker's requests and tunnels in progress at one server.
+class Load {
+ public:
+  /// Servers that are one name's addresses share their `gauge`.
+  explicit Load(metrics::Value& gauge) : gauge_(gauge) {}
+
+  int64_t count() const { return count_; }
+
+  void add(int64_t change) {
+    count_ += change;
+    gauge_.add(change);
+  }
+
+ private:
+  metrics::Value& gauge_;
+  int64_t count_ = 0;
+};
+
 /// One worker's connections to one server.
 class ConnectionPool {
  public:
-  ConnectionPool(net::Loop& loop, std::shared_ptr<const Settings> settings, Server server);
+  /// `holders` is null on the control loop, whose connections never give way.
+  ConnectionPool(net::Loop& loop, overload::Holders* holders, std::shared_ptr<const Settings> settings,
+                 Server server);
   ~ConnectionPool();
 
-  /// A carrier on a pooled connection if one is free, and otherwise on a new one.
-  Carrier& open(Carrier::Handler& handler, const Caller& caller);
+  /// A carrier on a pooled connection; null if none is free.
+  Carrier* lend(Carrier::Handler& handler, const Caller& caller);
+
+  /// A carrier on a new connection.
+  Carrier& open(Carrier::Handler& handler, const Caller& caller, Permit permit);
 
   /// Closes the pooled connections that only that client could use.
   void close_connections_of(const net::Peer& client);
@@ -63,11 +88,8 @@ class ConnectionPool {
   const std::shared_ptr<const Settings>& settings() const { return settings_; }
   const Server& server() const { return server_; }
 
-  /// The worker's requests and tunnels in progress at the server.
-  uint32_t& load() const { return *load_; }
-
-  /// For the pool that replaces `earlier` when the settings change.
-  void share_load_with(const ConnectionPool& earlier) { load_ = earlier.load_; }
+  /// Shared with the pool that replaces this one when the settings change.
+  std::shared_ptr<Load> load;
 
   /// The streams that a new HTTP/2 connection may open before it has heard the server's limit.
   static constexpr size_t kUsualStreamLimit = 100;
@@ -77,12 +99,17 @@ class ConnectionPool {
   friend class Connection;
 
   Connection* find_pooled(const Caller& caller);
+  void close_one_idle();
 
   net::Loop& loop_;
+  overload::Holders* holders_;
   std::shared_ptr<const Settings> settings_;
   Server server_;
-  std::shared_ptr<uint32_t> load_ = std::make_shared<uint32_t>();
   std::shared_ptr<tls::SessionCache> sessions_;
+  net::Pending recalls_;
+  std::shared_ptr<Occupancy::Pool> listing_;
+  // The side that closes first keeps its port for a minute, and clients decide how often that is us.
+  TokenBucket orderly_closes_{100, 2};
   OwnedSet<Connection> connections_;
   // By owner. The last is used first, so that spare ones time out.
   std::unordered_map<uint64_t, std::vector<Connection*>> available_;

@@ -14,17 +14,19 @@ bool hung_up(Fault fault) { return fault == Fault::kStale || fault == Fault::kCl
 
 }  // namespace
 
-void Fetch::start(const net::Peer& peer, Logins* logins, Duration connect_timeout) {
+void Fetch::start(const net::Peer& peer, Logins* logins, std::optional<IpAddress> address,
+                  Duration connect_timeout) {
   logins_ = logins;
-  caller_ = {.peer = &peer, .connect_timeout = connect_timeout};
-  try_next_server();
+  address_ = address;
+  caller_ = {.peer = &peer, .connect_timeout = connect_timeout, .uploads = request_.has_body};
+  advance();
 }
 
 Sharing Fetch::sharing_needed(bool has_logged_in) const {
   if (has_logged_in) return Sharing::kLogin;
   if (logs_connection_in(request_.headers)) return logins_ != nullptr ? Sharing::kLogin : Sharing::kSingleUse;
-  return attempts_.settings().proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
-                                                                            : Sharing::kAnyone;
+  return attempts_.pool()->settings()->proxy_protocol != config::ProxyProtocol::kOff ? Sharing::kProxyHeader
+                                                                                     : Sharing::kAnyone;
 }
 
 /// RFC 9110 §9.2.2. Only once, so that a request that crashes its backend does not get to visit them all.
@@ -39,16 +41,41 @@ bool Fetch::must_not_race() const {
          (logs_connection_in(request_.headers) && !logins_->challenged());
 }
 
-void Fetch::try_next_server() {
+std::optional<Holdup> Fetch::choose_server() {
   const auto logged_in_at = logins_ != nullptr ? logins_->find(attempts_.settings()) : nullptr;
-  if (!attempts_.next(logged_in_at.get())) return handler_.on_failure(status_if_exhausted_);
+  if (const auto holdup = attempts_.next(logged_in_at.get())) return holdup;
   caller_.sharing = sharing_needed(attempts_.pool() == logged_in_at);
   if (caller_.sharing == Sharing::kLogin) logins_->add(attempts_.pool());
   if (caller_.reuse == Reuse::kAny && must_not_race()) caller_.reuse = Reuse::kRecent;
+  return std::nullopt;
+}
+
+/// Gets a server if it has none, and a carrier there.
+void Fetch::advance() {
   state_ = State::kConnecting;
-  carrier_ = &attempts_.pool()->open(*this, caller_);
+  if (const auto holdup = attempts_.has_server() ? std::nullopt : choose_server()) return on_holdup(*holdup);
+  carrier_ = attempts_.pool()->lend(*this, caller_);
+  if (carrier_ != nullptr) {
+    attempts_.stop_waiting();
+  } else if (auto permit = attempts_.take_permit()) {
+    carrier_ = &attempts_.pool()->open(*this, caller_, std::move(*permit));
+  } else {
+    return on_holdup(permit.error());
+  }
   if (carrier_->ready()) return on_connected();
   handler_.on_progress();
+}
+
+void Fetch::on_holdup(Holdup holdup) {
+  if (holdup == Holdup::kWait) return handler_.on_progress();
+  stop();
+  if (holdup == Holdup::kOverload) return handler_.on_overload();
+  handler_.on_failure(status_if_exhausted_);
+}
+
+void Fetch::on_woken() {
+  if (attempts_.in_queue() && handler_.drop_if_client_left()) return;
+  advance();
 }
 
 void Fetch::on_connected() {
@@ -151,11 +178,11 @@ void Fetch::on_backend_error(const BackendError& reported) {
     return handler_.on_failure(status_if_exhausted_);
   }
   attempts_.note_failure(error, request_id_, /*will_retry=*/true);
-  stop();
+  release_carrier();
   if (hung_up(error.fault)) replay_ = Replay::kOnlyIfUnprocessed;
   if (error.fault == Fault::kUnprocessed) ++refusals_;
   if (error.fault == Fault::kStale) caller_.reuse = Reuse::kNone;
-  try_next_server();
+  advance();
 }
 
 void Fetch::blame(const BackendError& error) {
@@ -163,10 +190,26 @@ void Fetch::blame(const BackendError& error) {
   stop();
 }
 
+void Fetch::release_carrier() {
+  if (carrier_ != nullptr) std::exchange(carrier_, nullptr)->release();
+}
+
 void Fetch::stop() {
   if (std::exchange(state_, State::kStopped) == State::kStopped) return;
+  release_carrier();  // First, so that whoever gets the seat finds the connection free.
   attempts_.release();
-  std::exchange(carrier_, nullptr)->release();
+  kept_.clear();
+}
+
+void Fetch::give_way() {
+  if (carrier_ != nullptr) carrier_->prepare_to_give_way();
+  stop();
+}
+
+void Fetch::add_to(overload::Holding& holding) const {
+  holding.bytes += kept_.capacity() + (trailers_ ? trailers_->held_bytes() : 0);
+  attempts_.add_to(holding);
+  if (carrier_ != nullptr) carrier_->add_to(holding);
 }
 
 }  // namespace twostep::upstream

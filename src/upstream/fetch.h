@@ -8,17 +8,19 @@
 namespace twostep::upstream {
 
 /// Gets one request answered by some server of an upstream, trying again whenever that is safe.
-class Fetch final : Carrier::Handler {
+class Fetch final : Carrier::Handler, Applicant {
  public:
   enum class State : uint8_t { kStopped, kConnecting, kConnected };
 
   /// The arguments must outlive the fetch. `request` and `request_id` are first read by `start`.
   Fetch(Balancer& balancer, Reporter& reporter, http::ResponseHandler& handler, const http::Request& request,
         const std::string& request_id)
-      : handler_(handler), request_(request), request_id_(request_id), attempts_(balancer, reporter) {}
+      : handler_(handler), request_(request), request_id_(request_id), attempts_(balancer, reporter, *this) {}
 
-  /// `logins` is null if the client is a trusted proxy, whose connection is no one user's.
-  void start(const net::Peer& peer, Logins* logins, Duration connect_timeout);
+  /// `logins` is null if the client is a trusted proxy, whose connection is no one user's. `address` answers
+  /// for what the fetch holds.
+  void start(const net::Peer& peer, Logins* logins, std::optional<IpAddress> address,
+             Duration connect_timeout);
 
   /// These may come before a backend is connected or has agreed to switch protocols; the data then waits.
   void send_body(Bytes data);
@@ -33,6 +35,11 @@ class Fetch final : Carrier::Handler {
   /// Stops. A backend that does not have the whole request sees it fail.
   void stop();
 
+  /// The same, freeing at once whatever it can.
+  void give_way();
+
+  void add_to(overload::Holding& holding) const;
+
   State state() const { return state_; }
   const Attempts& attempts() const { return attempts_; }
   std::optional<Duration> time_since_delivery() const;
@@ -45,7 +52,10 @@ class Fetch final : Carrier::Handler {
     kImpossible,         // Its body was not kept, or a response has begun.
   };
 
-  void try_next_server();
+  void advance();
+  std::optional<Holdup> choose_server();
+  void on_holdup(Holdup holdup);
+  void release_carrier();
   Sharing sharing_needed(bool has_logged_in) const;
   bool can_be_replayed() const;
   bool must_not_race() const;
@@ -53,6 +63,9 @@ class Fetch final : Carrier::Handler {
   void send_kept();
   bool passes_body() const { return state_ == State::kConnected && (request_.has_body || switched_); }
   std::optional<std::string_view> check_switch(http::Response& response) const;
+
+  void on_woken() override;
+  std::optional<IpAddress> address() const override { return address_; }
 
   void on_connected() override;
   void write_head(http::Response& response) override;
@@ -67,9 +80,10 @@ class Fetch final : Carrier::Handler {
   const http::Request& request_;
   const std::string& request_id_;
   Logins* logins_ = nullptr;
+  std::optional<IpAddress> address_;
   Caller caller_;
   Attempts attempts_;
-  Carrier* carrier_ = nullptr;
+  Carrier* carrier_ = nullptr;             // Null while it waits to be admitted.
   Buffer kept_;                            // The body so far, while another try is possible.
   std::optional<http::Headers> trailers_;  // Present once the request has ended.
   uint16_t status_if_exhausted_ = 503;

@@ -41,12 +41,12 @@ void HealthCheck::begin() {
   checked_with_ = settings_;
   plan_ = plan_for(*settings_, *server_.health);
   if (is_probe() && server_.health->healthy()) return rest();
-  pool_.emplace(loop_, settings_, server_);
+  pool_.emplace(loop_, nullptr, settings_, server_);
   state_ = State::kAwaitingVerdict;
   body_size_ = 0;
   timer_.start(plan_.timeout);
   if (plan_.type == config::HealthCheck::Type::kHttp) {
-    carrier_ = &pool_->open(*this, {.connect_timeout = plan_.timeout});
+    carrier_ = &pool_->open(*this, {.connect_timeout = plan_.timeout}, {});
   } else {
     stream_.emplace(loop_, static_cast<net::Stream::Handler*>(this));
     handshake_ = pool_->dial(*stream_, nullptr);

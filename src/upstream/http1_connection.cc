@@ -39,7 +39,7 @@ void Http1Connection::release() {
   if (!stream().is_open()) return;
   if (!turn_.request_done || !turn_.response_done || stream().congested()) {
     // In a tunnel, only a reset tells the backend that the client did not finish.
-    if (turn_.switched) stream().abort();
+    if (turn_.switched || turn_.giving_way || must_spare_port()) stream().abort();
     return close();
   }
   // Bytes beyond the response would be taken for the answer to somebody else's request.

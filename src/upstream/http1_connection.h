@@ -8,9 +8,10 @@ namespace twostep::upstream {
 /// An HTTP/1.1 connection to a backend. It carries one request at a time.
 class Http1Connection final : public Connection, Carrier {
  public:
-  Http1Connection(ConnectionPool& pool, const Caller& caller) : Connection(pool, caller) {}
+  Http1Connection(ConnectionPool& pool, const Caller& caller, Permit permit)
+      : Connection(pool, caller, std::move(permit), sizeof(Http1Connection)) {}
 
-  bool has_room() const override { return handler_ == nullptr; }
+  bool has_room_for(const Caller&) const override { return handler_ == nullptr; }
   Carrier& lend(Carrier::Handler& handler, const Caller& caller) override;
 
  private:
@@ -25,6 +26,7 @@ class Http1Connection final : public Connection, Carrier {
     bool in_body = false;
     bool response_done = false;
     bool switched = false;
+    bool giving_way = false;
     bool keep_alive = true;  // Until a head, interim or final, or the body says otherwise.
   };
 
@@ -35,7 +37,9 @@ class Http1Connection final : public Connection, Carrier {
   size_t room() const override;
   void resume() override { stream().resume_reading(); }
   std::optional<Duration> time_since_delivery() const override;
+  void add_to(overload::Holding& holding) const override { add_share_to(holding, 1); }
   void release() override;
+  void prepare_to_give_way() override { turn_.giving_way = true; }
 
   void on_connected() override { handler_->on_connected(); }
   void on_lost(const BackendError& error) override;

@@ -6,6 +6,12 @@ namespace twostep::upstream {
 
 using http::Http2Error;
 
+namespace {
+
+constexpr Duration kPatienceInDoubt = std::chrono::seconds(1);
+
+}  // namespace
+
 /// One request on the connection. It stays after its release, until the stream has closed.
 class Http2Connection::Call final : public net::Retirable,
                                     public SetMember,
@@ -26,7 +32,11 @@ class Http2Connection::Call final : public net::Retirable,
 
   void notify_connected() {
     connect_timer_.reset();
-    if (handler_ != nullptr) handler_->on_connected();
+    if (handler_ != nullptr && !sent_head_) handler_->on_connected();
+  }
+
+  void notify_silence() {
+    if (!sent_head_) report({Fault::kUnprocessed, "has gone silent"});
   }
 
   void notify_drained() {
@@ -35,6 +45,7 @@ class Http2Connection::Call final : public net::Retirable,
 
   void notify_lost(const BackendError& error) {
     over_ = true;
+    if (connection_.ready() && !sent_head_) return report({Fault::kUnprocessed, error.text});
     report(reused_ && !heard_ ? error.on_reuse() : error);
   }
 
@@ -44,9 +55,10 @@ class Http2Connection::Call final : public net::Retirable,
   }
 
  private:
-  bool ready() const override { return connection_.ready(); }
+  bool ready() const override { return connection_.takes_requests_now(); }
 
   void send_head(const http::Request& request) override {
+    sent_head_ = true;
     reused_ = connection_.answered_;
     reads_at_start_ = connection_.reads_;
     request_done_ = !request.has_body;
@@ -72,13 +84,17 @@ class Http2Connection::Call final : public net::Retirable,
     return connection_.time_since_congested_delivery();
   }
 
+  void add_to(overload::Holding& holding) const override {
+    connection_.add_share_to(holding, connection_.lent_);
+    holding.bytes += stream_.held_bytes();
+  }
+
   void release() override {
     handler_ = nullptr;
     connection_.on_released();
     if (over_) return;
     if (!stream_.has_begun()) return finish();
-    // Total silence may mean a dead connection, which steady traffic would keep in use for ever.
-    if (connection_.reads_ == reads_at_start_) connection_.stop_lending();
+    if (connection_.reads_ == reads_at_start_) connection_.doubt();
     if (!stream_.sent_end() || !stream_.received_end()) stream_.reset(Http2Error::kCancel);
   }
 
@@ -123,6 +139,7 @@ class Http2Connection::Call final : public net::Retirable,
   http::Http2Stream stream_;
   std::unique_ptr<net::Timer> connect_timer_;
   uint64_t reads_at_start_ = 0;
+  bool sent_head_ = false;
   bool reused_ = false;
   bool heard_ = false;
   bool request_done_ = false;
@@ -130,16 +147,20 @@ class Http2Connection::Call final : public net::Retirable,
   bool over_ = false;
 };
 
-Http2Connection::Http2Connection(ConnectionPool& pool, const Caller& caller)
-    : Connection(pool, caller),
-      net::Http2Link(stream(), http::Http2Session::Role::kClient, limits(), pool.stream_limit) {
+Http2Connection::Http2Connection(ConnectionPool& pool, const Caller& caller, Permit permit)
+    : Connection(pool, caller, std::move(permit), sizeof(Http2Connection) + http::Http2Session::kUsualBytes),
+      net::Http2Link(stream(), http::Http2Session::Role::kClient, limits(), pool.stream_limit),
+      doubt_timer_(stream().loop(), [this] { on_silence(); }) {
   set_available(true);
 }
 
 Http2Connection::~Http2Connection() = default;
 
-bool Http2Connection::has_room() const {
-  return calls_.size() < session().stream_capacity() && !stream().write_failed();
+bool Http2Connection::has_room_for(const Caller& caller) const {
+  if (calls_.size() >= session().stream_capacity() || stream().write_failed()) return false;
+  // A request must not wait behind others' uploads.
+  if (ready() && stream().congested()) return false;
+  return !caller.uploads || lent_ == 0 || !session().send_window_is_low();
 }
 
 Carrier& Http2Connection::lend(Carrier::Handler& handler, const Caller& caller) {
@@ -163,8 +184,22 @@ void Http2Connection::stop_lending() {
   lending_ = false;
 }
 
+/// Total silence may mean a dead connection, which steady traffic would keep in use for ever. But it usually
+/// means that a client was impatient, so new requests only wait for a sign of life.
+void Http2Connection::doubt() {
+  if (doubt_timer_.running() || !lending_) return;
+  session().probe();
+  doubt_timer_.start(kPatienceInDoubt);
+}
+
+void Http2Connection::on_silence() {
+  stop_lending();
+  for (Call* call : calls_.list()) call->notify_silence();
+  schedule_send();
+}
+
 void Http2Connection::leave() {
-  if (ready()) {
+  if (ready() && stream().is_open()) {
     session().go_away();
     session().send();
   }
@@ -187,9 +222,13 @@ void Http2Connection::on_input() {
   // sent, they are refused instead, and go to another connection.
   session().send();
   receive();
-  if (!stream().input_ended()) return;
-  send_frames();  // Finds a better cause, if there is one.
-  if (stream().is_open()) lose({Fault::kClosed, "closed the connection"});
+  if (stream().input_ended()) {
+    send_frames();  // Finds a better cause, if there is one.
+    if (stream().is_open()) lose({Fault::kClosed, "closed the connection"});
+  } else if (doubt_timer_.running()) {
+    doubt_timer_.stop();
+    for (Call* call : calls_.list()) call->notify_connected();
+  }
 }
 
 void Http2Connection::on_drained() {

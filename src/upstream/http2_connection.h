@@ -8,10 +8,10 @@ namespace twostep::upstream {
 /// An HTTP/2 connection to a backend. It carries as many requests as the backend allows.
 class Http2Connection final : public Connection, net::Http2Link {
  public:
-  Http2Connection(ConnectionPool& pool, const Caller& caller);
+  Http2Connection(ConnectionPool& pool, const Caller& caller, Permit permit);
   ~Http2Connection() override;
 
-  bool has_room() const override;
+  bool has_room_for(const Caller& caller) const override;
   Carrier& lend(Carrier::Handler& handler, const Caller& caller) override;
   void leave() override;
 
@@ -27,9 +27,13 @@ class Http2Connection final : public Connection, net::Http2Link {
 
   void on_released();
   void stop_lending();
+  void doubt();
+  void on_silence();
+  bool takes_requests_now() const { return ready() && !doubt_timer_.running(); }
 
   OwnedSet<Call> calls_;
-  size_t lent_ = 0;  // The calls that are not yet released.
+  net::Timer doubt_timer_;  // Runs while the backend has yet to show that it is still there.
+  size_t lent_ = 0;         // The calls that are not yet released.
   uint64_t reads_ = 0;
   bool lending_ = true;
   bool answered_ = false;     // Some response has come, so the connection did once work.

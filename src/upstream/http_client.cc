@@ -64,10 +64,10 @@ class HttpClient::Call final : public net::Retirable, Carrier::Handler {
   void connect() {
     const auto& [url, settings, addresses] = destination_;
     const Endpoint& address = addresses[(request_.first_address + tries_++) % addresses.size()];
-    pool_.emplace(loop_, settings, Server{&settings->servers.front(), address});
+    pool_.emplace(loop_, nullptr, settings, Server{&settings->servers.front(), address});
     // A silent address leaves time for the next.
     carrier_ = &pool_->open(
-        *this, {.connect_timeout = Duration(request_.deadline) / (addresses.size() > 1 ? 3 : 1)});
+        *this, {.connect_timeout = Duration(request_.deadline) / (addresses.size() > 1 ? 3 : 1)}, {});
   }
 
   void on_connected() override {

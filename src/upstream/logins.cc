@@ -8,7 +8,7 @@ bool logs_connection_in(const http::Headers& headers) {
   for (const http::Field field : headers) {
     if (!field.is("authorization")) continue;
     for (const std::string_view scheme : {"ntlm", "nego", "kerberos"}) {
-      if (equals_ignoring_case(field.value.substr(0, scheme.size()), scheme)) return true;
+      if (starts_with_ignoring_case(field.value, scheme)) return true;
     }
   }
   return false;

@@ -59,7 +59,7 @@ class Monitor::Watch {
     };
     lookup_ = net::offload(monitor_.loop_, monitor_.resolvers_, look_up,
                            [this, asked_for = servers_](const Result<>&) {
-                             lookup_.reset();
+                             lookup_.cancel();
                              if (asked_for == servers_) refreshed_at_ = monitor_.loop_.now();
                              update_checks();
                              schedule_refresh();
@@ -80,7 +80,7 @@ class Monitor::Watch {
   std::shared_ptr<ServerSet> servers_;
   Instant refreshed_at_;
   net::Timer timer_;
-  std::optional<net::Pending> lookup_;
+  net::Pending lookup_;
   std::map<const Health*, std::unique_ptr<HealthCheck>> checks_;
 };
 

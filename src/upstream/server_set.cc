@@ -12,6 +12,10 @@ constexpr metrics::Family kBackendUp{
     "twostep_backend_up", "Whether a server is healthy; for a host name, whether any of its addresses is.",
     metrics::Type::kGauge};
 
+constexpr metrics::Family kQueueLength{"twostep_backend_queue_length",
+                                       "Requests and tunnels that wait because of max_connections.",
+                                       metrics::Type::kGauge};
+
 // Long enough for a record that is being replaced to come back.
 constexpr int kIntervalsToOutliveName = 2;
 
@@ -36,7 +40,8 @@ void Server::report_health(const config::Upstream& upstream, std::string_view ca
 }
 
 ServerSet::ServerSet(std::shared_ptr<const Settings> settings, const ServerSet* previous)
-    : settings_(std::move(settings)) {
+    : settings_(std::move(settings)),
+      queue_(previous != nullptr ? previous->queue_ : std::make_shared<Queue>()) {
   const std::vector<Server> known = previous != nullptr ? previous->servers() : std::vector<Server>{};
   for (const config::Server& configured : settings_->servers) {
     const auto* address = std::get_if<SocketAddress>(&configured.address);
@@ -45,10 +50,10 @@ ServerSet::ServerSet(std::shared_ptr<const Settings> settings, const ServerSet* 
       if (old.configured->label != configured.label || (address != nullptr && *address != old.address))
         continue;
       if (std::ranges::count(servers_, old.health, &Server::health) != 0) continue;  // Listed twice.
-      servers_.push_back({&configured, old.address, old.health, old.name_missing_since});
+      servers_.push_back({&configured, old.address, old.health, old.occupancy, old.name_missing_since});
     }
     if (address != nullptr && servers_.size() == count) {
-      servers_.push_back({&configured, *address, std::make_shared<Health>()});
+      servers_.push_back({&configured, *address});
     }
   }
 }
@@ -104,7 +109,7 @@ void ServerSet::replace(const config::Server& configured, const std::vector<Endp
     if (server.configured == &configured) server.name_missing_since.reset();
   }
   for (const SocketAddress& address : unseen) {
-    servers_.push_back({&configured, address, std::make_shared<Health>()});
+    servers_.push_back({&configured, address});
   }
   if (gone != 0 || !unseen.empty()) version_.fetch_add(1, std::memory_order_release);
 }
@@ -118,7 +123,11 @@ void ServerSet::report(metrics::Registry& scrape) const {
   const auto up = [&](const config::Server& server) -> metrics::Value& {
     return scrape.value(kBackendUp, {{"upstream", settings_->name}, {"server", server.label}});
   };
-  for (const config::Server& configured : settings_->servers) up(configured).set(0);
+  for (const config::Server& configured : settings_->servers) {
+    up(configured).set(0);
+    scrape.value(kRequestsInFlight, {{"upstream", settings_->name}, {"server", configured.label}});
+  }
+  scrape.value(kQueueLength, {{"upstream", settings_->name}}).set(static_cast<int64_t>(queue_->length()));
   for (const Server& server : servers()) {
     if (server.health->healthy()) up(*server.configured).set(1);
   }

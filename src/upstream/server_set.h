@@ -9,15 +9,24 @@
 #include "base/address.h"
 #include "metrics/registry.h"
 #include "upstream/health.h"
+#include "upstream/occupancy.h"
+#include "upstream/queue.h"
 #include "upstream/settings.h"
 
 namespace twostep::upstream {
+
+/// Workers count it, each in its own registry.
+inline constexpr metrics::Family kRequestsInFlight{"twostep_backend_requests_in_flight",
+                                                   "Requests and tunnels in progress at a server.",
+                                                   metrics::Type::kGauge};
 
 /// One address that requests can go to. A host name gives one for each of its addresses.
 struct Server {
   const config::Server* configured = nullptr;
   SocketAddress address;
-  std::shared_ptr<Health> health;  // Also its identity, across reloads and new answers from DNS.
+  // Also its identity, across reloads and new answers from DNS.
+  std::shared_ptr<Health> health = std::make_shared<Health>();
+  std::shared_ptr<Occupancy> occupancy = std::make_shared<Occupancy>();
   std::optional<Instant> name_missing_since;
 
   /// The name or IP address that the operator wrote; "localhost" for a Unix socket.
@@ -30,10 +39,12 @@ struct Server {
 /// The servers of one upstream as they now stand. Thread-safe.
 class ServerSet {
  public:
-  /// Servers that `previous` had keep their health and addresses. Other names wait for `refresh`.
+  /// Servers that `previous` had keep their health, occupancy and addresses, and the queue stays too. Other
+  /// names wait for `refresh`.
   ServerSet(std::shared_ptr<const Settings> settings, const ServerSet* previous);
 
   const std::shared_ptr<const Settings>& settings() const { return settings_; }
+  const std::shared_ptr<Queue>& queue() const { return queue_; }
   bool has_names() const;
 
   /// Whether some name has no address yet.
@@ -47,7 +58,7 @@ class ServerSet {
   std::vector<Server> servers() const;
   std::vector<Server> unhealthy_servers() const;
 
-  /// Adds the servers' health to a scrape.
+  /// Adds the servers' health and the queue's length to a scrape.
   void report(metrics::Registry& scrape) const;
 
  private:
@@ -57,6 +68,7 @@ class ServerSet {
   bool note_missing(const config::Server& configured, Instant now);
 
   std::shared_ptr<const Settings> settings_;
+  std::shared_ptr<Queue> queue_;
   mutable std::mutex mutex_;
   std::vector<Server> servers_;
   std::atomic<uint64_t> version_ = 1;

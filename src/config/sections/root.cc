@@ -55,17 +55,6 @@ void read_kernels(const Value& value, Config& config) {
   }
 }
 
-void read_limits(const Value& value, Limits& limits) {
-  Section section(value);
-  section["connections"].read(limits.connections, Count{1, 100'000'000});
-  section["handshakes"].read(limits.handshakes, Count{1, 100'000'000});
-  section["header_bytes"].read(limits.header_bytes, Size{1 << 10, 16 << 20});
-  section["header_count"].read(limits.header_count, Count{1, 65'535});
-  section["streams"].read(limits.streams, Count{1, 65'535});
-  // The last record under a key is the KeyUpdate, so one would leave no room for data.
-  section["records_per_key"].read(limits.records_per_key, Count{2, UINT64_MAX});
-}
-
 void read_top_timeouts(const Value& value, Config& config) {
   Section section(value);
   read_timeouts(section, config.timeouts);
@@ -129,7 +118,7 @@ Config read_root(const Value& root) {
   read_user(section["user"], config, account);
   section["pid_file"].read_output_path(config.pid_file);
   read_kernels(section["kernels"], config);
-  read_limits(section["limits"], config.limits);
+  config.limits = read_limits(section["limits"]);
   read_log(section["log"], config.log);
   read_trust(section, config);
 

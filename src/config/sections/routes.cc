@@ -69,6 +69,7 @@ bool read_http_keys(Section& section, Route& route, bool redirects) {
   }
   if (redirects) section.refuse({"upstream", "max_body", "request_headers"}, "beside redirect");
   read_forwarding_keys(section, route);
+  route.rate_limit = read_rate_limit(section["rate_limit"]);
   route.response_headers = read_header_rules(section["response_headers"], Direction::kResponse);
   return good;
 }
@@ -82,9 +83,9 @@ class RouteReader {
     Route route{.timeouts = listener_.timeouts};
     Section section(entry);
     if (listener_.mode == Mode::kTcp) {
-      section.refuse(
-          {"path_prefix", "redirect", "strip_prefix", "max_body", "request_headers", "response_headers"},
-          "in tcp mode");
+      section.refuse({"path_prefix", "redirect", "strip_prefix", "max_body", "rate_limit", "request_headers",
+                      "response_headers"},
+                     "in tcp mode");
     }
     const Value host = section["host"];
     bool has_match = host.read(route.host, parse_host_pattern) || !host;

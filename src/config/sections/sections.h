@@ -21,6 +21,11 @@ struct PolicySettings;
 /// The whole file.
 Config read_root(const Value& root);
 
+Limits read_limits(const Value& value);
+
+/// A route's `rate_limit`.
+std::optional<RateLimit> read_rate_limit(const Value& value);
+
 std::vector<Upstream> read_upstreams(const Value& value);
 
 /// Finds upstreams by name.

@@ -26,7 +26,7 @@ Server read_server(const Value& entry) {
   }
   Section section(entry);
   read_server_address(section.require("address", "127.0.0.1:8080"), server);
-  section["weight"].read(server.weight, Count{1, 1'000'000});
+  section["weight"].read(server.weight, Count{0, 1'000'000});
   section["backup"].read(server.backup, parse_flag);
   return server;
 }
@@ -39,6 +39,10 @@ std::vector<Server> read_servers(const Value& value) {
     if (!server.label.empty() && !addresses.insert(format_server_address(server.address)).second) {
       entry.error("{} is listed twice; list it once, with a weight", server.label);
     }
+  }
+  if (!servers.empty() &&
+      std::ranges::all_of(servers, [](const Server& server) { return server.weight == 0; })) {
+    value.warn("every server has weight 0, so every request will get 503; give one a weight");
   }
   return servers;
 }
@@ -122,6 +126,22 @@ void read_upstream_tls(const Value& value, Upstream& upstream) {
   if (tls.ca_path.empty()) tls.options.ca = load_authorities(value, "");
 }
 
+void read_max_connections(Section& section, Upstream& upstream) {
+  const Value most = section["max_connections"];
+  const bool limited = most && !most.is_off();
+  if (limited) most.read(upstream.max_connections, Count{1, 100'000'000});
+  const Value queue = section["queue"];
+  if (queue.is_off()) {
+    upstream.queue.size = 0;
+    return;
+  }
+  if (queue && !limited)
+    queue.warn("nothing waits in a queue without max_connections; add that key, or remove this one");
+  Section keys(queue);
+  keys["size"].read(upstream.queue.size, Count{0, 1'000'000});
+  keys["timeout"].read(upstream.queue.timeout, Time{});
+}
+
 Upstream read_upstream(const Value& entry) {
   Upstream upstream{.name = entry.take(parse_name(entry.key())).value_or("")};
   Section section(entry);
@@ -132,6 +152,7 @@ Upstream read_upstream(const Value& entry) {
     version.choose(upstream.proxy_protocol, kProxyProtocolNames);
   }
   upstream.health = read_health(section["health"]);
+  read_max_connections(section, upstream);
   section["idle_timeout"].read(upstream.idle_timeout, Time{});
   section["resolve_interval"].read(upstream.resolve_interval, Time{});
   return upstream;

@@ -41,13 +41,13 @@ class ChallengeFile final : public Responder {
   }
 
   State state() const override { return reading_ ? State::kRunning : State::kStopped; }
-  void stop() override { reading_.reset(); }
+  void stop() override { reading_.cancel(); }
 
  private:
   std::string path_;
   const Context& context_;
   http::ResponseHandler& handler_;
-  std::optional<net::Pending> reading_;
+  net::Pending reading_;
 };
 
 }  // namespace

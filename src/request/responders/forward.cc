@@ -18,7 +18,7 @@ class Forward final : public Responder {
   void start() override {
     // A trusted proxy's connection is no one user's.
     upstream::Logins* logins = context_.requester.via_trusted_proxy ? nullptr : &context_.connection.logins();
-    fetch_.start(context_.peer(), logins, context_.timeouts().connect);
+    fetch_.start(context_.peer(), logins, context_.requester.accountable(), context_.timeouts().connect);
   }
 
   State state() const override {
@@ -35,7 +35,9 @@ class Forward final : public Responder {
   size_t room() const override { return fetch_.room(); }
   void resume() override { fetch_.resume(); }
   std::optional<Duration> time_since_delivery() const override { return fetch_.time_since_delivery(); }
+  void add_to(overload::Holding& holding) const override { fetch_.add_to(holding); }
   void stop() override { fetch_.stop(); }
+  void give_way() override { fetch_.give_way(); }
 
   void time_out(const Timeout& timeout) override {
     fetch_.blame({timeout.open_ended ? upstream::Fault::kQuiet : upstream::Fault::kTimeout,

@@ -108,7 +108,7 @@ bool decode_leniently(std::string& text) {
   std::string narrow;
   for (std::string_view rest = text; !rest.empty();) {
     narrow += rest.front();
-    rest.remove_prefix(equals_ignoring_case(rest.substr(0, 4), "%u00") ? 4 : 1);
+    rest.remove_prefix(starts_with_ignoring_case(rest, "%u00") ? 4 : 1);
   }
   const size_t size = text.size();
   text = percent_decode(narrow);

@@ -70,7 +70,7 @@ void Stapler::start_due_fetches() {
 
 void Stapler::start_fetch(Subject& subject, upstream::HttpClient::Request request) {
   auto done = [this, &subject, method = request.method](Result<upstream::HttpClient::Answer> answer) {
-    subject.fetch.reset();
+    subject.fetch.cancel();
     on_fetched(subject, method, body_of(std::move(answer)));
     start_due_fetches();
   };

@@ -54,7 +54,7 @@ class Stapler {
     unsigned failures = 0;
     std::string complaint;
     std::string get_problem;  // While a POST is tried after a GET, what was wrong with the GET.
-    std::optional<net::Pending> fetch;
+    net::Pending fetch;
   };
 
   void schedule(Subject& subject, Instant due);

@@ -103,6 +103,10 @@ metrics::Scrape Service::scrape_everything() const {
       .set(static_cast<int64_t>(dropped_by_closed_access_logs_ + dropped_access_lines(*snapshot_)));
 
   metrics::Scrape scrape = scrape_workers();
+  // A server that is gone stays only while it has requests. The others' series come back with `now`.
+  if (const auto in_flight = scrape.find(upstream::kRequestsInFlight.name); in_flight != scrape.end()) {
+    std::erase_if(in_flight->second.series, [](const auto& series) { return series.second.value == 0; });
+  }
   registry_.add_to(scrape);
   now.add_to(scrape);
   return scrape;

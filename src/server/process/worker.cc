@@ -14,7 +14,8 @@ thread_local const Worker* current_worker = nullptr;
 
 }  // namespace
 
-Worker::Worker(ingress::Census& census) : census_(census), loop_(std::in_place), mailbox_(loop_->mailbox()) {}
+Worker::Worker(overload::Arbiter& arbiter)
+    : arbiter_(arbiter), loop_(std::in_place), mailbox_(loop_->mailbox()) {}
 
 Worker::~Worker() {
   if (!thread_.joinable()) return;
@@ -34,7 +35,7 @@ void Worker::serve(size_t index) {
   current_worker = this;
   pthread_setname_np(pthread_self(), fmt::format("worker-{}", index).c_str());
   accepts_ = &registry_.value(kAccepts, {{"worker", std::to_string(index)}});
-  proxy_.emplace(*loop_, registry_, census_);
+  proxy_.emplace(*loop_, registry_, arbiter_);
   drain_poll_.emplace(*loop_, [this] { drain_when_due(); });
   loop_->run();
   // These hold buffers from this thread's pool.
@@ -52,15 +53,15 @@ void Worker::configure(std::shared_ptr<const runtime::Snapshot> snapshot) {
   run([this, snapshot = std::move(snapshot)] { proxy_->configure(*snapshot); });
 }
 
-void Worker::accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer) {
+void Worker::accept(size_t listener, ingress::Arrival arrival) {
   if (!is_current_thread()) {
     // Shared only because a std::function must be copyable.
-    return mailbox_->post([this, listener, peer, held = std::make_shared<Descriptor>(std::move(socket))] {
-      accept(listener, std::move(*held), peer);
+    return mailbox_->post([this, listener, held = std::make_shared<ingress::Arrival>(std::move(arrival))] {
+      accept(listener, std::move(*held));
     });
   }
   accepts_->add();
-  proxy_->accept(listener, std::move(socket), peer);
+  proxy_->accept(listener, std::move(arrival));
 }
 
 void Worker::drain(Duration patience, std::function<void()> on_empty) {

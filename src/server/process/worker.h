@@ -16,7 +16,7 @@ namespace twostep::server {
 /// effect in order. Destruction closes the connections that are still open.
 class Worker {
  public:
-  explicit Worker(ingress::Census& census);
+  explicit Worker(overload::Arbiter& arbiter);
   ~Worker();
 
   Result<> start(size_t index);
@@ -25,7 +25,7 @@ class Worker {
   void run(std::function<void()> task);
 
   void configure(std::shared_ptr<const runtime::Snapshot> snapshot);
-  void accept(size_t listener, Descriptor socket, std::optional<Endpoint> peer);
+  void accept(size_t listener, ingress::Arrival arrival);
 
   /// Leaves connections alone for `patience`, then asks them to finish. Calls `on_empty`, on the worker's
   /// thread, as soon as none is left.
@@ -42,7 +42,7 @@ class Worker {
   void serve(size_t index);
   void drain_when_due();
 
-  ingress::Census& census_;
+  overload::Arbiter& arbiter_;
   metrics::Registry registry_;
   std::optional<net::Loop> loop_;
   std::shared_ptr<net::Mailbox> mailbox_;

@@ -12,6 +12,14 @@
 namespace twostep::server {
 namespace {
 
+using overload::Resource;
+
+constexpr metrics::Family kMemoryBudget{"twostep_memory_budget_bytes", "The value of limits.memory.",
+                                        metrics::Type::kGauge};
+constexpr metrics::Family kDescriptorsBudget{
+    "twostep_descriptors_budget", "The limit on open files, less what is reserved.", metrics::Type::kGauge};
+constexpr metrics::Family kDescriptorsUsed{"twostep_descriptors_used", "Sockets of clients and to backends.",
+                                           metrics::Type::kGauge};
 constexpr metrics::Family kAcceptPauses{"twostep_accept_pauses_total",
                                         "Times that accepting paused for lack of descriptors or memory."};
 
@@ -21,6 +29,15 @@ constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
 
 constexpr size_t kDescriptorsPerWorker = 4;  // epoll, libevent's signal pipe, and the mailbox.
 constexpr size_t kSpareDescriptors = 64;     // For what running workers open while the new ones start.
+
+/// What the process keeps open without any traffic. Each server may have a health check or a probe.
+size_t standing_descriptors(const runtime::Snapshot& snapshot, size_t workers) {
+  constexpr size_t kStreamsAndFiles =
+      6;  // The standard three, the metrics address, the log and the pid file.
+  size_t count = kStreamsAndFiles + kDescriptorsPerWorker * (workers + 1) + snapshot.dispatchers.size();
+  for (const auto& servers : snapshot.upstreams) count += servers->servers().size();
+  return count;
+}
 
 /// libevent ends the process if it cannot make a loop, so a running server tries the descriptors first.
 Result<> check_descriptors_for(size_t new_workers) {
@@ -40,16 +57,20 @@ Result<> check_descriptors_for(size_t new_workers) {
 /// Accepts connections on the thread of `host`, and gives each to the next worker.
 class WorkerPool::Dealer {
  public:
-  explicit Dealer(Worker& host) : host_(host), pauses_(host.registry().value(kAcceptPauses)) {}
+  Dealer(Worker& host, overload::Arbiter& arbiter)
+      : host_(host), arbiter_(arbiter), pauses_(host.registry().value(kAcceptPauses)) {}
 
   void start(const SocketList& sockets, std::span<Worker* const> workers) {
     workers_.assign(workers.begin(), workers.end());
     for (size_t listener = 0; listener < sockets.size(); ++listener) {
       const auto deal = [this, listener](Descriptor socket, std::optional<Endpoint> peer) {
-        workers_[dealt_++ % workers_.size()]->accept(listener, std::move(socket), peer);
+        workers_[dealt_++ % workers_.size()]->accept(
+            listener, {std::move(socket), peer, arbiter_.take(Resource::kDescriptors),
+                       arbiter_.take(Resource::kConnections)});
       };
       acceptors_.emplace_back(host_.loop(), sockets[listener], kAcceptsPerWorkerAndTurn * workers.size(),
-                              net::Acceptor::Callbacks{deal, [this](int error) { note_pause(error); }});
+                              net::Acceptor::Callbacks{deal, [this](int error) { note_pause(error); },
+                                                       [this] { return arbiter_.can_accept(); }});
     }
   }
 
@@ -64,6 +85,7 @@ class WorkerPool::Dealer {
  private:
   void note_pause(int error) {
     pauses_.add();
+    arbiter_.relieve({Resource::kDescriptors});  // The limit may have been lowered.
     if (host_.loop().now() < next_warning_) return;
     next_warning_ = host_.loop().now() + kPauseWarningInterval;
     log::warning("cannot accept connections for now; raise the limit on open files (ulimit -n, LimitNOFILE)",
@@ -71,6 +93,7 @@ class WorkerPool::Dealer {
   }
 
   Worker& host_;
+  overload::Arbiter& arbiter_;
   metrics::Value& pauses_;
   std::vector<Worker*> workers_;
   std::list<net::Acceptor> acceptors_;
@@ -78,7 +101,7 @@ class WorkerPool::Dealer {
   Instant next_warning_{};
 };
 
-WorkerPool::WorkerPool(net::Loop& control) : control_(control.mailbox()) {}
+WorkerPool::WorkerPool(net::Loop& control) : control_(control.mailbox()), arbiter_(control) {}
 
 WorkerPool::~WorkerPool() {
   // The first worker must be done with the others before they go.
@@ -98,7 +121,7 @@ Result<> WorkerPool::grow_to(size_t count) {
     if (auto room = check_descriptors_for(count - workers_.size()); !room) return room;
   }
   while (workers_.size() < count) {
-    auto worker = std::make_unique<Worker>(census_);
+    auto worker = std::make_unique<Worker>(arbiter_);
     if (auto started = worker->start(workers_.size()); !started) return started;
     workers_.push_back(std::move(worker));
   }
@@ -107,7 +130,10 @@ Result<> WorkerPool::grow_to(size_t count) {
 
 void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
                        std::function<void()> done) {
-  if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front());
+  if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front(), arbiter_);
+  const config::Limits& limits = snapshot->config->limits;
+  arbiter_.set_limits({limits.connections, limits.handshakes, limits.memory,
+                       standing_descriptors(*snapshot, workers_.size())});
 
   workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),
                          sockets = std::move(sockets), done = std::move(done)] {
@@ -141,6 +167,12 @@ void WorkerPool::end_patience() {
 
 void WorkerPool::add_to(metrics::Scrape& scrape) const {
   for (const auto& worker : workers_) worker->registry().add_to(scrape);
+  metrics::Registry now;
+  const overload::Quota& descriptors = arbiter_.quota(Resource::kDescriptors);
+  now.value(kMemoryBudget).set(static_cast<int64_t>(arbiter_.quota(Resource::kMemory).limit()));
+  now.value(kDescriptorsBudget).set(static_cast<int64_t>(descriptors.limit()));
+  now.value(kDescriptorsUsed).set(static_cast<int64_t>(descriptors.get()));
+  now.add_to(scrape);
 }
 
 }  // namespace twostep::server

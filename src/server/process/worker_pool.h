@@ -37,6 +37,7 @@ class WorkerPool {
   void drain(Queued queued, Duration patience, std::function<void()> on_empty);
   void end_patience();
 
+  /// Adds what the workers count, and how much of the shared limits they use.
   void add_to(metrics::Scrape& scrape) const;
 
  private:
@@ -45,7 +46,7 @@ class WorkerPool {
   std::vector<Worker*> everyone() const;
 
   std::shared_ptr<net::Mailbox> control_;
-  ingress::Census census_;
+  overload::Arbiter arbiter_;
   std::vector<std::unique_ptr<Worker>> workers_;
   size_t draining_ = 0;
   std::unique_ptr<Dealer> dealer_;  // Used on the first worker's thread.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "metrics/exposition.h"
+#include "overload/descriptors.h"
 #include "server/status/pages.h"
 
 namespace twostep::server {
@@ -18,7 +19,8 @@ void StatusSite::listen(net::ListeningSocket::Shared socket) {
   } else if (!sampler_.running()) {
     sample();
   }
-  web_.listen(std::move(socket));
+  // The other half is for certificates and reloads.
+  web_.listen(std::move(socket), overload::spare_descriptors(overload::open_file_limit()) / 2);
 }
 
 void StatusSite::sample() {

@@ -21,7 +21,6 @@ constexpr auto kWebTimeout = std::chrono::seconds(75);
 // The demo's proxy passes on heads of up to 64 KiB, and adds fields of its own.
 constexpr http::Limits kWebLimits{.header_bytes = 80 << 10, .header_count = 1024};
 constexpr size_t kMaxUnparsedBytes = 2 * kWebLimits.header_bytes;
-constexpr size_t kMaxWebConnections = 1024;
 
 // Small shares, because the same loop handles signals and health checks.
 constexpr size_t kWebReadBytes = 4 << 10;
@@ -40,7 +39,7 @@ std::string mend_head(std::string_view head) {
   std::string_view host = "localhost";
   for (std::string_view line = next_line(); !line.empty(); line = next_line()) {
     constexpr std::string_view kHost = "host:";
-    if (!equals_ignoring_case(line.substr(0, kHost.size()), kHost)) {
+    if (!starts_with_ignoring_case(line, kHost)) {
       mended.append(line).append("\r\n");
     } else if (const auto value = http::trim_blanks(line.substr(kHost.size())); http::is_authority(value)) {
       host = value;
@@ -162,7 +161,8 @@ WebServer::WebServer(net::Loop& loop, Handler handler) : loop_(loop), handler_(s
 
 WebServer::~WebServer() = default;
 
-void WebServer::listen(net::ListeningSocket::Shared socket) {
+void WebServer::listen(net::ListeningSocket::Shared socket, size_t most_connections) {
+  most_connections_ = most_connections;
   if (!socket) return acceptor_.reset();
   if (acceptor_ && acceptor_->socket() == socket) return;
   acceptor_.emplace(loop_, std::move(socket), kWebAcceptsPerTurn,
@@ -174,7 +174,7 @@ void WebServer::listen(net::ListeningSocket::Shared socket) {
 
 void WebServer::accept(Descriptor socket) {
   // Refusing the newcomer instead would let idle connections fail every health check.
-  if (connections_.size() == kMaxWebConnections) {
+  if (connections_.size() >= most_connections_) {
     std::ranges::min(connections_.list(), {}, &Connection::last_progress)->close();
   }
   connections_.add(std::make_unique<Connection>(*this, std::move(socket)));

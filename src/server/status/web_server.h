@@ -26,11 +26,13 @@ class WebServer {
   /// Sees only GET and HEAD requests.
   using Handler = std::function<WebReply(const http::Request&)>;
 
+  static constexpr size_t kMostConnections = 1024;
+
   WebServer(net::Loop& loop, Handler handler);
   ~WebServer();
 
   /// Accepts on `socket` instead of the last one. With null, each open connection gets one more answer.
-  void listen(net::ListeningSocket::Shared socket);
+  void listen(net::ListeningSocket::Shared socket, size_t most_connections = kMostConnections);
 
  private:
   class Connection;
@@ -39,6 +41,7 @@ class WebServer {
 
   net::Loop& loop_;
   Handler handler_;
+  size_t most_connections_ = kMostConnections;
   OwnedSet<Connection> connections_;
   std::optional<net::Acceptor> acceptor_;
 };

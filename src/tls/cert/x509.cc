@@ -153,8 +153,7 @@ std::string responder_url(X509* certificate) {
     for (const ACCESS_DESCRIPTION* entry : entries.get()) {
       if (OBJ_obj2nid(entry->method) != NID_ad_OCSP || entry->location->type != GEN_URI) continue;
       const std::string_view url = text_of(entry->location->d.uniformResourceIdentifier);
-      if (is_printable_name(url) && equals_ignoring_case(url.substr(0, scheme.size()), scheme))
-        return std::string(url);
+      if (is_printable_name(url) && starts_with_ignoring_case(url, scheme)) return std::string(url);
     }
   }
   return {};

@@ -206,7 +206,7 @@ std::string remedy_for(std::string_view word) {
   for (const Suite& suite : all_suites()) {
     // A name that was cut short is further from the whole than `nearest` looks.
     for (const std::string_view name : {suite.openssl_name, suite.name}) {
-      if (word.size() > name.size() / 2 && equals_ignoring_case(word, name.substr(0, word.size()))) {
+      if (word.size() > name.size() / 2 && starts_with_ignoring_case(name, word)) {
         return fmt::format("did you mean {}?", name);
       }
       known.push_back(name);

@@ -1,5 +1,6 @@
 #include "tls/server/context.h"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -8,6 +9,7 @@
 
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/compression.h"
+#include "tls/handshake.h"
 #include "tls/policy/signatures.h"
 #include "tls/server/negotiation.h"
 #include "tls/server/steering_proof.h"
@@ -29,6 +31,14 @@ bool configure(SSL_CTX* context, const ServerOptions& options) {
          SSL_CTX_set1_curves_list(context, join_names(options.key_exchanges, ":").c_str()) &&
          SSL_CTX_set_verify_algorithm_prefs(context, kPeerSignatures, std::size(kPeerSignatures)) &&
          enable_certificate_compression(context);
+}
+
+size_t handshake_bytes_under(const ServerOptions& options) {
+  // BoringSSL gathers a client's chain, of up to 100 KiB, before it looks at any of it.
+  constexpr size_t kChainBytes = 100 << 10;
+  const auto asks = [](const HostPolicy& host) { return host.policy.client_auth.has_value(); };
+  return kHandshakeBytes +
+         (options.policy.client_auth || std::ranges::any_of(options.hosts, asks) ? kChainBytes : 0);
 }
 
 }  // namespace
@@ -54,7 +64,9 @@ Result<std::shared_ptr<const ServerContext>> ServerContext::build(ServerOptions 
 
 // The buffer-based method keeps certificates as bytes, so no handshake parses one unless a client sends it.
 ServerContext::ServerContext(ServerOptions options)
-    : options_(std::move(options)), ssl_context_(SSL_CTX_new(TLS_with_buffers_method()), SSL_CTX_free) {
+    : options_(std::move(options)),
+      handshake_bytes_(handshake_bytes_under(options_)),
+      ssl_context_(SSL_CTX_new(TLS_with_buffers_method()), SSL_CTX_free) {
   for (const HostPolicy& host : options_.hosts) {
     for (const std::string& name : host.names) host_policies_[name] = &host.policy;
   }

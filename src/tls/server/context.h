@@ -29,6 +29,9 @@ class ServerContext {
   /// rules at least as strict as those of `host`. The session may come from an earlier context.
   bool policy_covers(const Session& session, std::string_view host) const;
 
+  /// About how much memory a client can make one handshake take.
+  size_t handshake_bytes() const { return handshake_bytes_; }
+
   SSL_CTX* ssl_context() const { return ssl_context_.get(); }
 
  private:
@@ -38,6 +41,7 @@ class ServerContext {
 
   ServerOptions options_;
   HostMap<const Policy*> host_policies_;
+  size_t handshake_bytes_;
   std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> ssl_context_;
 };
 

@@ -13,6 +13,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/host_map.h"
+#include "base/memory_tally.h"
 #include "base/temp_folder.h"
 #include "base/text.h"
 
@@ -103,13 +104,13 @@ TEST(Network, RefusesWhatIsAmbiguous) {
 TEST(Buffer, MoveAssignmentReturnsTheOldStorageAtOnce) {
   Buffer source;
   source.append("new");
-  const size_t borrowed = Buffer::borrowed_bytes();
+  const size_t borrowed = memory_tally.buffers;
   Buffer target;
   target.append("old");
   target = std::move(source);
   EXPECT_EQ(as_text(target.bytes()), "new");
   EXPECT_TRUE(source.empty());  // NOLINT(bugprone-use-after-move)
-  EXPECT_EQ(Buffer::borrowed_bytes(), borrowed);
+  EXPECT_EQ(memory_tally.buffers, borrowed);
 }
 
 TEST(Descriptor, MoveAssignmentClosesTheOldOneAtOnce) {

@@ -160,7 +160,7 @@ TEST_F(Faults, Addresses) {
   servers("[app:0]", "port 0");
   servers("[127.0.0.256:80]", "not a host name");
   servers("[App:80, app:80]", "twice");
-  servers("[{address: app:80, weight: 0}]", "out of range");
+  servers("[{address: app:80, weight: 1000001}]", "out of range");
   servers("[{weight: 2}]", "address is missing");
 }
 

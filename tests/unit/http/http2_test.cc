@@ -46,7 +46,7 @@ TEST(Http2FrameScanner, FindsAnEmptyEndOnlyAtAFrameBoundary) {
   const std::string before = std::string(24, 'P') + data_header + empty_end;
   const std::string wire = before + empty_end;
   for (size_t split = 0; split < wire.size(); ++split) {
-    FrameScanner scanner;
+    FrameScanner scanner(Sender::kClient);
     EXPECT_FALSE(scanner.find_empty_end(as_bytes(wire).first(split)));
     const auto found = scanner.find_empty_end(as_bytes(wire).subspan(split));
     ASSERT_EQ(found.has_value(), split <= before.size());

@@ -229,7 +229,7 @@ TEST_F(Exchanges, InterimResponsesAreBounded) {
 TEST_F(Exchanges, TheTimeoutIsThatOfWhoeverMustMove) {
   listener().timeouts = {.idle = 1h, .upstream = 1ms};
   start(get());
-  client_->has_hung_up = true;
+  client_->input_ended = true;
   loop_.run();
   EXPECT_EQ(client_->status(), 504);
   EXPECT_TRUE(responder_->timeout.value().client_left);

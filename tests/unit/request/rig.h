@@ -16,6 +16,7 @@ inline constexpr size_t kRoom = 1000;
 struct FakeClient final : Connection, Downstream {
   const net::Peer& peer() const override { return who; }
   void learn_local_address() override {}
+  bool has_hung_up() const override { return input_ended; }
   const std::shared_ptr<Frontend>& frontend() const override { return served_by; }
   upstream::Logins& logins() override { return no_logins; }
 
@@ -25,7 +26,8 @@ struct FakeClient final : Connection, Downstream {
   size_t response_room() const override { return room; }
   bool sending() const override { return false; }
   bool needs_request_end() const override { return heads.back().keep_alive; }
-  bool hung_up() const override { return has_hung_up; }
+  bool hung_up() const override { return input_ended; }
+  size_t held_bytes() const override { return 0; }
   void resume() override { ++resumes; }
   std::optional<Duration> time_since_delivery() const override { return std::nullopt; }
 
@@ -47,7 +49,7 @@ struct FakeClient final : Connection, Downstream {
   std::optional<Ending> ending;
   size_t room = kRoom;
   int resumes = 0;
-  bool has_hung_up = false;
+  bool input_ended = false;
 };
 
 struct FakeResponder final : Responder {
@@ -118,7 +120,7 @@ class Rig : public testing::Test {
   /// Routes get their real steps, then those of `more_steps_`, and a fake responder in place of an upstream.
   void start(http::Request request) {
     const auto factory = [this](const config::Listener& on, const config::Route& route) {
-      Pipeline pipeline = make_pipeline(on, route);
+      Pipeline pipeline = make_pipeline(on, route, rates_);
       if (more_steps_) more_steps_(route, pipeline);
       if (!route.upstream) return pipeline;
       pipeline.make_responder = [this](Context& context, http::ResponseHandler& handler) {
@@ -132,7 +134,8 @@ class Rig : public testing::Test {
     responder_ = nullptr;
     client_.emplace();
     client_->served_by = std::make_shared<Frontend>(
-        services_, std::make_shared<Dispatcher>(config_, 0, nullptr, factory), nullptr, nullptr, nullptr);
+        services_, std::make_shared<Dispatcher>(config_, 0, nullptr, nullptr, factory), nullptr, nullptr,
+        nullptr);
     exchange_.emplace(*client_, *client_);
     exchange_->start(std::move(request), http::Version::kHttp11);
   }
@@ -152,7 +155,9 @@ class Rig : public testing::Test {
 
   net::Loop loop_;
   metrics::Registry registry_;
-  WorkerServices services_{loop_, registry_};
+  overload::Arbiter arbiter_{loop_};
+  WorkerServices services_{loop_, registry_, arbiter_};
+  std::shared_ptr<overload::RateTable> rates_;
   std::shared_ptr<config::Config> config_ = std::make_shared<config::Config>();
   std::function<void(const config::Route&, Pipeline&)> more_steps_;
   std::optional<FakeClient> client_;

@@ -30,51 +30,76 @@ std::string picks(Balancer& balancer, size_t count) {
   return names;
 }
 
-TEST(Balancer, SharesIdleServersByWeight) {
-  net::Loop loop;
-  Balancer balancer(loop, set_of({server("a", 2), server("b")}));
+class Balancing : public testing::Test, protected Applicant {
+ protected:
+  Balancer balancer_of(std::shared_ptr<const ServerSet> servers) {
+    return {warden_, registry_, std::move(servers)};
+  }
+
+  void on_woken() override {}
+  std::optional<IpAddress> address() const override { return std::nullopt; }
+
+  net::Loop loop_;
+  metrics::Registry registry_;
+  overload::Arbiter arbiter_{loop_};
+  overload::Warden warden_{loop_, registry_, arbiter_};
+};
+
+TEST_F(Balancing, SharesIdleServersByWeight) {
+  Balancer balancer = balancer_of(set_of({server("a", 2), server("b")}));
   EXPECT_EQ(picks(balancer, 6), "abaaba");
 }
 
-TEST(Balancer, PrefersTheLeastLoadForItsWeight) {
-  net::Loop loop;
-  Balancer balancer(loop, set_of({server("a", 4), server("b")}));
+TEST_F(Balancing, PrefersTheLeastLoadForItsWeight) {
+  Balancer balancer = balancer_of(set_of({server("a", 4), server("b")}));
   const auto a = balancer.pick({});
-  a->load() = 3;
-  balancer.pick({})->load() = 1;
+  a->load->add(3);
+  balancer.pick({})->load->add(1);
   EXPECT_EQ(picks(balancer, 2), "aa");
-  a->load() = 5;
+  a->load->add(2);
   EXPECT_EQ(picks(balancer, 2), "bb");
 }
 
-TEST(Balancer, ASuccessorKeepsLoadAndOnlyThePoolsWhoseSettingsStand) {
-  net::Loop loop;
+TEST_F(Balancing, AReloadKeepsLoadAndOnlyThePoolsWhoseSettingsStand) {
   const auto before = set_of({server("a")});
-  Balancer first(loop, before);
-  const auto pool = first.pick({});
-  EXPECT_EQ(Balancer(loop, before, &first).pick({}), pool);
+  Balancer balancer = balancer_of(before);
+  const auto pool = balancer.pick({});
+  balancer.follow(before);
+  EXPECT_EQ(balancer.pick({}), pool);
 
-  pool->load() = 1;
-  Balancer second(loop, set_of({server("a"), server("b")}, before.get()), &first);
-  EXPECT_EQ(picks(second, 2), "bb");
-  pool->load() = 0;
-  EXPECT_NE(second.pick({}), pool);
-  EXPECT_EQ(picks(second, 2), "ba");
+  pool->load->add(1);
+  balancer.follow(set_of({server("a"), server("b")}, before.get()));
+  EXPECT_EQ(picks(balancer, 2), "bb");
+  pool->load->add(-1);
+  EXPECT_NE(balancer.pick({}), pool);
+  EXPECT_EQ(picks(balancer, 2), "ba");
 }
 
-TEST(Attempts, MoveOnFromAFailureAndHoldOnlyTheBackendsAgainstIt) {
-  net::Loop loop;
-  metrics::Registry registry;
-  Reporter reporter{loop, registry};
-  Balancer balancer(loop, set_of({server("a"), server("b")}));
-  Attempts attempts(balancer, reporter);
+TEST_F(Balancing, ADrainedServerGetsNothingEvenIfOnlyABackupIsLeft) {
+  Balancer balancer = balancer_of(set_of({server("a", 0), server("b", 1, true)}));
+  EXPECT_EQ(picks(balancer, 2), "bb");
+  balancer.follow(set_of({server("a", 0)}));
+  EXPECT_EQ(picks(balancer, 1), "-");
+}
+
+TEST_F(Balancing, AFullServerIsNoReasonToUseABackup) {
+  Balancer balancer = balancer_of(set_of({server("a"), server("b", 1, true), server("c")}));
+  std::string names;
+  for (const auto& pool : balancer.candidates({}, nullptr)) names += pool->server().configured->label;
+  EXPECT_EQ(names, "ac");
+}
+
+TEST_F(Balancing, AttemptsMoveOnFromAFailureAndHoldOnlyTheBackendsAgainstIt) {
+  Reporter reporter{warden_, registry_};
+  Balancer balancer = balancer_of(set_of({server("a"), server("b")}));
+  Attempts attempts(balancer, reporter, *this);
   for (const Blame blame : {Blame::kProxy, Blame::kBackend}) {
-    ASSERT_TRUE(attempts.next());
-    EXPECT_EQ(attempts.pool()->load(), 1U);
+    ASSERT_EQ(attempts.next(), std::nullopt);
+    EXPECT_EQ(attempts.pool()->load->count(), 1);
     attempts.note_failure({Fault::kConnect, "", blame}, "", /*will_retry=*/true);
   }
-  EXPECT_FALSE(attempts.next());
-  EXPECT_EQ(attempts.pool()->load(), 0U);
+  EXPECT_EQ(attempts.next(), Holdup::kNoServer);
+  EXPECT_EQ(attempts.pool()->load->count(), 0);
   EXPECT_EQ(picks(balancer, 2), "aa");
 }
 
@@ -93,17 +118,16 @@ TEST(HealthHandover, ReadsTheFirstVersionAndRefusesWhatItCannot) {
   EXPECT_EQ(save_health(upstreams), kSaved);
 }
 
-TEST(Balancer, FallsBackToBackupsThenSuspectsButNeverToTheDown) {
-  net::Loop loop;
+TEST_F(Balancing, FallsBackToBackupsThenSuspectsButNeverToTheDown) {
   const auto servers = set_of({server("a"), server("b", 1, true)});
-  Balancer balancer(loop, servers);
+  Balancer balancer = balancer_of(servers);
   const auto health = [&](size_t index) -> Health& { return *servers->servers()[index].health; };
   const auto take_down = [&](size_t index) {
     for (int checks = 0; checks < 2; ++checks) health(index).note_check(false);
-    return health(index).standing(loop.now()) == Standing::kDown;
+    return health(index).standing(loop_.now()) == Standing::kDown;
   };
   EXPECT_EQ(picks(balancer, 2), "aa");
-  health(0).note_failure(loop.now(), true);
+  health(0).note_failure(loop_.now(), true);
   EXPECT_EQ(picks(balancer, 2), "bb");
   ASSERT_TRUE(take_down(1));
   EXPECT_EQ(picks(balancer, 2), "aa");

@@ -1,0 +1,26 @@
+#include "overload/descriptors.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "overload/quota.h"
+
+namespace twostep::overload {
+
+size_t open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<size_t>(limit.rlim_cur, INT_MAX);
+}
+
+size_t spare_descriptors(size_t limit) { return std::clamp<size_t>(limit / 16, 16, 2048); }
+
+size_t descriptor_budget(size_t limit, size_t standing) {
+  const size_t reserve = standing + spare_descriptors(limit) + Quota::overdraft_for(limit);
+  // Under a limit that is far too low, serving a few matters more than the reserve.
+  return std::max(limit - std::min(limit, reserve), limit / 4);
+}
+
+}  // namespace twostep::overload

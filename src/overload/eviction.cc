@@ -1,0 +1,179 @@
+#include "overload/eviction.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "overload/resource.h"
+
+namespace twostep::overload {
+namespace {
+
+// An upstream is spared while another holds this many times as much.
+constexpr double kOverbearing = 4;
+
+/// In the order in which one subscriber's claims go.
+enum class Rank : uint8_t { kIdle, kStalled, kMoving, kSpared };
+
+struct Entry {
+  std::optional<IpAddress> subscriber;
+  Rank rank;
+  Duration precedence;  // Within a rank, the greatest goes first.
+  size_t claim;
+};
+
+/// What a subscriber or a site still holds.
+struct Load {
+  double still = 0;
+  double moving = 0;
+};
+
+/// Its entries are `next` up to `end`.
+struct Subscriber {
+  Load load;
+  size_t next = 0;
+  size_t end = 0;
+};
+
+/// Its subscribers are a heap in `begin` up to `end`.
+struct Site {
+  Load load;
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+class Chooser {
+ public:
+  Chooser(std::span<const Claim> claims, const Need& need) : claims_(claims), need_(need) {}
+
+  Eviction choose() && {
+    take_spares();
+    if (freed_ >= need_.excess) return std::move(eviction_);
+    list_entries();
+    group_entries();
+    while (!sites_.empty() && wants(next_of(sites_.front()))) take_next();
+    std::ranges::sort(eviction_.heavy);
+    eviction_.heavy.erase(std::ranges::unique(eviction_.heavy).begin(), eviction_.heavy.end());
+    return std::move(eviction_);
+  }
+
+ private:
+  void take(size_t claim) {
+    eviction_.victims.push_back(claim);
+    freed_ += claims_[claim].amount;
+  }
+
+  void take_spares() {
+    for (size_t i = 0; i < claims_.size() && freed_ < need_.excess + need_.headroom; ++i) {
+      if (claims_[i].use == Use::kSpare) take(i);
+    }
+  }
+
+  void list_entries() {
+    std::map<const void*, double> by_upstream;
+    double most = 0;
+    for (const Claim& claim : claims_) {
+      if (claim.upstream != nullptr) most = std::max(most, by_upstream[claim.upstream] += claim.amount);
+    }
+    for (size_t i = 0; i < claims_.size(); ++i) {
+      const Claim& claim = claims_[i];
+      if (claim.use == Use::kSpare) continue;
+      const bool spared = claim.upstream != nullptr && kOverbearing * by_upstream[claim.upstream] <= most;
+      const Rank rank = spared ? Rank::kSpared : rank_of(claim);
+      entries_.push_back({claim.address ? std::optional(subscriber_of(*claim.address)) : std::nullopt, rank,
+                          rank < Rank::kMoving ? claim.quiet : claim.began.time_since_epoch(), i});
+    }
+    std::ranges::sort(entries_, [](const Entry& a, const Entry& b) {
+      return std::tie(a.subscriber, a.rank, b.precedence) < std::tie(b.subscriber, b.rank, a.precedence);
+    });
+  }
+
+  static Rank rank_of(const Claim& claim) {
+    if (claim.use == Use::kIdle) return Rank::kIdle;
+    return claim.quiet >= kStalledAfter ? Rank::kStalled : Rank::kMoving;
+  }
+
+  void add(Load& load, const Entry& entry, double sign) const {
+    const Claim& claim = claims_[entry.claim];
+    if (entry.rank == Rank::kSpared) return;
+    (claim.quiet >= kStalledAfter ? load.still : load.moving) += sign * claim.amount;
+  }
+
+  /// A load's weight. Among equals, whoever's next victim has been quiet for longest is the heavier.
+  auto burden(const Load& load, const Entry& next) const {
+    return std::tuple(next.rank != Rank::kSpared, load.still + std::max(load.moving - need_.allowance, 0.0),
+                      claims_[next.claim].quiet);
+  }
+
+  const Entry& next_of(const Subscriber& subscriber) const { return entries_[subscriber.next]; }
+  const Entry& next_of(const Site& site) const { return next_of(subscribers_[site.begin]); }
+
+  auto lighter() const {
+    return [this](const auto& a, const auto& b) {
+      return burden(a.load, next_of(a)) < burden(b.load, next_of(b));
+    };
+  }
+
+  std::span<Subscriber> heap_of(const Site& site) {
+    return std::span(subscribers_).subspan(site.begin, site.end - site.begin);
+  }
+
+  void group_entries() {
+    std::optional<IpAddress> last;
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      const auto& address = entries_[i].subscriber;
+      if (!address || !last || site_of(*address) != site_of(*last)) {
+        sites_.push_back({.begin = subscribers_.size()});
+      }
+      if (!address || address != last) subscribers_.push_back({.next = i});
+      last = address;
+      subscribers_.back().end = i + 1;
+      sites_.back().end = subscribers_.size();
+      add(subscribers_.back().load, entries_[i], 1);
+      add(sites_.back().load, entries_[i], 1);
+    }
+    for (const Site& site : sites_) std::ranges::make_heap(heap_of(site), lighter());
+    std::ranges::make_heap(sites_, lighter());
+  }
+
+  bool wants(const Entry& entry) const {
+    return freed_ < need_.excess + (entry.rank < Rank::kMoving ? need_.headroom : 0);
+  }
+
+  void take_next() {
+    std::ranges::pop_heap(sites_, lighter());
+    Site& site = sites_.back();
+    std::ranges::pop_heap(heap_of(site), lighter());
+    Subscriber& subscriber = heap_of(site).back();
+
+    const Entry& entry = entries_[subscriber.next++];
+    if (entry.subscriber && subscriber.load.still + subscriber.load.moving > need_.allowance) {
+      eviction_.heavy.push_back(*entry.subscriber);
+    }
+    take(entry.claim);
+    add(subscriber.load, entry, -1);
+    add(site.load, entry, -1);
+
+    if (subscriber.next == subscriber.end) --site.end;
+    if (site.begin == site.end) return sites_.pop_back();
+    if (subscriber.next != subscriber.end) std::ranges::push_heap(heap_of(site), lighter());
+    std::ranges::push_heap(sites_, lighter());
+  }
+
+  std::span<const Claim> claims_;
+  Need need_;
+  std::vector<Entry> entries_;
+  std::vector<Subscriber> subscribers_;
+  std::vector<Site> sites_;  // A heap.
+  double freed_ = 0;
+  Eviction eviction_;
+};
+
+}  // namespace
+
+Eviction choose_victims(std::span<const Claim> claims, const Need& need) {
+  if (need.excess <= 0) return {};
+  return Chooser(claims, need).choose();
+}
+
+}  // namespace twostep::overload

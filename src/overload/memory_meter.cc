@@ -1,0 +1,73 @@
+#include "overload/memory_meter.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "base/memory_tally.h"
+
+namespace twostep::overload {
+namespace {
+
+constexpr metrics::Family kBufferBytes{
+    "twostep_buffer_bytes", "Memory that holds bytes on their way through.", metrics::Type::kGauge};
+constexpr metrics::Family kMemoryUsed{"twostep_memory_used_bytes",
+                                      "Buffers, and an estimate for connections, handshakes and requests.",
+                                      metrics::Type::kGauge};
+
+constexpr Duration kTendInterval = std::chrono::seconds(1);
+constexpr size_t kWorthTrimming = 1 << 20;
+
+// A worker writes the shared count only once it is out by this share of the limit, so most reads do not.
+constexpr size_t kDriftsPerLimit = 512;
+
+}  // namespace
+
+MemoryMeter::MemoryMeter(net::Loop& loop, metrics::Registry& registry, Arbiter& arbiter)
+    : loop_(loop),
+      arbiter_(arbiter),
+      quota_(arbiter.quota(Resource::kMemory)),
+      buffer_bytes_(registry.value(kBufferBytes)),
+      used_bytes_(registry.value(kMemoryUsed)),
+      timer_(loop, [this] { tend(); }) {
+  loop_.set_memory_gauge(this);
+  timer_.start(kTendInterval);
+}
+
+MemoryMeter::~MemoryMeter() { loop_.set_memory_gauge(nullptr); }
+
+void MemoryMeter::publish() {
+  const size_t held = memory_tally.total();
+  quota_.replace(std::exchange(published_, held), held);
+  if (quota_.overdrawn()) arbiter_.relieve({Resource::kMemory});
+}
+
+net::MemoryPressure MemoryMeter::pressure() {
+  const size_t held = memory_tally.total();
+  const size_t limit = quota_.limit();
+  peak_ = std::max(peak_, held);
+  if (std::max(held, published_) - std::min(held, published_) > limit / kDriftsPerLimit) publish();
+  // It ends lower than it begins, because each change is announced to HTTP/2 peers.
+  short_ = quota_.get() > (short_ ? limit / 8 * 3 : limit / 2);
+  if (!short_) return net::MemoryPressure::kNone;
+  return quota_.exhausted() ? net::MemoryPressure::kExhausted : net::MemoryPressure::kShort;
+}
+
+void MemoryMeter::tend() {
+  publish();
+  buffer_bytes_.set(static_cast<int64_t>(memory_tally.buffers));
+  used_bytes_.set(static_cast<int64_t>(published_));
+  trim_if_worthwhile();
+  timer_.start(kTendInterval);
+}
+
+/// By itself, malloc returns only the top of a heap, and lends no worker what another has freed.
+void MemoryMeter::trim_if_worthwhile() {
+  peak_ = std::max(peak_, published_);
+  const size_t freed = peak_ - published_;
+  if (freed < kWorthTrimming || freed < std::min(peak_ / 2, quota_.limit() / 16)) return;
+  peak_ = published_;
+  malloc_trim(0);
+}
+
+}  // namespace twostep::overload

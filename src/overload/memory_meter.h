@@ -1,0 +1,38 @@
+#pragma once
+
+#include "metrics/registry.h"
+#include "net/loop.h"
+#include "net/timer.h"
+#include "overload/arbiter.h"
+
+namespace twostep::overload {
+
+/// Adds one worker's `memory_tally` to the shared quota, tells its loop how near the limit is, and gives
+/// memory back to the system once it is free.
+class MemoryMeter final : net::MemoryGauge {
+ public:
+  MemoryMeter(net::Loop& loop, metrics::Registry& registry, Arbiter& arbiter);
+  ~MemoryMeter();
+  MemoryMeter(const MemoryMeter&) = delete;
+  MemoryMeter& operator=(const MemoryMeter&) = delete;
+
+  /// Makes this worker's part of the quota exact.
+  void publish();
+
+ private:
+  net::MemoryPressure pressure() override;
+  void tend();
+  void trim_if_worthwhile();
+
+  net::Loop& loop_;
+  Arbiter& arbiter_;
+  Quota& quota_;
+  metrics::Value& buffer_bytes_;
+  metrics::Value& used_bytes_;
+  net::Timer timer_;
+  size_t published_ = 0;
+  size_t peak_ = 0;  // Since memory was last given back.
+  bool short_ = false;
+};
+
+}  // namespace twostep::overload

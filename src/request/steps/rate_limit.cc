@@ -1,0 +1,42 @@
+#include "request/steps/rate_limit.h"
+
+#include <fmt/core.h>
+
+#include "request/context.h"
+
+namespace twostep::request {
+
+RateLimit::RateLimit(const config::Listener& listener, const config::Route& route,
+                     std::shared_ptr<overload::RateTable> rates)
+    : header_(route.rate_limit->header),
+      limiter_(std::move(rates), fmt::format("route\n{}\n{}{}", listener.name, route.host, route.path_prefix),
+               route.rate_limit->rate) {}
+
+std::optional<Duration> RateLimit::take_token(const Context& context) const {
+  bool keyed = false;
+  if (!header_.empty()) {
+    // A backend may read any one of several, so a second field must not hide the first.
+    for (const http::Field field : context.request.headers) {
+      if (!field.passes_for(header_) || field.value.empty()) continue;
+      keyed = true;
+      if (const auto wait = limiter_.take(field.value, context.now())) return wait;
+    }
+  }
+  return keyed ? std::nullopt : limiter_.take(context.requester.ip, context.now());
+}
+
+Verdict RateLimit::on_request(Context& context, Continuation&) const {
+  const auto wait = take_token(context);
+  if (!wait) return Continue{};
+  Reply reply = Reply::error(429);
+  reply.limit = "rate_limit";
+  reply.retry_after = std::chrono::ceil<std::chrono::seconds>(*wait);
+  return reply;
+}
+
+Verdict RateLimit::on_rival_request(Context& context, Rival::Kind kind, Continuation& continuation) const {
+  if (kind == Rival::Kind::kWholeBackend && context.route->rate_limit) return Continue{};
+  return on_request(context, continuation);
+}
+
+}  // namespace twostep::request
