@@ -49,7 +49,9 @@ spec:
             timeoutSeconds: 5
           resources:
             # No CPU limit: throttling would stall every connection on the event loop.
-            requests: {cpu: "1", memory: 256Mi}
+            # The memory is four times limits.memory in twostep.yaml. All of it is requested,
+            # since a node that runs short first evicts the pods that use more than they asked for.
+            requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -15,6 +15,9 @@ upstreams:
     servers: [app:8080]
     resolve_interval: 5s
     health: {type: tcp}
+limits:
+  # Keep this at a quarter of the memory limit in deployment.yaml, which also counts the kernel's socket buffers.
+  memory: 256MiB
 timeouts:
   shutdown_delay: 15s # Balancers keep sending to a terminating pod for a while.
   drain: 25s

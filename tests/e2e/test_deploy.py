@@ -244,6 +244,18 @@ def test_the_manifests_agree_with_the_configuration():
     assert int(main["resources"]["requests"]["cpu"]) == config["workers"]
 
 
+def mebibytes(size):
+    """Reads a size as either Kubernetes or twostep writes it."""
+    number, unit = re.fullmatch(r"(\d+)([MG])iB?", size).groups()
+    return int(number) * {"M": 1, "G": 1024}[unit]
+
+
+def test_a_pod_requests_all_its_memory_and_budgets_a_quarter_of_it():
+    (main,) = load("kubernetes/deployment.yaml")["spec"]["template"]["spec"]["containers"]
+    requested, limit = (mebibytes(main["resources"][kind]["memory"]) for kind in ("requests", "limits"))
+    assert requested == limit == 4 * mebibytes(load("kubernetes/twostep.yaml")["limits"]["memory"])
+
+
 def test_a_terminating_pod_fails_readiness_but_serves_and_its_sessions_resume_on_another(
     site, ca, twostep, backend
 ):
