@@ -72,7 +72,54 @@ groups:
         expr: increase(twostep_accept_pauses_total[5m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot accept every client. Raise its limit on open files."
+          summary: "{{ $labels.instance }} fails to accept clients. Check the machine's open files and memory."
+
+      - alert: TwostepMemoryNearBudget
+        expr: twostep_memory_used_bytes / twostep_memory_budget_bytes > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses over 80% of its memory budget. Raise limits.memory, or add machines."
+
+      - alert: TwostepDescriptorsNearBudget
+        expr: twostep_descriptors_used / twostep_descriptors_budget > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses over 80% of its descriptor budget. Raise its limit on open files."
+
+      # Only the heaviest clients give way, so a short spell at capacity need not wake anyone.
+      - alert: TwostepAtCapacity
+        expr: |
+          increase(twostep_limit_refusals_total{limit=~"connections|handshakes|memory|descriptors|ports"}[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} reached its limit on {{ $labels.limit }}, and its heaviest clients gave way."
+
+      - alert: TwostepOverloaded
+        expr: |
+          rate(twostep_limit_refusals_total{limit=~"connections|handshakes|memory|descriptors|ports"}[5m]) > 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} stays at its limit on {{ $labels.limit }}. Raise it, or add machines."
+
+      - alert: TwostepUpstreamAtCapacity
+        expr: increase(twostep_limit_refusals_total{limit=~"queue|queue_timeout"}[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A queue of {{ $labels.instance }} is full or too slow. Add servers, or raise max_connections."
+
+      # Takes every limit that the rules above leave, so that a new one is covered too.
+      - alert: TwostepRefusingClients
+        expr: |
+          increase(twostep_limit_refusals_total{
+            limit!~"connections|handshakes|memory|descriptors|ports|queue|queue_timeout"
+          }[5m]) > 0
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing clients at the limit {{ $labels.limit }}."
 
       - alert: TwostepDroppingLogLines
         expr: increase(twostep_log_dropped_lines_total[5m]) > 0

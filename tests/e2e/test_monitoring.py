@@ -1,6 +1,7 @@
 """The metrics address, as Prometheus, a browser and the manual see it."""
 
 import email.utils
+import functools
 import json
 import os
 import re
@@ -20,6 +21,7 @@ from harness import ROOT, free_port, payload, reply, request, response, run, wai
 
 ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
 GRAFANA = ROOT / "deploy/monitoring/grafana-dashboard.json"
+MANUAL = ROOT / "docs/metrics.md"
 AES, CHACHA = "ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305"
 
 
@@ -160,7 +162,7 @@ def test_promtool_accepts_the_metrics(proxy):
 
 
 def test_the_manual_lists_every_series_with_its_labels(proxy):
-    manual = (ROOT / "docs/metrics.md").read_text()
+    manual = MANUAL.read_text()
     rows = re.findall(r"^\| `(\w+)` \| (counter|gauge|histogram) \|([^|]*)\|", manual, re.MULTILINE)
     listed = {name: (kind, set(re.findall(r"`(\w+)`", labels))) for name, kind, labels in rows}
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.cc"))
@@ -173,6 +175,20 @@ def test_the_manual_lists_every_series_with_its_labels(proxy):
     for sample in proxy.metrics().select("twostep_handshake_failures_total"):
         assert f"`{sample.labels['reason']}`" in manual
     assert set(re.findall(r"twostep_\w+", ALERTS.read_text())) <= set(listed)
+
+
+def documented_limits():
+    """What each value of the label `limit` is a limit of."""
+    return dict(
+        re.findall(
+            r"^\| `(\w+)` \| (The machine|An upstream|One client) \|", MANUAL.read_text(), re.MULTILINE
+        )
+    )
+
+
+def test_the_manual_lists_every_limit(twostep):
+    counted = twostep().metrics().select("twostep_limit_refusals_total")
+    assert {sample.labels["limit"] for sample in counted} == set(documented_limits())
 
 
 @pytest.fixture
@@ -224,6 +240,12 @@ def test_prometheus_scrapes_it_and_answers_every_query(proxy, prometheus):
 
 
 FAILING = 'twostep_handshake_failures_total{reason="no_shared_cipher"}'
+
+
+def refused(limit):
+    return f'twostep_limit_refusals_total{{limit="{limit}"}}'
+
+
 # For each alert: series, one sample a minute, that raise it, and series that must not.
 ALERT_CASES = {
     "TwostepDown": ({'up{job="twostep"}': "0x60"}, {'up{job="twostep"}': "1x60", 'up{job="other"}': "0x60"}),
@@ -257,6 +279,21 @@ ALERT_CASES = {
         {"twostep_accept_pauses_total": "0+1x60"},
         {"twostep_accept_pauses_total": "7x60"},
     ),
+    "TwostepMemoryNearBudget": (
+        {"twostep_memory_used_bytes": "81x60", "twostep_memory_budget_bytes": "100x60"},
+        {"twostep_memory_used_bytes": "79x47 100x12", "twostep_memory_budget_bytes": "100x60"},
+    ),
+    "TwostepDescriptorsNearBudget": (
+        {"twostep_descriptors_used": "81x60", "twostep_descriptors_budget": "100x60"},
+        {"twostep_descriptors_used": "79x47 100x12", "twostep_descriptors_budget": "100x60"},
+    ),
+    "TwostepAtCapacity": ({refused("memory"): "0x48 1x11"}, {refused("memory"): "7x60"}),
+    "TwostepOverloaded": (
+        {refused("memory"): "0+70x60"},
+        {refused("memory"): "0+50x60", refused("ports"): "0x44 9000x15"},
+    ),
+    "TwostepUpstreamAtCapacity": ({refused("queue"): "0x48 1x11"}, {refused("queue"): "7x60"}),
+    "TwostepRefusingClients": ({refused("rate_limit"): "0+1x60"}, {refused("rate_limit"): "0x44 9000x15"}),
     "TwostepDroppingLogLines": (
         {"twostep_log_dropped_lines_total": "0+1x60"},
         {"twostep_log_dropped_lines_total": "7x60"},
@@ -264,19 +301,48 @@ ALERT_CASES = {
 }
 
 
+def alert_case(series, expression, samples):
+    """A test for promtool: after 50 minutes of `series`, `expression` gives `samples`."""
+    return {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [{"expr": expression, "eval_time": "50m", "exp_samples": samples}],
+    }
+
+
+def check_alert_cases(cases, folder):
+    (folder / "cases.yaml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
+    run("promtool", "test", "rules", folder / "cases.yaml")
+
+
 def test_each_alert_fires_when_it_should_and_only_then(tmp_path):
-    def case(alert, series, fires):
+    def case(alert, fires):
         firing = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}}) or vector(0)'
-        return {
-            "interval": "1m",
-            "input_series": [{"series": name, "values": values} for name, values in series.items()],
-            "promql_expr_test": [{"expr": firing, "eval_time": "50m", "exp_samples": [{"value": fires}]}],
-        }
+        return alert_case(ALERT_CASES[alert][1 - fires], firing, [{"value": fires}])
 
     alerts = [rule["alert"] for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]]
-    cases = [case(alert, ALERT_CASES[alert][1 - fires], fires) for alert in alerts for fires in (1, 0)]
-    (tmp_path / "cases.yaml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
-    run("promtool", "test", "rules", tmp_path / "cases.yaml")
+    check_alert_cases([case(alert, fires) for alert in alerts for fires in (1, 0)], tmp_path)
+
+
+def test_every_limit_raises_the_alerts_of_its_kind(tmp_path):
+    severities = {
+        "The machine": {"TwostepAtCapacity": "warning", "TwostepOverloaded": "critical"},
+        "An upstream": {"TwostepUpstreamAtCapacity": "warning"},
+        "One client": {"TwostepRefusingClients": "info"},
+    }
+
+    def case(limit, kind):
+        firing = 'count by (alertname, severity) (ALERTS{alertstate="firing"})'
+        samples = [
+            {"labels": f'{{alertname="{alert}", severity="{severity}"}}', "value": 1}
+            for alert, severity in severities[kind].items()
+        ]
+        return alert_case({refused(limit): "0+600x60"}, firing, samples)
+
+    limits = documented_limits()
+    assert set(limits.values()) == set(severities)
+    cases = [case(limit, kind) for limit, kind in limits.items()]
+    check_alert_cases([*cases, case("not_yet_invented", "One client")], tmp_path)
 
 
 @pytest.fixture
@@ -292,11 +358,12 @@ def browser(tmp_path):
         yield driver
 
 
+def panel_text(browser, panel):
+    return " ".join(browser.execute_script(f"return document.getElementById('{panel}').innerText").split())
+
+
 def test_the_dashboard_shows_mixed_traffic(proxy, browser):
-    def text(panel):
-        return " ".join(
-            browser.execute_script(f"return document.getElementById('{panel}').innerText").split()
-        )
+    text = functools.partial(panel_text, browser)
 
     def style(name):
         return browser.execute_script(f"return getComputedStyle(document.body).{name}")
@@ -321,7 +388,7 @@ def test_the_dashboard_shows_mixed_traffic(proxy, browser):
     assert sum(map(float, re.findall(r"([\d.]+)%", text("sizes")))) == pytest.approx(100, abs=1)
     assert text("resumption") == "TLS 1.2 25% of 4"
     assert text("failures") == "plain http 1"
-    wait_until(lambda: re.fullmatch(r"app \S+ down app \S+ up", text("backends")))
+    wait_until(lambda: re.fullmatch(r"Server State In flight app \S+ down 0 app \S+ up 0", text("backends")))
     assert re.match(r"soon.example.test .* 4 days localhost ", text("certificates"))
     assert "No client has connected yet" not in browser.find_element("tag name", "body").text
 
@@ -345,3 +412,59 @@ def test_the_dashboard_shows_mixed_traffic(proxy, browser):
     assert browser.get_log("browser") == []
     proxy.stop()
     wait_until(lambda: "No answer" in text("status"))
+
+
+def test_the_dashboard_follows_an_upstream_that_fills_up(twostep, backend, browser):
+    text = functools.partial(panel_text, browser)
+    app = backend()
+    upstream = {"max_connections": 1, "queue": {"size": 1, "timeout": "5m"}}
+    config = {"upstreams": {"app": upstream}, "limits": {"memory": "64MiB"}}
+    proxy = twostep(config, to=app)
+    browser.get(f"http://127.0.0.1:{proxy.metrics_port}/")
+    wait_until(lambda: "Serving" in text("status"))
+    descriptors = int(proxy.metrics()("twostep_descriptors_budget"))
+    assert text("budgets") == f"Memory 0 B of 64 MiB Descriptors 0 of {descriptors:,}"
+    assert (text("refusals"), text("queues")) == ("None.", "No request is waiting for a server.")
+    assert browser.find_elements("css selector", "main .bad, main .warn") == []
+
+    with proxy.connect() as served, proxy.connect() as waiting:
+        served.send(request())
+        server = app.accept()
+        server.read_request()
+        waiting.send(request())
+        proxy.wait_for_metric("twostep_backend_queue_length", 1)
+        assert proxy.fetch().status == 503
+        refusing = r"queue [\d.]+/s · 1 An upstream's queue was full\. .*"
+        wait_until(lambda: re.fullmatch(refusing, text("refusals")), "the refusal to show")
+        assert text("queues") == "Upstream Waiting app 1"
+        assert text("backends") == f"Server State In flight app {app.address} up 1"
+        in_use = r"Memory [1-9][\d.]* \w+ of 64 MiB Descriptors [1-9]"
+        wait_until(lambda: re.match(in_use, text("budgets")), "the budgets to be in use")
+
+        waiting.reset()
+        proxy.wait_for_metric("twostep_backend_queue_length", 0)
+        successor = backend()
+        proxy.reload(config, to=successor)
+        draining = f"Server State In flight app {app.address} removed 1 app {successor.address} up 0"
+        wait_until(lambda: text("backends") == draining, "the removed server to show")
+        server.send(response())
+        assert served.read_response().status == 200
+    wait_until(lambda: app.address not in text("backends"), "the removed server to go")
+
+
+def test_the_dashboard_explains_every_limit_and_puts_those_now_refusing_first(twostep, browser):
+    def stats(when, counts):
+        series = [{"labels": {"limit": limit}, "value": count} for limit, count in counts.items()]
+        return {"time": when, "metrics": {"twostep_limit_refusals_total": {"series": series}}}
+
+    browser.get(f"http://127.0.0.1:{twostep().metrics_port}/")
+    old = dict.fromkeys(documented_limits(), 50)
+    newest, *others = browser.execute_script(
+        "const lines = (entry) => [...entry.children].map((line) => line.textContent);"
+        "return refusals(new Stats(...arguments)).map(lines)",
+        stats(10, old | {"<i>unknown</i>": 20}),
+        stats(0, old),
+    )
+    assert newest == ["<i>unknown</i>2/s · 20", ""]
+    assert {heading for heading, _ in others} == {f"{limit.replace('_', ' ')}50" for limit in old}
+    assert all(advice.endswith(".") for _, advice in others)

@@ -14,7 +14,27 @@ const REASONS = {
   client_lacks_chacha: "Client has only draft ChaCha20",
   server_order: "No choice; the server's order",
 };
+const LIMIT_ADVICE = {
+  connections: "Too many clients were connected. Raise limits.connections, or add machines.",
+  handshakes: "Too many handshakes were in progress. Raise limits.handshakes, or add machines.",
+  memory: "The memory budget was spent. Raise limits.memory, or add machines.",
+  descriptors: "The descriptor budget was spent. Raise the limit on open files.",
+  ports: "No local port was left for a server. Add servers, or widen the port range.",
+  queue: "An upstream's queue was full. Add servers, or raise max_connections.",
+  queue_timeout: "A wait outlasted queue.timeout. Add servers, or raise max_connections.",
+  rate_limit: "A client went over a route's rate_limit.",
+  connections_per_address: "An address went over limits.connections_per_address.",
+  handshakes_per_address: "An address went over limits.handshakes_per_address.",
+  header_bytes: "A request's headers were larger than limits.header_bytes.",
+  header_count: "A request had more headers than limits.header_count.",
+  http2_frames: "An HTTP/2 client sent a flood of frames that carry nothing.",
+  http2_resets: "An HTTP/2 client reset a flood of streams.",
+  max_body: "A request's body was larger than its route's max_body.",
+  streams: "An HTTP/2 client opened more streams than limits.streams.",
+};
+const NEAR_BUDGET = 0.8; // As in the alert rules.
 const POLL_MS = 2000;
+const RECENT_POLLS = 5;
 const COLUMNS = 60;
 const MAX_ROWS = 6;
 const RECORDS_FOR_A_FIRM_COST = 3000; // The server times about one in thirty.
@@ -36,8 +56,11 @@ function scaled(value, units, round = (n) => +n.toPrecision(3)) {
   return `${round(value / size)}\u00a0${name}`;
 }
 const BYTE_UNITS = [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]];
+const MEMORY_UNITS = [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]];
 const TIME_UNITS = [[DAY, "d"], [3600, "h"], [60, "min"], [1, "s"]];
 const bytes = (count) => scaled(count, BYTE_UNITS);
+const memory = (count) => scaled(count, MEMORY_UNITS);
+const exactly = (count) => count.toLocaleString("en");
 const duration = (seconds) => scaled(seconds, [...TIME_UNITS, [1e-3, "ms"], [1e-6, "µs"]]);
 const roughly = (seconds) => scaled(seconds, TIME_UNITS, Math.round);
 
@@ -70,10 +93,11 @@ function bar(label, figure, parts, whole) {
   return div("", ends(label, figure), div("bar", ...blocks));
 }
 
-/** One reply of stats.json. */
+/** One reply of stats.json. `earlier` is a reply from a few seconds before, if there is one. */
 class Stats {
-  constructor(json) {
+  constructor(json, earlier) {
     Object.assign(this, json);
+    this.earlier = earlier && new Stats(earlier);
   }
 
   series(name, labels = {}) {
@@ -110,6 +134,12 @@ class Stats {
   recentRate(field) {
     const step = this.steps(field, 5).at(-1);
     return step ? step.total / step.seconds : 0;
+  }
+
+  /** The recent rate of a counter that the history leaves out. */
+  growth(name, labels) {
+    if (!this.earlier || this.time <= this.earlier.time) return 0;
+    return (this.total(name, labels) - this.earlier.total(name, labels)) / (this.time - this.earlier.time);
   }
 }
 
@@ -207,7 +237,7 @@ function sizes(stats) {
   return bounds.map((bound, i) => {
     const within = ({ buckets }) => buckets[i].count - (buckets[i - 1]?.count ?? 0);
     const parts = mapCiphers((cipher) => sum(stats.series(name, { cipher }).map(within)));
-    const range = `${((bounds[i - 1] ?? 0) + 1).toLocaleString("en")} to ${bound.toLocaleString("en")} bytes`;
+    const range = `${exactly((bounds[i - 1] ?? 0) + 1)} to ${exactly(bound)} bytes`;
     return div("muted", bar(range, percent(sum(Object.values(parts)), whole), parts, whole));
   });
 }
@@ -228,14 +258,55 @@ function failures(stats) {
   return ranked.map(([reason, count]) => bar(reason.replaceAll("_", " "), number(count), { bad: count }, whole));
 }
 
-function backends(stats) {
-  const servers = stats.series("twostep_backend_up").sort((a, b) => a.value - b.value);
-  if (!servers.length) return [note("None configured.")];
-  const rows = servers.slice(0, MAX_ROWS).map(({ labels, value }) => {
-    const name = span("", labels.upstream, " ", span("muted", labels.server));
-    return row("td", [name, value ? span("good", "up") : span("bad", "down")]);
+/** Limits that are refusing now come first, and only they are red. */
+function refusals(stats) {
+  const name = "twostep_limit_refusals_total";
+  const limits = stats.ranked(name, "limit").map(([limit, count]) => [limit, count, stats.growth(name, { limit })]);
+  if (!limits.length) return [note("None.")];
+  limits.sort((a, b) => (b[2] > 0) - (a[2] > 0));
+  return limits.map(([limit, count, rate]) => {
+    const figure = rate > 0 ? span("bad", `${number(rate)}/s · ${number(count)}`) : number(count);
+    return div("", ends(limit.replaceAll("_", " "), figure), note(LIMIT_ADVICE[limit] ?? ""));
   });
-  return [element("table", {}, ...rows), ...more(servers)];
+}
+
+function budgets(stats) {
+  const gauge = (label, format, used, budget) => {
+    const tone = used >= budget ? "bad" : used > NEAR_BUDGET * budget ? "warn" : "good";
+    return bar(label, `${format(used)} of ${format(budget)}`, { [tone]: used }, budget);
+  };
+  return [
+    gauge("Memory", memory, stats.total("twostep_memory_used_bytes"), stats.total("twostep_memory_budget_bytes")),
+    gauge("Descriptors", exactly, stats.total("twostep_descriptors_used"), stats.total("twostep_descriptors_budget")),
+  ];
+}
+
+function queues(stats) {
+  const waiting = stats.ranked("twostep_backend_queue_length", "upstream");
+  if (!waiting.length) return [note("No request is waiting for a server.")];
+  const rows = waiting.slice(0, MAX_ROWS).map(([upstream, length]) => row("td", [upstream, exactly(length)]));
+  return [element("table", {}, row("th", ["Upstream", "Waiting"]), ...rows), ...more(waiting)];
+}
+
+/** Lists every server, since an operator may be waiting for any one of them to drain. */
+function backends(stats) {
+  const key = ({ upstream, server }) => JSON.stringify([upstream, server]);
+  const servers = new Map();
+  for (const { labels, value } of stats.series("twostep_backend_up")) {
+    servers.set(key(labels), { ...labels, state: value ? "up" : "down", inFlight: 0 });
+  }
+  for (const { labels, value } of stats.series("twostep_backend_requests_in_flight")) {
+    servers.set(key(labels), { ...labels, state: "removed", ...servers.get(key(labels)), inFlight: value });
+  }
+  if (!servers.size) return [note("None configured.")];
+  const rows = Object.entries({ down: "bad", removed: "warn", up: "good" }).flatMap(([state, tone]) =>
+    [...servers.values()]
+      .filter((each) => each.state === state)
+      .map(({ upstream, server, inFlight }) =>
+        row("td", [span("", upstream, " ", span("muted", server)), span(tone, state), exactly(inFlight)]),
+      ),
+  );
+  return [element("table", {}, row("th", ["Server", "State", "In flight"]), ...rows)];
 }
 
 function certificates(stats) {
@@ -275,7 +346,8 @@ const byId = (id) => document.getElementById(id);
 const PANELS = {
   connections: (stats) => chart(stats, "handshakes", number, byId("connections-share").checked),
   bytes: (stats) => chart(stats, "bytes", bytes, byId("bytes-share").checked),
-  ...{ build, status, tiles, reasons, costs, sizes, resumption, failures, backends, certificates },
+  ...{ build, status, tiles, reasons, costs, sizes, resumption, failures, certificates },
+  ...{ refusals, budgets, queues, backends },
 };
 
 function render(stats) {
@@ -284,14 +356,17 @@ function render(stats) {
   document.onchange = () => render(stats);
 }
 
+const recentReplies = [];
+
 async function poll() {
   const json = await fetch("stats.json", { signal: AbortSignal.timeout(5 * POLL_MS) })
     .then((reply) => reply.json())
     .catch(() => null);
   setTimeout(poll, POLL_MS);
   document.body.classList.toggle("stale", !json);
-  if (json) render(new Stats(json));
-  else byId("status").replaceChildren(span("bad", "● No answer; these figures are old"));
+  if (!json) return byId("status").replaceChildren(span("bad", "● No answer; these figures are old"));
+  render(new Stats(json, recentReplies[0]));
+  if (recentReplies.push(json) > RECENT_POLLS) recentReplies.shift();
 }
 
 poll();
