@@ -15,7 +15,7 @@ size_t open_file_limit() {
   return std::min<size_t>(limit.rlim_cur, INT_MAX);
 }
 
-size_t spare_descriptors(size_t limit) { return std::clamp<size_t>(limit / 16, 16, 2048); }
+size_t spare_descriptors(size_t limit) { return std::clamp<size_t>(limit / 8, 16, 2048); }
 
 size_t descriptor_budget(size_t limit, size_t standing) {
   const size_t reserve = standing + spare_descriptors(limit) + Quota::overdraft_for(limit);

@@ -6,6 +6,11 @@
 #include "net/resolver.h"
 
 namespace twostep::upstream {
+
+constexpr metrics::Family kRequestsInFlight{"twostep_backend_requests_in_flight",
+                                            "Requests and tunnels in progress at a server.",
+                                            metrics::Type::kGauge};
+
 namespace {
 
 constexpr metrics::Family kBackendUp{

@@ -16,9 +16,7 @@
 namespace twostep::upstream {
 
 /// Workers count it, each in its own registry.
-inline constexpr metrics::Family kRequestsInFlight{"twostep_backend_requests_in_flight",
-                                                   "Requests and tunnels in progress at a server.",
-                                                   metrics::Type::kGauge};
+extern const metrics::Family kRequestsInFlight;
 
 /// One address that requests can go to. A host name gives one for each of its addresses.
 struct Server {

@@ -64,16 +64,12 @@ def test_slow_uploads_that_a_backend_gives_up_on_leave_it_in(twostep, backend, p
 @pytest.mark.parametrize("health", [None, {"type": "tcp", "interval": "50ms"}, {"interval": "50ms"}])
 def test_running_out_of_descriptors_marks_no_server_down(twostep, backend, health):
     config = {"upstreams": {"app": {"health": health}}}
-    proxy = twostep(config, to=backend(echo_http), prefix=["prlimit", "--nofile=64"])
+    proxy = twostep(config, to=backend(echo_http))
     early = proxy.client("h2")
-    crowd = [proxy.connect_plain() for _ in range(200)]
-    wait_until(lambda: proxy.descriptors() == 64, "the descriptors to run out")
-    time.sleep(0.5)  # Ten checks.
-    held = [early.start("/", "POST", upload=True) for _ in range(5)]
-    assert held[-1].read_response().status == 502
-    for connection in crowd:
-        connection.close()
-    proxy.wait_for_log("blame=twostep")
+    with proxy.without_descriptors():
+        time.sleep(0.5)  # Ten checks.
+        assert early.fetch().status == 503
+    proxy.wait_for_log("warning .*open files")
     assert_blameless(proxy)
 
 

@@ -52,12 +52,12 @@ def is_served(proxy):
 def test_descriptors_run_out(twostep, backend):
     proxy = twostep(to=backend(echo_http), prefix=["prlimit", "--nofile=64"])
     at_rest = proxy.descriptors()
-    early = proxy.client("h2")
-    crowd = [proxy.connect_plain() for _ in range(200)]
+    early = proxy.client("h2", source="127.0.0.2")
+    crowd = proxy.crowd(200)
     wait_until_steady(proxy.descriptors)
 
     assert_rests(proxy)
-    assert {early.fetch().status for _ in range(200)} <= {200, 502, 503}
+    assert {early.fetch().status for _ in range(200)} == {200}
     assert proxy.log.count("\n") < 30
 
     for connection in [*crowd, early.connection]:

@@ -350,6 +350,11 @@ FLOODS = {
     "empty data": lambda: itertools.chain(
         [frame(HEADERS, END_HEADERS, 1, GET_BLOCK)], itertools.repeat(frame(DATA, 0, 1))
     ),
+    "unknown frames": lambda: itertools.repeat(frame(0xEE, data=b"ignored")),
+    "empty data on a closed stream": lambda: itertools.chain(
+        [frame(HEADERS, END_HEADERS, 1, GET_BLOCK) + frame(RST_STREAM, 0, 1, bytes(4))],
+        itertools.repeat(frame(DATA, 0, 1)),
+    ),
     "pings": lambda: itertools.repeat(frame(PING, data=bytes(8))),
     "settings": lambda: itertools.repeat(frame(SETTINGS)),
 }

@@ -306,6 +306,63 @@ def test_a_connection_that_has_gone_silent_is_not_used_again(twostep, backend):
     assert exchange.read_response().body == b"second"
 
 
+def test_cancelled_requests_keep_their_connection(twostep, backend):
+    def answer_only_the_last(connection):
+        server = Http2(connection, server=True)
+        while True:
+            stream = server.accept()
+            app.requests.append(stream.read_head())
+            if app.requests[-1].target == "/last":
+                answer(stream, b"kept")
+
+    app = backend(answer_only_the_last)
+    client = twostep(HTTP2, to=app).client("h2")
+    for count in range(1, 301):
+        exchange = client.start()
+        wait_until(lambda count=count: len(app.requests) == count, "the request")
+        exchange.cancel()
+    assert client.fetch("/last").body == b"kept"
+    assert len(app.connections) == 1
+
+
+@pytest.mark.parametrize("second_begins", ["before", "after"])
+def test_an_upload_that_is_not_read_holds_up_no_other(twostep, backend, second_begins):
+    """Like Go's, this server has 1 MiB for each stream and for all together, and returns only what is read."""
+
+    def serve(connection):
+        server = Http2(connection, server=True, shared_window=1 << 20)
+        servers.append(server)
+        while True:
+            stream = server.accept()
+            if (head := stream.read_head()).target == "/read":
+                answer(stream, stream.read_body(head).body)
+
+    servers = []
+    proxy = twostep(HTTP2, to=backend(serve))
+    second = proxy.client("h2")
+    if second_begins == "before":
+        exchange = second.start("/read", "POST", upload=True)
+        wait_until(lambda: servers and servers[0].streams, "the request")
+    proxy.client("h2").start("/ignore", "POST", upload=True).send(bytes(1 << 20))
+    wait_until(lambda: servers and servers[0].h2.inbound_flow_control_window <= 1 << 17, "the window to fill")
+    wait_until_steady(lambda: servers[0].h2.inbound_flow_control_window)
+
+    if second_begins == "after":
+        exchange = second.start("/read", "POST", upload=True)
+    exchange.send(b"hello")
+    exchange.end()
+    assert exchange.read_response().body == b"hello"
+
+
+def test_a_flood_of_unknown_frames_from_a_backend_ends_its_connection(twostep, backend):
+    app = backend()
+    exchange = twostep(HTTP2, to=app).client("h2").start()
+    server = Http2(app.accept(), server=True)
+    server.accept()
+    server.connection.send(frame(0xEE) * 6000)
+    assert exchange.read_response().status == 502
+
+
 def test_a_burst_is_spread_over_connections_once_a_low_stream_limit_is_known(twostep, backend):
     settings, headers, rst_stream = 4, 1, 3
     taken = queue.Queue()

@@ -24,13 +24,9 @@ def flood(connection, start, filler):
 @pytest.mark.parametrize("limit", ["connections", "handshakes"])
 def test_a_connection_past_the_limit_is_closed_until_there_is_room(twostep, backend, limit):
     proxy = twostep({"workers": 2, "limits": {limit: 20}}, to=backend(named("served")), prefix=CAPPED)
-    at_rest, connections = proxy.descriptors(), []
-    for _ in range(100):
-        with contextlib.suppress(ConnectionResetError):
-            connections.append(proxy.connect_plain())
-    # Two workers can each let in the last one.
-    wait_until(lambda: proxy.metrics()("twostep_limit_refusals_total", limit=limit) >= 79, "the refusals")
-    assert proxy.descriptors() >= at_rest + 15
+    at_rest, connections = proxy.descriptors(), proxy.crowd(100)
+    proxy.wait_for_metric("twostep_limit_refusals_total", 80, limit=limit)
+    proxy.wait_for_metric("twostep_descriptors_used", 20)
 
     for connection in connections:
         connection.close()

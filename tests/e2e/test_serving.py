@@ -10,7 +10,18 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import BINARY, echo_http, free_port, is_refused, request, response, run, run_twostep, wait_until
+from harness import (
+    BINARY,
+    Metrics,
+    echo_http,
+    free_port,
+    is_refused,
+    request,
+    response,
+    run,
+    run_twostep,
+    wait_until,
+)
 from harness.server import exhausts_descriptors
 
 
@@ -107,27 +118,22 @@ def test_closed_standard_streams_are_not_reused(twostep):
 
 @exhausts_descriptors
 def test_running_out_of_descriptors_pauses_accepting_quietly(twostep, backend):
-    proxy = twostep(to=backend(echo_http), prefix=["prlimit", "--nofile=64"])
-    with proxy.connect_plain(proxy.metrics_port) as watcher:
-        watcher.fetch("/healthz")
+    proxy = twostep(to=backend(echo_http))
+    watcher = proxy.connect_plain(proxy.metrics_port)
 
-        def pauses():
-            lines = watcher.fetch("/metrics").body.decode().splitlines()
-            return next(int(x.split()[1]) for x in lines if x.startswith("twostep_accept_pauses_total"))
+    def pauses():
+        return Metrics(watcher.fetch("/metrics").body.decode())("twostep_accept_pauses_total")
 
-        crowd = [proxy.connect_plain() for _ in range(100)]
-        wait_until(pauses)
+    assert pauses() == 0
+    with proxy.without_descriptors():
+        proxy.crowd(10)
         scraper = proxy.connect_plain(proxy.metrics_port)
         # Spinning would count thousands between two looks.
         wait_until(lambda: pauses() >= 10)
         assert pauses() < 1000
     proxy.wait_for_log("cannot accept connections")
     assert len(proxy.log.splitlines()) < 15
-
-    for connection in crowd:
-        connection.close()
-    wait_until(lambda: proxy.fetch().status == 200)
-    assert scraper.fetch("/healthz").status == 200
+    assert proxy.fetch().status == scraper.fetch("/healthz").status == 200
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

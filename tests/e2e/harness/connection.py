@@ -55,6 +55,12 @@ def response(body=b"", status=200, headers=None):
     return _serialise(f"HTTP/1.1 {status} Status", headers or {}, body)
 
 
+def proxy_header(address):
+    """A version 1 PROXY header for a client at `address`."""
+    family, own = ("TCP6", "::1") if ":" in address else ("TCP4", "127.0.0.1")
+    return f"PROXY {family} {address} {own} 1111 443\r\n".encode()
+
+
 def chunk(data):
     """`data` in chunked coding. An empty chunk ends a body."""
     return b"%x\r\n%s\r\n" % (len(data), data)

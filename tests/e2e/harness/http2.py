@@ -30,7 +30,7 @@ def frame(kind, flags=0, stream_id=0, data=b""):
 class Http2:
     """One connection. A stream's window opens only as the test reads its body."""
 
-    def __init__(self, connection, server=False, window=1 << 20, max_streams=100):
+    def __init__(self, connection, server=False, window=1 << 20, max_streams=100, shared_window=MAX_WINDOW):
         self.connection = connection
         self.streams = {}
         self.events = []  # Those of the connection as a whole.
@@ -48,7 +48,7 @@ class Http2:
         settings = {codes.INITIAL_WINDOW_SIZE: window, codes.MAX_CONCURRENT_STREAMS: max_streams}
         self.h2.local_settings = h2.settings.Settings(not server, settings)
         self.h2.initiate_connection()
-        self.h2.increment_flow_control_window(MAX_WINDOW - self.h2.inbound_flow_control_window)
+        self.h2.increment_flow_control_window(shared_window - self.h2.inbound_flow_control_window)
         self.flush()
 
     def fetch(self, target="/", method="GET", headers=None, body=None, host="localhost"):

@@ -168,6 +168,17 @@ class Twostep:
     def descriptors(self):
         return psutil.Process(self.pid).num_fds()
 
+    @contextlib.contextmanager
+    def without_descriptors(self):
+        """Meanwhile it can open no file or socket at all, as when the whole system has run out."""
+        process = psutil.Process(self.pid)
+        usual = process.rlimit(psutil.RLIMIT_NOFILE)
+        process.rlimit(psutil.RLIMIT_NOFILE, (16, usual[1]))
+        try:
+            yield
+        finally:
+            process.rlimit(psutil.RLIMIT_NOFILE, usual)
+
     def connect_plain(self, port=None, host="127.0.0.1", source=None):
         """A TCP connection to the first listener, or to `port`. `source` is our own loopback address."""
         connection = Connection(
@@ -175,6 +186,14 @@ class Twostep:
         )
         self._connections.append(connection)
         return connection
+
+    def crowd(self, count):
+        """That many plain connections, less any that were reset before they were known to be made."""
+        connections = []
+        for _ in range(count):
+            with contextlib.suppress(ConnectionResetError):
+                connections.append(self.connect_plain())
+        return connections
 
     def connect(
         self, port=None, sni="localhost", context=None, session=None, preface=b"", source=None, **options

@@ -310,6 +310,20 @@ TEST(Cgroup, TheTightestQuotaOnTheWayUpCounts) {
   EXPECT_EQ(cgroup_cpu_quota(kVersion1, mount.path()), 1U);
 }
 
+TEST(Machine, FindsTheTightestMemoryLimit) {
+  const TempFolder mount;
+  mount.write("a/b/memory.max", "max\n");
+  EXPECT_EQ(cgroup_memory_limit("0::/a/b\n", mount.path()), std::nullopt);
+  mount.write("a/memory.max", "1073741824\n");
+  EXPECT_EQ(cgroup_memory_limit("0::/a/b\n", mount.path()), 1U << 30);
+  mount.write("a/b/memory.high", "4096\n");
+  EXPECT_EQ(cgroup_memory_limit("0::/a/b\n", mount.path()), 4096U);
+
+  mount.write("memory/memory.limit_in_bytes", "9223372036854771712\n");
+  mount.write("memory/docker/memory.limit_in_bytes", "8192\n");
+  EXPECT_EQ(cgroup_memory_limit("3:cpu:/a\n2:memory:/docker/1\n", mount.path()), 8192U);
+}
+
 TEST(Scalars, Durations) {
   EXPECT_EQ(Time{}("1h30m").value(), 90min);
   EXPECT_EQ(Time{}("1.5 s").value(), 1500ms);
