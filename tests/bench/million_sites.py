@@ -23,7 +23,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
-from harness import Authority, Twostep, client_context
+from harness import Authority, Twostep, client_context, peak_memory
 
 LINKS_PER_FILE = 50_000  # ext4 allows 65,000.
 CACHED_NAMES = 2_000
@@ -52,7 +52,7 @@ def cpu_us(proxy):
 
 
 def peak_mib(proxy):
-    return int(Path(f"/proc/{proxy.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return peak_memory(proxy.pid) / (1 << 20)
 
 
 def visit(proxy, context, numbers):

@@ -5,11 +5,9 @@ import contextlib
 import pytest
 
 from harness import BINARY, named, request, run, wait_until
-from harness.server import SANITIZED
+from harness.server import CAPPED, MEMORY_CAP
 
-# Thread stacks count as data, so they are made small too. A sanitizer needs terabytes of address space.
-CAPPED = [] if SANITIZED else ["prlimit", f"--data={128 << 20}", f"--stack={1 << 20}"]
-FLOOD = 256 << 20
+FLOOD = 2 * MEMORY_CAP
 
 
 def flood(connection, start, filler):

@@ -21,6 +21,9 @@ from .support import BINARY, PATIENCE, free_port, run, wait_until
 
 SANITIZED = bool(os.environ.get("TWOSTEP_SANITIZED"))
 exhausts_descriptors = pytest.mark.skipif(SANITIZED, reason="UBSan opens a pipe to check each new vtable")
+MEMORY_CAP = 128 << 20
+# Thread stacks count as data, so they are made small too. A sanitizer needs terabytes of address space.
+CAPPED = [] if SANITIZED else ["prlimit", f"--data={MEMORY_CAP}", f"--stack={1 << 20}"]
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 RELOAD_OUTCOME = "info reloaded|reload failed"
 

@@ -4,6 +4,7 @@ import fcntl
 import functools
 import os
 import random
+import re
 import select
 import socket
 import subprocess
@@ -64,6 +65,12 @@ def wait_until_steady(measure, interval=0.3):
     return values[-1]
 
 
+def peak_memory(pid):
+    """The most resident bytes that a process has had, or None if it has exited and awaits its parent."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return found and int(found[1]) << 10
+
+
 def cpu_has(*features):
     """Whether /proc/cpuinfo lists all of these flags."""
     return set(features) <= set(Path("/proc/cpuinfo").read_text().split())
@@ -92,7 +99,7 @@ def run(*command, input=None, env=None, check=True, text=True, timeout=4 * PATIE
 def build_go(folder, package="."):
     """Builds a package of the Go module in tests/e2e/FOLDER and returns the program's path."""
     program = BINARY.parent / "go" / Path(folder).name
-    program.parent.mkdir(exist_ok=True)
+    program.parent.mkdir(parents=True, exist_ok=True)
     with program.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         module = ROOT / "tests/e2e" / folder
