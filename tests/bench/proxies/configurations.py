@@ -6,7 +6,7 @@ CONFIGS = {
 workers: %(workers)d
 listeners: [{address: "127.0.0.1:%(port)d", mode: %(mode)s, upstream: app%(listener)s}]
 tls: {certificates: [{cert: %(dir)s/%(key)s.crt, key: %(dir)s/%(key)s.key}]%(tls)s}
-upstreams: {app: {servers: ["127.0.0.1:%(origin)d"]}}
+upstreams: {app: {servers: ["127.0.0.1:%(origin)d"]%(upstream)s}}
 %(more)s
 """,
     "nginx": """
@@ -82,6 +82,31 @@ backlog = 4096
 ocsp-dir = ""
 %(hitch_user)s
 """,
+    # The limits and buffer sizes of Debian's packages. nginx would spool each stalled body to a file.
+    "stock-nginx": """
+user nobody nogroup; daemon off; master_process off; pid %(dir)s/%(port)d.pid; error_log stderr;
+events { worker_connections 768; }
+http { access_log off;
+  client_body_temp_path %(dir)s/t; proxy_temp_path %(dir)s/t; fastcgi_temp_path %(dir)s/t;
+  uwsgi_temp_path %(dir)s/t; scgi_temp_path %(dir)s/t;
+  upstream app { server 127.0.0.1:%(origin)d; keepalive 32; }
+  server { listen 127.0.0.1:%(port)d ssl http2; ssl_protocols TLSv1.2 TLSv1.3;
+    ssl_certificate %(dir)s/%(key)s.crt; ssl_certificate_key %(dir)s/%(key)s.key;
+    location / { %(nginx_pass)s; proxy_http_version 1.1; proxy_set_header Connection "";
+      proxy_max_temp_file_size 0; proxy_request_buffering off; } } }
+""",
+    "stock-haproxy": """
+global
+  nbthread 1
+defaults
+  mode http
+  timeout connect 5s
+  timeout client 50s
+  timeout server 50s
+listen app
+  bind 127.0.0.1:%(port)d ssl crt %(dir)s/%(key)s.pem %(haproxy_alpn)s
+  server origin 127.0.0.1:%(origin)d %(haproxy_server)s
+""",
     "origin": """
 user nobody nogroup; daemon off; master_process off; pid %(dir)s/%(port)d.pid; error_log stderr;
 events { worker_connections 16000; }
@@ -97,6 +122,8 @@ FLAGS = {
     "nginx": "-e stderr -c",
     "origin": "-e stderr -c",
     "haproxy": "-db -f",
+    "stock-nginx": "-e stderr -c",
+    "stock-haproxy": "-db -f",
     "h2o": "-c",
     "caddy": "run --adapter caddyfile --config",
     "hitch": "--config",

@@ -78,6 +78,19 @@ def routes(rig: Rig, program: str) -> None:
     report("A request with 10, and with 10,000, routes", costs, "µs")
 
 
+def rate_limit(rig: Rig, program: str) -> None:
+    def serve(keys: str) -> contextlib.AbstractContextManager[Server]:
+        return rig.serve("twostep", program, listener=f", routes: [{{path_prefix: /, upstream: app{keys}}}]")
+
+    with serve("") as free, serve(", rate_limit: {requests: 1000000, per: 1s}") as limited:
+        rounds = [(SMALL.cpu(free), SMALL.cpu(limited)) for _ in range(3 * ROUNDS)]
+    costs = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    report("A request without, and with, a rate limit", costs, "µs")
+    # The machine drifts by more than the difference, so that is taken within each round.
+    added = statistics.median(100 * (after / before - 1) for before, after in rounds)
+    report("What the rate limit adds", [added], "%")
+
+
 def workers(rig: Rig, program: str) -> None:
     def serve(count: int) -> contextlib.AbstractContextManager[Server]:
         return rig.serve(
@@ -159,7 +172,8 @@ def fairness(rig: Rig, program: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (connections, routes, workers, sizes, hellos, loading, fairness)}
+    every = (connections, routes, rate_limit, workers, sizes, hellos, loading, fairness)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program")
     parser.add_argument("--part", action="append", choices=parts)

@@ -3,6 +3,7 @@
 A proxy has the first CPU to itself. The origin (nginx) and the load share the last.
 """
 
+import argparse
 import contextlib
 import os
 import re
@@ -50,6 +51,19 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
 
 
+def find_programs(parser: argparse.ArgumentParser, arguments: list[str]) -> dict[str, str]:
+    """The program of each LABEL=PROGRAM, by its label."""
+    programs = {}
+    for argument in arguments:
+        label, _, name = argument.partition("=")
+        programs[label] = find_program(name) or parser.error(f"cannot find the program in {argument}")
+    return programs
+
+
+def kind_of(label: str) -> str:
+    return label.partition("@")[0]
+
+
 def cpu_name() -> str:
     fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
     return f"{fields.get('model name')} (family {fields.get('cpu family')}, model {fields.get('model')})"
@@ -62,22 +76,31 @@ class Rig:
 
     @contextlib.contextmanager
     def serve(
-        self, kind: str, program: str, mode: str = "http", cpus: str = "", **settings: object
+        self,
+        kind: str,
+        program: str,
+        mode: str = "http",
+        cpus: str = "",
+        limits: str = "",
+        **settings: object,
     ) -> Iterator[Server]:
+        """`limits` are options of prlimit, and `settings` fill in the configuration."""
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         config, log = self.folder / f"{port}.conf", self.folder / f"{port}.log"
         config.write_text(CONFIGS[kind] % ({
             "port": port, "origin": self.origin, "dir": self.folder, "mode": mode, "key": "ecdsa",
-            "workers": 1, "tls": "", "listener": "", "more": "",
+            "workers": 1, "tls": "", "listener": "", "more": "", "upstream": "",
+            "nginx_pass": "proxy_pass http://app", "haproxy_server": "",
             "haproxy_alpn": "alpn h2,http/1.1" if mode == "http" else "",
             "haproxy_http": "http-reuse always\n  option forwardfor" if mode == "http" else "",
             "hitch_user": 'user = "nobody"\ngroup = "nogroup"' if os.geteuid() == 0 else "",
         } | settings))  # fmt: skip
         cpus = cpus or str(LOAD_CPU if kind == "origin" else PROXY_CPU)
+        prefix = ["taskset", "-c", cpus, *(["prlimit", *limits.split()] if limits else [])]
         with log.open("w") as out:
             process = subprocess.Popen(
-                ["taskset", "-c", cpus, program, *FLAGS[kind].split(), str(config)],
+                [*prefix, program, *FLAGS[kind].split(), str(config)],
                 stdout=out, stderr=out, start_new_session=True,
                 env=os.environ | {"XDG_DATA_HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)},
             )  # fmt: skip

@@ -5,8 +5,11 @@ set -euo pipefail
 # shellcheck source=tests/build.sh
 source "$(dirname "$0")/../../build.sh"
 
-install_packages h2o haproxy hitch nghttp2-client nginx openssl python3
+install_packages h2o haproxy hitch nghttp2-client nginx openssl python3 \
+  python3-{cryptography,h2,prometheus-client,psutil,pytest,yaml}
+command -v go >/dev/null || install_packages golang-go
 build_target twostep >&2
 "$root/tests/bench/proxies/versus.py" twostep="$build/twostep" engine="$build/twostep" \
   nginx=nginx haproxy=haproxy h2o=h2o hitch=hitch "$@"
 "$root/tests/bench/proxies/growth.py" "$build/twostep"
+TWOSTEP=$build/twostep "$root/tests/bench/proxies/overload.py" twostep="$build/twostep" nginx=nginx haproxy=haproxy

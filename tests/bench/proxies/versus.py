@@ -20,7 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from loads import CHACHA, H2load, Unfinished, idle_memory, resumed_cpu
-from rig import Rig, Server, cpu_name, find_program, open_rig
+from rig import Rig, Server, cpu_name, find_programs, kind_of, open_rig
 
 OURS = ("twostep", "engine")
 Rounds = dict[str, list[float]]  # Each program's figure in each round.
@@ -66,10 +66,6 @@ ROWS = {
     ),
     "idle": Row("Idle connection, KiB", idle_memory, hitch=True, repeats=False),
 }
-
-
-def kind_of(label: str) -> str:
-    return label.partition("@")[0]
 
 
 def takes_part(kind: str, row: Row) -> bool:
@@ -134,10 +130,7 @@ def main() -> None:
     parser.add_argument("--row", action="append", choices=ROWS)
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_intermixed_args()
-    programs = {}
-    for argument in args.programs:
-        label, _, name = argument.partition("=")
-        programs[label] = find_program(name) or parser.error(f"cannot find the program in {argument}")
+    programs = find_programs(parser, args.programs)
     with open_rig() as rig:
         results = {name: measure(rig, ROWS[name], programs, args.rounds) for name in args.row or ROWS}
     print(cpu_name())
