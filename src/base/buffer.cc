@@ -22,9 +22,11 @@ constexpr size_t kSpareBytesPerSize = size_t{1} << 20;
 /// Spare blocks by power of two. The last one returned is the first lent, while it is still in cache.
 class Pool {
  public:
-  ~Pool() {
+  ~Pool() { clear(); }
+
+  void clear() {
     for (auto& blocks : spare_) {
-      for (uint8_t* block : blocks) delete[] block;
+      for (uint8_t* block : std::exchange(blocks, {})) delete[] block;
     }
   }
 
@@ -61,6 +63,8 @@ size_t block_size_for(size_t bytes) {
 }
 
 }  // namespace
+
+void Buffer::free_spare_blocks() { pool.clear(); }
 
 void Buffer::shrink() {
   if (!empty() && block_size_for(size()) * 4 <= capacity_) move_to_block(block_size_for(size()));

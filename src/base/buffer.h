@@ -66,6 +66,9 @@ class Buffer {
   /// Moves a few leftover bytes out of a large block, for a buffer that may now wait a long time.
   void shrink();
 
+  /// Empties this thread's pool. Scattered over the heap, its blocks would keep many pages in use.
+  static void free_spare_blocks();
+
  private:
   void swap(Buffer& other) noexcept;
   void make_room(size_t count);

@@ -41,9 +41,10 @@ struct Timeouts {
 };
 
 struct Limits {
-  size_t connections = 1'000'000;  // Of clients, across all workers.
-  size_t handshakes = 10'000;      // In progress, across all workers.
-  size_t memory = SIZE_MAX / 2;    // With `auto` resolved.
+  size_t connections = 1'000'000;       // Of clients, across all workers.
+  size_t handshakes = 10'000;           // In progress, across all workers.
+  size_t memory = SIZE_MAX / 2;         // With `auto` resolved.
+  size_t socket_memory = SIZE_MAX / 2;  // No key sets it: it follows the cgroup.
   std::optional<size_t> connections_per_address;
   std::optional<Rate> handshakes_per_address;
   size_t header_bytes = 64 << 10;  // Of one message's head or trailers.

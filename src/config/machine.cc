@@ -47,6 +47,7 @@ std::optional<size_t> memory_limit_of(const std::string& group) {
   return limit;
 }
 
+/// In version 2, and in the hierarchy of version 1 that has `controller`.
 std::optional<size_t> tightest_limit(std::string_view membership, const std::string& mount,
                                      const std::string& controller,
                                      std::optional<size_t> (*limit_of)(const std::string& group)) {
@@ -94,6 +95,10 @@ size_t usable_memory() {
     if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) memory = std::min<size_t>(memory, limit.rlim_cur);
   }
   return std::min(memory, cgroup_memory_limit(contents(kOwnCgroups), kCgroupMount).value_or(memory));
+}
+
+std::optional<size_t> memory_limit_with_sockets() {
+  return tightest_limit(contents(kOwnCgroups), kCgroupMount, "", memory_limit_of);
 }
 
 std::optional<size_t> cgroup_memory_limit(std::string_view membership, const std::string& mount) {

@@ -23,6 +23,9 @@ std::optional<size_t> cgroup_cpu_quota(std::string_view membership, const std::s
 /// How much memory this process may use, by the machine's size, its cgroup and its resource limits.
 size_t usable_memory();
 
+/// The limit of a cgroup of version 2, which counts the kernel's socket buffers too.
+std::optional<size_t> memory_limit_with_sockets();
+
 /// Like `cgroup_cpu_quota`, for bytes of memory.
 std::optional<size_t> cgroup_memory_limit(std::string_view membership, const std::string& mount);
 

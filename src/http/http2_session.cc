@@ -75,6 +75,7 @@ struct Http2Session::Callbacks {
     if (frame->hd.type != NGHTTP2_DATA && frame->hd.type != NGHTTP2_HEADERS) return 0;
     session.idle_frames_.earn(4);
     if (Http2Stream* stream = session.find_stream(frame->hd.stream_id)) {
+      if (frame->hd.type == NGHTTP2_HEADERS) stream->unsent_heads_.set(0);
       if (ends_stream(*frame)) stream->sent_end_ = true;
       session.notify({stream, Notice::Event::kSent});
     }

@@ -23,9 +23,10 @@ class FieldList {
   FieldList() { fields_.reserve(24); }
 
   void add(const Field& field) {
-    const auto bytes = [](std::string_view text) { return const_cast<uint8_t*>(as_bytes(text).data()); };
+    const auto raw = [](std::string_view text) { return const_cast<uint8_t*>(as_bytes(text).data()); };
     const uint8_t flags = field.sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE;
-    fields_.push_back({bytes(field.name), bytes(field.value), field.name.size(), field.value.size(), flags});
+    fields_.push_back({raw(field.name), raw(field.value), field.name.size(), field.value.size(), flags});
+    bytes_ += sizeof(nghttp2_nv) + field.name.size() + field.value.size();
   }
 
   void add(std::string_view name, std::string_view value) { add(Field{name, value}); }
@@ -42,10 +43,12 @@ class FieldList {
 
   const nghttp2_nv* data() const { return fields_.data(); }
   size_t size() const { return fields_.size(); }
+  size_t bytes() const { return bytes_; }
 
  private:
   std::vector<nghttp2_nv> fields_;
   std::string length_;
+  size_t bytes_ = 0;
 };
 
 }  // namespace
@@ -77,6 +80,7 @@ bool Http2Stream::send_request(const Request& request, std::string_view scheme) 
   fields.add_length(request.content_length);
   fields.add(request.headers);
 
+  unsent_heads_.set(fields.bytes());
   answers_head_ = request.is_head();
   length_left_ = request.content_length.value_or(UINT64_MAX);
   awaiting_response_ = true;
@@ -101,6 +105,7 @@ void Http2Stream::send_response(const Response& response) {
     fields.add_length(response.content_length);
   }
   fields.add(response.headers);
+  unsent_heads_.set(unsent_heads_.bytes() + fields.bytes());
 
   if (response.is_interim()) {
     nghttp2_submit_headers(session_.session_, NGHTTP2_FLAG_NONE, id_, nullptr, fields.data(), fields.size(),

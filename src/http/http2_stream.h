@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "base/memory_tally.h"
 #include "http/http2_session.h"
 #include "http/message.h"
 
@@ -70,7 +71,7 @@ class Http2Stream {
   /// How much `send_body` can take now without queueing much.
   size_t room() const;
 
-  size_t held_bytes() const { return queued_.capacity() + trailers_.held_bytes(); }
+  size_t held_bytes() const { return queued_.capacity() + trailers_.held_bytes() + unsent_heads_.bytes(); }
 
   bool has_begun() const { return id_ != 0; }
   bool is_open() const { return !closed_ && !reset_; }
@@ -106,6 +107,7 @@ class Http2Stream {
   Buffer queued_;
   Bytes lent_;  // The caller's bytes, during `send_body`.
   Headers trailers_;
+  MemoryEstimate unsent_heads_;          // nghttp2's copies.
   uint64_t length_left_ = UINT64_MAX;    // Of the body being sent.
   std::optional<uint64_t> upload_left_;  // Of the length that a client declared.
   size_t withheld_ = 0;

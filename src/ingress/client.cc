@@ -79,6 +79,7 @@ overload::Holding Client::holding() const {
                             .began = began_,
                             .moved = stream_.last_activity(),
                             .bytes = memory_.bytes() + stream_.held_bytes(),
+                            .socket_bytes = stream_.socket_bytes(),
                             .is_connection = true};
   if (driver_) driver_->add_to(holding);
   return holding;

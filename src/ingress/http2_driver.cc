@@ -15,6 +15,8 @@ namespace {
 constexpr Duration kUploadLinger = std::chrono::seconds(1);
 constexpr size_t kMostDiscardedUpload = 16 << 20;
 
+constexpr size_t kMostGrowthWhenExhausted = 512 << 10;
+
 }  // namespace
 
 /// One stream and its exchange. It stays until both are over.
@@ -42,6 +44,11 @@ class Http2Driver::Call final : public net::Retirable,
       return driver_.held_.push_back(this);
     }
     begin_exchange(std::move(request));
+  }
+
+  void refuse_for_overload() {
+    phase_ = Phase::kExchanging;
+    exchange_.refuse_unread(http::Version::kHttp2);
   }
 
   void stop_holding() {
@@ -184,6 +191,7 @@ Http2Driver::~Http2Driver() = default;
 
 void Http2Driver::on_input() {
   session().set_limits(client_.frontend()->config().limits.http());  // A reload may have changed them.
+  tally_before_input_ = memory_tally.total();
   receive();
   for (Call* call : std::exchange(held_, {})) call->stop_holding();
   if (client_.stream().input_ended()) on_end_of_input();
@@ -197,6 +205,12 @@ void Http2Driver::on_end_of_input() {
 }
 
 void Http2Driver::on_request(int32_t id, http::Parsed<http::Request>&& request) {
+  // HPACK lets one read swell to megabytes of heads, so it is not enough that the next read will wait.
+  if (memory_tally.total() > tally_before_input_ + kMostGrowthWhenExhausted &&
+      client_.services().loop().memory_pressure() == net::MemoryPressure::kExhausted) {
+    client_.note_refusal(name(overload::Resource::kMemory));
+    return add_call(id).refuse_for_overload();
+  }
   add_call(id).start(std::move(request));
 }
 

@@ -48,6 +48,7 @@ class Http2Driver final : public Driver, net::Http2Link {
   std::vector<Call*> lingering_;  // Oldest first.
   net::Timer farewell_timer_;
   MemoryEstimate memory_;
+  size_t tally_before_input_ = 0;
   size_t exchanges_ = 0;  // Those not yet done.
   Wait wait_ = Wait::kRequest;
   bool served_ = false;  // Some request has come.

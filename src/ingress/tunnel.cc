@@ -31,6 +31,7 @@ class Tunnel::BackendSide final : public net::Retirable, public net::Stream::Han
 
   void add_to(overload::Holding& holding) const {
     holding.bytes += memory_.bytes() + stream_.held_bytes();
+    holding.socket_bytes += stream_.socket_bytes();
     holding.backend_sockets += 1;
   }
 

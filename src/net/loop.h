@@ -72,6 +72,9 @@ class MemoryGauge {
  public:
   virtual MemoryPressure pressure() = 0;
 
+  /// Says that what the kernel holds for one socket has changed.
+  virtual void count_socket_bytes(size_t before, size_t after) = 0;
+
  protected:
   ~MemoryGauge() = default;
 };
@@ -109,6 +112,7 @@ class Loop {
 
   /// Without a gauge there is never any pressure.
   void set_memory_gauge(MemoryGauge* gauge) { memory_gauge_ = gauge; }
+  MemoryGauge* memory_gauge() const { return memory_gauge_; }
   MemoryPressure memory_pressure() const {
     return memory_gauge_ != nullptr ? memory_gauge_->pressure() : MemoryPressure::kNone;
   }

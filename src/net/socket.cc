@@ -1,5 +1,6 @@
 #include "net/socket.h"
 
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
@@ -7,12 +8,15 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/text.h"
 
 namespace twostep::net {
 namespace {
+
+constexpr int kFrugalQueue = 64 << 10;
 
 std::optional<tcp_info> read_tcp_info(int socket) {
   tcp_info info{};
@@ -40,7 +44,7 @@ Lack lack_of(int error) {
   return error == ENOBUFS || error == ENOMEM ? Lack::kMemory : Lack::kNothing;
 }
 
-tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address) {
+tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address, bool frugal) {
   const NativeAddress native(address);
   Descriptor socket(::socket(native.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return connect_error(errno, native);
@@ -48,10 +52,24 @@ tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& addres
     const int on = 1;
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
+  if (frugal) setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &kFrugalQueue, sizeof kFrugalQueue);
   if (connect(socket.get(), native.get(), native.size) != 0 && errno != EINPROGRESS) {
     return connect_error(errno, native);
   }
   return socket;
+}
+
+void limit_unsent_bytes(int socket) {
+  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kFrugalQueue, sizeof kFrugalQueue);
+}
+
+size_t queued_memory(int socket) {
+  std::array<uint32_t, SK_MEMINFO_VARS> info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket, SOL_SOCKET, SO_MEMINFO, info.data(), &size);
+  // TCP counts its send queue in the first of these, and a Unix socket in the second.
+  return size_t{info[SK_MEMINFO_RMEM_ALLOC]} +
+         std::max(info[SK_MEMINFO_WMEM_QUEUED], info[SK_MEMINFO_WMEM_ALLOC]);
 }
 
 int take_error(int socket) {

@@ -21,8 +21,16 @@ struct ConnectError {
   Lack lack = Lack::kNothing;
 };
 
-/// A non-blocking socket that has begun to connect. It turns writable when the outcome is known.
-tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address);
+/// A non-blocking socket that has begun to connect. It turns writable when the outcome is known. A `frugal`
+/// one has a small receive buffer for good; shrinking one later would lose packets that are already on their
+/// way.
+tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address, bool frugal);
+
+/// From now on the kernel queues little more than the path can carry.
+void limit_unsent_bytes(int socket);
+
+/// The kernel's memory in both of the socket's queues.
+size_t queued_memory(int socket);
 
 /// Takes the socket's pending `errno`, or zero.
 int take_error(int socket);

@@ -37,7 +37,7 @@ void Stream::adopt(Descriptor socket) {
 }
 
 void Stream::connect(const SocketAddress& address, Bytes preamble, tls::Handshake* handshake) {
-  auto socket = begin_connect(address);
+  auto socket = begin_connect(address, loop_.memory_pressure() != MemoryPressure::kNone);
   if (!socket) {
     early_failure_ = std::make_unique<Failure>(
         Failure{.text = error_text(socket.error().number), .lack = socket.error().lack});
@@ -99,7 +99,10 @@ void Stream::HandshakeStep::run_deferred() {
 
 void Stream::read_socket() {
   size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
-  if (room == 0) return reader_.enable(false);
+  if (room == 0) {
+    reader_.enable(false);
+    return watch_backlog();
+  }
   switch (loop_.memory_pressure()) {
     case MemoryPressure::kNone: break;
     case MemoryPressure::kShort: room = std::min(room, kFrugalRead); break;
@@ -116,6 +119,21 @@ void Stream::read_socket() {
   }
   if (count == 0) return on_end_of_file();
   if (!would_block(error)) fail({.text = error_text(error)});
+}
+
+void Stream::watch_backlog() {
+  if (!backlog_) backlog_ = std::make_unique<Backlog>(loop_, [this] { check_backlog(); });
+  backlog_->begin();
+}
+
+void Stream::check_backlog() {
+  const bool paused = !reader_.enabled() && !input_ended_;
+  if (!paused && !congested()) return backlog_->clear();
+  // Epoll is not asked about a paused socket, and would not tell of a reset.
+  if (const int error = paused && !handler_->reads_after_write_error() ? take_error(socket()) : 0) {
+    return fail({.text = error_text(error)});
+  }
+  backlog_->record(queued_memory(socket()));
 }
 
 void Stream::on_end_of_file() {
@@ -217,6 +235,11 @@ void Stream::end_output_unproven() {
 
 void Stream::send_queued() {
   if (write_failed()) return output_.clear();
+  if (output_.size() >= kFrugalRead / 2 && !unsent_limited_ &&
+      loop_.memory_pressure() != MemoryPressure::kNone) {
+    unsent_limited_ = true;
+    limit_unsent_bytes(socket());
+  }
   if (!output_.empty()) {
     const ssize_t count = send(socket(), output_.bytes().data(), output_.size(), MSG_NOSIGNAL);
     if (count < 0 && !would_block(errno)) return fail_writes(errno);
@@ -224,6 +247,7 @@ void Stream::send_queued() {
     if (count > 0) last_send_ = last_activity_ = loop_.now();
   }
   writer_.enable(!output_.empty());
+  if (congested()) watch_backlog();
   if (output_.empty() && shutdown_due_) {
     shutdown_due_ = false;
     shutdown(socket(), SHUT_WR);
@@ -272,6 +296,7 @@ void Stream::close() {
   handshake_ = nullptr;
   reader_.enable(false);
   writer_.enable(false);
+  if (backlog_) backlog_->clear();
   socket_.close();
 }
 

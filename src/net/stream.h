@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "net/backlog.h"
 #include "net/loop.h"
 #include "net/socket.h"
 #include "net/watcher.h"
@@ -111,6 +112,9 @@ class Stream final : Deferred, tls::PathProbe {
   /// The storage of its buffers.
   size_t held_bytes() const { return input_.capacity() + sealed_input_.capacity() + output_.capacity(); }
 
+  /// What the kernel held for it within the last second, if it was under backpressure.
+  size_t socket_bytes() const { return backlog_ ? backlog_->bytes() : 0; }
+
   /// Whether a write has failed, so that later ones are dropped.
   bool write_failed() const { return write_error_ != 0; }
 
@@ -148,6 +152,8 @@ class Stream final : Deferred, tls::PathProbe {
   void watch(Descriptor socket);
   void on_readable();
   void read_socket();
+  void watch_backlog();
+  void check_backlog();
   void on_writable();
   void on_connected();
   void on_end_of_file();
@@ -169,6 +175,7 @@ class Stream final : Deferred, tls::PathProbe {
   HandshakeStep handshake_step_{*this};
   std::unique_ptr<tls::Channel> channel_;
   std::unique_ptr<Failure> early_failure_;  // Of `connect`, until the loop reports it.
+  std::unique_ptr<Backlog> backlog_;        // Only once it has been under backpressure.
   Buffer input_;
   Buffer sealed_input_;
   Buffer output_;
@@ -180,6 +187,7 @@ class Stream final : Deferred, tls::PathProbe {
   Watcher writer_;
   bool connecting_ : 1 = false;
   bool relayed_ : 1 = false;
+  bool unsent_limited_ : 1 = false;
   bool input_due_ : 1 = false;
   bool input_ended_ : 1 = false;
   bool input_end_unproven_ : 1 = false;

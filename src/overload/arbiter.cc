@@ -20,15 +20,18 @@ constexpr Duration kRestAfterNoVictims = std::chrono::milliseconds(2);
 constexpr size_t kMostAllowedSockets = 32;
 constexpr size_t kMostAllowedBytes = 16 << 20;
 
+constexpr size_t kFewSockets = 4;
+
 /// What it takes to bring `held` within `limit`.
 Need need_for(Resource resource, double held, size_t limit) {
-  const bool is_memory = resource == Resource::kMemory;
+  const bool is_memory = resource == Resource::kMemory || resource == Resource::kSocketMemory;
   const size_t headroom = limit / (is_memory ? 16 : 32);
   const size_t allowance = std::min(
       limit / 8, is_memory ? kMostAllowedBytes : std::clamp<size_t>(headroom, 2, kMostAllowedSockets));
   // Shares of a socket do not add up exactly.
   return {std::round(held) - static_cast<double>(limit), static_cast<double>(headroom),
-          static_cast<double>(allowance)};
+          static_cast<double>(allowance),
+          is_memory ? 0 : static_cast<double>(std::min(allowance, kFewSockets))};
 }
 
 }  // namespace
@@ -51,6 +54,7 @@ void Arbiter::set_limits(const Limits& limits) {
   quota(Resource::kConnections).set_limit(limits.connections);
   quota(Resource::kHandshakes).set_limit(limits.handshakes);
   quota(Resource::kMemory).set_limit(limits.memory);
+  quota(Resource::kSocketMemory).set_limit(limits.socket_memory);
   standing_descriptors_ = limits.standing_descriptors;
   follow_open_file_limit();
   relieve_overdrawn();

@@ -20,9 +20,10 @@ struct Entry {
   Rank rank;
   Duration precedence;  // Within a rank, the greatest goes first.
   size_t claim;
+  bool taken = false;
 };
 
-/// What a subscriber or a site still holds.
+/// What a subscriber or a site holds. A claim passes from one part to the other as it stays quiet.
 struct Load {
   double still = 0;
   double moving = 0;
@@ -51,7 +52,8 @@ class Chooser {
     if (freed_ >= need_.excess) return std::move(eviction_);
     list_entries();
     group_entries();
-    while (!sites_.empty() && wants(next_of(sites_.front()))) take_next();
+    while (has_heavy_site() && wants(next_of(sites_.front()))) take_from_heaviest();
+    if (!has_heavy_site()) take_quietest();
     std::ranges::sort(eviction_.heavy);
     eviction_.heavy.erase(std::ranges::unique(eviction_.heavy).begin(), eviction_.heavy.end());
     return std::move(eviction_);
@@ -96,21 +98,20 @@ class Chooser {
   void add(Load& load, const Entry& entry, double sign) const {
     const Claim& claim = claims_[entry.claim];
     if (entry.rank == Rank::kSpared) return;
-    (claim.quiet >= kStalledAfter ? load.still : load.moving) += sign * claim.amount;
+    const double stillness = std::min(to_seconds(claim.quiet) / to_seconds(kStalledAfter), 1.0);
+    load.still += sign * claim.amount * stillness;
+    load.moving += sign * claim.amount * (1 - stillness);
   }
 
-  /// A load's weight. Among equals, whoever's next victim has been quiet for longest is the heavier.
-  auto burden(const Load& load, const Entry& next) const {
-    return std::tuple(next.rank != Rank::kSpared, load.still + std::max(load.moving - need_.allowance, 0.0),
-                      claims_[next.claim].quiet);
-  }
+  double weight(const Load& load) const { return load.still + std::max(load.moving - need_.allowance, 0.0); }
 
   const Entry& next_of(const Subscriber& subscriber) const { return entries_[subscriber.next]; }
   const Entry& next_of(const Site& site) const { return next_of(subscribers_[site.begin]); }
 
   auto lighter() const {
     return [this](const auto& a, const auto& b) {
-      return burden(a.load, next_of(a)) < burden(b.load, next_of(b));
+      return std::pair(weight(a.load), claims_[next_of(a).claim].quiet) <
+             std::pair(weight(b.load), claims_[next_of(b).claim].quiet);
     };
   }
 
@@ -140,13 +141,30 @@ class Chooser {
     return freed_ < need_.excess + (entry.rank < Rank::kMoving ? need_.headroom : 0);
   }
 
-  void take_next() {
+  bool has_heavy_site() const { return !sites_.empty() && weight(sites_.front().load) > need_.light; }
+
+  /// For a crowd in which no address stands out.
+  void take_quietest() {
+    std::erase_if(entries_, [](const Entry& entry) { return entry.taken; });
+    std::ranges::sort(entries_, std::greater(), [this](const Entry& entry) {
+      const Duration quiet = claims_[entry.claim].quiet;
+      return std::tuple(entry.rank != Rank::kSpared, entry.rank == Rank::kIdle && quiet >= kStalledAfter,
+                        quiet);
+    });
+    for (const Entry& entry : entries_) {
+      if (!wants(entry)) break;
+      take(entry.claim);
+    }
+  }
+
+  void take_from_heaviest() {
     std::ranges::pop_heap(sites_, lighter());
     Site& site = sites_.back();
     std::ranges::pop_heap(heap_of(site), lighter());
     Subscriber& subscriber = heap_of(site).back();
 
-    const Entry& entry = entries_[subscriber.next++];
+    Entry& entry = entries_[subscriber.next++];
+    entry.taken = true;
     if (entry.subscriber && subscriber.load.still + subscriber.load.moving > need_.allowance) {
       eviction_.heavy.push_back(*entry.subscriber);
     }

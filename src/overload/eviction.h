@@ -22,6 +22,7 @@ struct Need {
   double excess = 0;     // This much must be freed.
   double headroom = 0;   // And this much more while it is idle or stalled, so that the next round is far off.
   double allowance = 0;  // What an address may keep moving without gaining weight.
+  double light = 0;      // An address that weighs no more than this does not stand out.
 };
 
 struct Eviction {
@@ -33,7 +34,8 @@ struct Eviction {
 inline constexpr Duration kStalledAfter = std::chrono::seconds(1);
 
 /// Chooses who gives way. Spare connections go first. Then, again and again, the heaviest site's heaviest
-/// subscriber loses what is idle, else what has stalled longest, else its newest work.
+/// subscriber loses what is idle, else what has stalled longest, else its newest work. Once no address stands
+/// out, idle connections go, and then whatever has been quiet for longest.
 Eviction choose_victims(std::span<const Claim> claims, const Need& need);
 
 }  // namespace twostep::overload

@@ -24,6 +24,7 @@ struct Holding {
   Instant began;
   Instant moved;  // When it last made progress.
   size_t bytes = 0;
+  size_t socket_bytes = 0;
   bool is_connection = false;  // Of a client.
   bool is_handshake = false;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/buffer.h"
 #include "base/memory_tally.h"
 
 namespace twostep::overload {
@@ -27,6 +28,7 @@ MemoryMeter::MemoryMeter(net::Loop& loop, metrics::Registry& registry, Arbiter& 
     : loop_(loop),
       arbiter_(arbiter),
       quota_(arbiter.quota(Resource::kMemory)),
+      sockets_(arbiter.quota(Resource::kSocketMemory)),
       buffer_bytes_(registry.value(kBufferBytes)),
       used_bytes_(registry.value(kMemoryUsed)),
       timer_(loop, [this] { tend(); }) {
@@ -48,25 +50,34 @@ net::MemoryPressure MemoryMeter::pressure() {
   peak_ = std::max(peak_, held);
   if (std::max(held, published_) - std::min(held, published_) > limit / kDriftsPerLimit) publish();
   // It ends lower than it begins, because each change is announced to HTTP/2 peers.
-  short_ = quota_.get() > (short_ ? limit / 8 * 3 : limit / 2);
+  const auto is_short = [this](const Quota& quota) {
+    return quota.get() > quota.limit() / 8 * (short_ ? 3 : 4);
+  };
+  short_ = is_short(quota_) || is_short(sockets_);
   if (!short_) return net::MemoryPressure::kNone;
   return quota_.exhausted() ? net::MemoryPressure::kExhausted : net::MemoryPressure::kShort;
 }
 
+void MemoryMeter::count_socket_bytes(size_t before, size_t after) {
+  sockets_.replace(before, after);
+  if (sockets_.overdrawn()) arbiter_.relieve({Resource::kSocketMemory});
+}
+
 void MemoryMeter::tend() {
-  publish();
+  settle();
   buffer_bytes_.set(static_cast<int64_t>(memory_tally.buffers));
   used_bytes_.set(static_cast<int64_t>(published_));
-  trim_if_worthwhile();
   timer_.start(kTendInterval);
 }
 
 /// By itself, malloc returns only the top of a heap, and lends no worker what another has freed.
-void MemoryMeter::trim_if_worthwhile() {
+void MemoryMeter::settle() {
+  publish();
   peak_ = std::max(peak_, published_);
   const size_t freed = peak_ - published_;
-  if (freed < kWorthTrimming || freed < std::min(peak_ / 2, quota_.limit() / 16)) return;
+  if (freed < kWorthTrimming || freed < std::min(peak_ / 2, quota_.limit() / 8)) return;
   peak_ = published_;
+  Buffer::free_spare_blocks();
   malloc_trim(0);
 }
 

@@ -19,14 +19,18 @@ class MemoryMeter final : net::MemoryGauge {
   /// Makes this worker's part of the quota exact.
   void publish();
 
+  /// Publishes, and gives memory back to the system if much has been freed.
+  void settle();
+
  private:
   net::MemoryPressure pressure() override;
+  void count_socket_bytes(size_t before, size_t after) override;
   void tend();
-  void trim_if_worthwhile();
 
   net::Loop& loop_;
   Arbiter& arbiter_;
   Quota& quota_;
+  Quota& sockets_;
   metrics::Value& buffer_bytes_;
   metrics::Value& used_bytes_;
   net::Timer timer_;

@@ -24,6 +24,8 @@ constexpr auto kLimits = std::to_array<Limit>({
     {"connections", log::Level::kWarning, "limits.connections is reached; the heaviest address gives way"},
     {"handshakes", log::Level::kWarning, "limits.handshakes is reached; the heaviest address gives way"},
     {"memory", log::Level::kWarning, "limits.memory is reached; the heaviest address gives way"},
+    {"socket_memory", log::Level::kWarning,
+     "stalled sockets hold half of the cgroup's memory; the heaviest address gives way"},
     {"descriptors", log::Level::kWarning,
      "the limit on open files (ulimit -n, LimitNOFILE) is reached; the heaviest address gives way"},
     {"ports", log::Level::kWarning,

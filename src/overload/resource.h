@@ -13,18 +13,20 @@ enum class Resource : uint8_t {
   kConnections,
   kHandshakes,
   kMemory,
+  kSocketMemory,  // The kernel's, in the sockets of stalled transfers.
   kDescriptors,
   kPorts,  // The local ones from which one server can be reached. Only the system knows how many are left.
 };
 
 /// Those that twostep counts, and so has a limit for.
 inline constexpr std::array kCountedResources = {Resource::kConnections, Resource::kHandshakes,
-                                                 Resource::kMemory, Resource::kDescriptors};
+                                                 Resource::kMemory, Resource::kSocketMemory,
+                                                 Resource::kDescriptors};
 
 /// The `limit` label in the metrics.
 constexpr std::string_view name(Resource resource) {
-  constexpr std::array<std::string_view, 5> kNames = {"connections", "handshakes", "memory", "descriptors",
-                                                      "ports"};
+  constexpr std::array<std::string_view, 6> kNames = {"connections",   "handshakes",  "memory",
+                                                      "socket_memory", "descriptors", "ports"};
   return kNames[static_cast<size_t>(resource)];
 }
 

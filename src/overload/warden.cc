@@ -14,6 +14,7 @@ double amount_of(const Shortage& shortage, const Holding& holding) {
     case Resource::kConnections: return holding.is_connection ? 1 : 0;
     case Resource::kHandshakes: return holding.is_handshake ? 1 : 0;
     case Resource::kMemory: return static_cast<double>(holding.bytes);
+    case Resource::kSocketMemory: return static_cast<double>(holding.socket_bytes);
     case Resource::kDescriptors: return holding.backend_sockets + (holding.is_connection ? 1 : 0);
     case Resource::kPorts:
       return holding.server != nullptr && *holding.server == shortage.server ? holding.backend_sockets : 0;
@@ -84,7 +85,7 @@ void Warden::evict(Resource resource, std::span<const size_t> victims, const std
     heavy_[static_cast<size_t>(resource)] = {heavy, loop_.now() + kHeavyFor};
   }
   loop_.finish_turn();  // So that it is all free before any worker's waiters go on.
-  meter_.publish();
+  meter_.settle();
 }
 
 void Warden::end_round() {

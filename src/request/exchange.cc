@@ -51,6 +51,11 @@ void Exchange::start(http::Parsed<http::Request>&& request, http::Version versio
   run_steps();
 }
 
+void Exchange::refuse_unread(http::Version version) {
+  context_.receive_unreadable(version);
+  on_overload();
+}
+
 void Exchange::run_steps() {
   Verdict verdict = plan_->advance(context_, *this);
   if (const auto* reply = std::get_if<Reply>(&verdict)) return answer(*reply);

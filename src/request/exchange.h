@@ -21,6 +21,9 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   /// `version` is for a request that could not be read.
   void start(http::Parsed<http::Request>&& request, http::Version version);
 
+  /// In place of `start`: answers that there is no room, and keeps nothing of the request.
+  void refuse_unread(http::Version version);
+
   /// How much of the request's body can be taken now. At zero, wait for `Downstream::resume`.
   size_t request_room() const;
 

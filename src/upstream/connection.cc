@@ -118,6 +118,7 @@ bool Connection::must_spare_port() {
 
 void Connection::add_share_to(overload::Holding& holding, size_t sharers) const {
   holding.bytes += (memory_.bytes() + stream_.held_bytes()) / sharers;
+  holding.socket_bytes += stream_.socket_bytes() / sharers;
   holding.backend_sockets += 1 / static_cast<double>(sharers);
 }
 
@@ -125,6 +126,7 @@ overload::Holding Connection::holding() const {
   if (!idle_) return {};
   return {.use = overload::Use::kSpare,
           .bytes = stream_.held_bytes(),
+          .socket_bytes = stream_.socket_bytes(),
           .backend_sockets = 1,
           .server = &pool_->server().address};
 }

@@ -42,6 +42,11 @@ def served(proxy, **options):
     return connection
 
 
+def first_answer(client, exchanges):
+    client.wait(lambda: any(exchange.ended for exchange in exchanges))
+    return next(exchange for exchange in exchanges if exchange.ended).read_response()
+
+
 def test_one_address_may_take_all_the_room_until_another_needs_some(twostep, backend):
     proxy = twostep({"workers": 3, "limits": {"connections": 12}}, to=backend(echo_http))
     modest = served(proxy, source="127.0.0.2")
@@ -95,7 +100,7 @@ def test_a_request_through_a_trusted_proxy_weighs_on_its_own_client(twostep, bac
     front = proxy.client("h2")
     patient = front.start("/hang", headers={"X-Forwarded-For": "192.0.2.1"})
     greedy = [front.start("/hang", headers={"X-Forwarded-For": "192.0.2.2"}) for _ in range(90)]
-    refusal = greedy[-1].read_response()
+    refusal = first_answer(front, greedy)
     assert (refusal.status, refusal["Retry-After"]) == (503, "1")
     assert front.fetch(headers={"X-Forwarded-For": "192.0.2.3"}).body == b"served"
 
@@ -145,7 +150,7 @@ def test_a_limit_on_open_files_that_is_lowered_later_is_shared_out_too(twostep, 
     proxy = twostep(to=backend(hangs_on_request))
     resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, (100, 100))
     client = proxy.client("h2")
-    assert [client.start("/hang") for _ in range(100)][-1].read_response().status == 503
+    assert first_answer(client, [client.start("/hang") for _ in range(100)]).status == 503
     assert served(proxy, source="127.0.0.2")
     assert proxy.metrics()("twostep_descriptors_budget") < 100
 
@@ -162,7 +167,7 @@ def test_local_ports_are_shared_out(request, twostep, backend):
 
     proxy = twostep({"workers": 2}, to=backend(hangs_on_request))
     modest, greedy = proxy.client("h2", source="127.0.0.2"), proxy.client("h2")
-    assert [greedy.start("/hang") for _ in range(90)][-1].read_response().status == 503
+    assert first_answer(greedy, [greedy.start("/hang") for _ in range(90)]).status == 503
     exchanges = [modest.start() for _ in range(5)]
     assert [exchange.read_response().body for exchange in exchanges] == [b"served"] * 5
     metrics = proxy.metrics()
@@ -179,6 +184,55 @@ def test_cancelled_requests_do_not_keep_local_ports(twostep, backend):
         exchange.cancel()
     client.sync()
     assert sum(c.raddr == ("127.0.0.1", app.port) for c in psutil.net_connections("tcp4")) < 200
+
+
+def test_a_cgroups_memory_is_shared_out_though_the_kernel_holds_it(twostep, nginx, tmp_path):
+    (tmp_path / "cgroup").mkdir()
+    (tmp_path / "cgroup/memory.max").write_text(f"{64 << 20}\n")
+    prefix = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind "$0" /sys/fs/cgroup && exec "$@"',
+        tmp_path / "cgroup",
+    ]
+    if run(*prefix, "grep", "^0::", "/proc/self/cgroup", check=False).returncode != 0:
+        pytest.skip("a cgroup of the test's own needs root and a mount namespace")
+    site = nginx()
+    with (site.root / "huge").open("wb") as file:
+        file.truncate(1 << 30)
+    # This much would never be reached, so only the kernel's part can be.
+    proxy = twostep({"limits": {"memory": "60MiB"}}, to=site, prefix=prefix)
+    modest = proxy.client("http/1.1", source="127.0.0.2").start("/huge")
+    modest.read_head()
+    greedy = []
+
+    def stall_one_more():
+        with contextlib.suppress(OSError):
+            greedy.append(proxy.client("http/1.1"))
+            greedy[-1].start("/huge").read_head()
+        return proxy.metrics()(REFUSALS, limit="socket_memory")
+
+    wait_until(stall_one_more, "the limit to be reached")
+    wait_until(lambda: proxy.metrics()("twostep_socket_memory_bytes") <= 32 << 20, "the excess to be freed")
+    assert modest.read_exactly(32 << 20) == bytes(32 << 20)
+    modest.cancel()
+    for client in greedy:
+        client.connection.reset()
+    proxy.wait_for_metric("twostep_socket_memory_bytes", 0)
+
+
+def test_a_reset_is_noticed_while_an_upload_is_paused(twostep, backend):
+    proxy = twostep(to=backend())
+    client = proxy.client("http/1.1")
+    upload = client.start("/", "PUT", upload=True)
+    client.connection.socket.settimeout(0.3)
+    with pytest.raises(TimeoutError):
+        for _ in range(1000):
+            upload.send(bytes(1000 * KIB))
+    upload.cancel()
+    proxy.wait_for_metric("twostep_descriptors_used", 0)
 
 
 def test_windows_shrink_while_memory_is_short_and_transfers_go_on(twostep, backend):

@@ -327,7 +327,7 @@ def test_cancelled_requests_keep_their_connection(twostep, backend):
 
 @pytest.mark.parametrize("second_begins", ["before", "after"])
 def test_an_upload_that_is_not_read_holds_up_no_other(twostep, backend, second_begins):
-    """Like Go's, this server has 1 MiB for each stream and for all together, and returns only what is read."""
+    """Like Go's, this server has 1 MiB for all streams together, and returns only what is read."""
 
     def serve(connection):
         server = Http2(connection, server=True, shared_window=1 << 20)

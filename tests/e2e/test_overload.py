@@ -13,26 +13,25 @@ OVERHEAD = BUDGET // 4 + (16 << 20)
 # What may stay resident afterwards.
 RESIDUE = 8 << 20
 LEAST_ROUNDS = 5
+SOURCE = "127.2.0.1"
 PROTOCOLS = ("http/1.1", "h2")
 
 
 class NormalClient:
     """Asks in both protocols, on new and kept connections, of the crowded upstream and of another.
 
-    Beside a crowd, each of its connections has its own address, or it would itself be the heaviest.
+    Beside a crowd it keeps none: where all addresses weigh the same, any idle connection may be closed.
     """
 
     def __init__(self, proxy, beside_crowd):
         self.proxy = proxy
-        sources = (f"127.2.0.{last if beside_crowd else 1}" for last in range(1, 5))
-        self.kept = [proxy.client(protocol, source=next(sources)) for protocol in PROTOCOLS]
-        self.new_sources = dict(zip(PROTOCOLS, sources, strict=True))
+        self.kept = [] if beside_crowd else [proxy.client(protocol, source=SOURCE) for protocol in PROTOCOLS]
 
     def assert_served(self):
         for client in self.kept:
             self._ask(client)
-        for protocol, source in self.new_sources.items():
-            client = self.proxy.client(protocol, source=source)
+        for protocol in PROTOCOLS:
+            client = self.proxy.client(protocol, source=SOURCE)
             with client.connection:
                 self._ask(client)
         assert self.proxy.admin("/healthz").status == 200
@@ -53,6 +52,7 @@ def capped_proxy(twostep, pattern):
     with greed_backend() as port, greed_backend() as other_port:
         config = {
             "workers": 2,
+            "timeouts": {"handshake": "1h"},  # Or waiting it out would pass for being served.
             "listeners": [{"upstream": "app", "routes": [{"path_prefix": "/other", "upstream": "other"}]}],
             "upstreams": {
                 "app": {"protocol": pattern.backend},

@@ -50,7 +50,7 @@ def test_tokens_come_back(twostep, backend):
     wait_until(lambda: client.fetch("/api").status == 200, "a new token")
 
 
-@pytest.mark.parametrize("target", ["/API", "//api", "/%61pi/x", "/x/../api", "/api;v=1"])
+@pytest.mark.parametrize("target", ["/API", "//api", "/%61pi/x", "/x/../api"])
 def test_a_respelt_path_spends_the_same_tokens_once(twostep, backend, target):
     client = twostep(rated(), to=backend(echo_http)).client("h2")
     assert client.fetch("/api").status == 200

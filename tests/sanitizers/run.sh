@@ -15,7 +15,8 @@ case ${1:-} in
     ;;
   thread)
     build_sanitized thread twostep
-    chosen=(-k 'reload or upgrade or worker or soak or directory or renew or ocsp or upstreams or access_log or blame')
+    chosen=(-k 'reload or upgrade or worker or soak or directory or renew or ocsp or upstreams or access_log or blame
+      or overload or giving_way or queue or rate_limits')
     ;;
   *)
     echo "usage: $0 address|thread [PYTEST_ARGUMENT...]" >&2

@@ -10,7 +10,7 @@ constexpr uint64_t kMostConnections = 100'000'000;
 constexpr uint64_t kMostRequests = 1'000'000'000;
 constexpr uint64_t kLeastMemory = 1 << 20;
 
-// The rest is for the kernel's socket buffers, which a cgroup counts too, and for a second process in an
+// Half is for the kernel's socket buffers, and the rest for the process itself and a second one in an
 // upgrade.
 constexpr size_t kMemoryShare = 4;
 
@@ -85,6 +85,7 @@ Limits read_limits(const Value& value) {
   section["connections"].read(limits.connections, Count{1, kMostConnections});
   section["handshakes"].read(limits.handshakes, Count{1, kMostConnections});
   read_memory(section["memory"], limits.memory);
+  if (const auto cgroup = memory_limit_with_sockets()) limits.socket_memory = *cgroup / 2;
   if (const Value most = section["connections_per_address"]; !most.is_off()) {
     most.read(limits.connections_per_address, Count{1, kMostConnections});
   }

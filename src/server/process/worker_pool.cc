@@ -16,6 +16,9 @@ using overload::Resource;
 
 constexpr metrics::Family kMemoryBudget{"twostep_memory_budget_bytes", "The value of limits.memory.",
                                         metrics::Type::kGauge};
+constexpr metrics::Family kSocketMemory{"twostep_socket_memory_bytes",
+                                        "The kernel's memory in the sockets of stalled transfers.",
+                                        metrics::Type::kGauge};
 constexpr metrics::Family kDescriptorsBudget{
     "twostep_descriptors_budget", "The limit on open files, less what is reserved.", metrics::Type::kGauge};
 constexpr metrics::Family kDescriptorsUsed{"twostep_descriptors_used", "Sockets of clients and to backends.",
@@ -132,8 +135,11 @@ void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, Socket
                        std::function<void()> done) {
   if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front(), arbiter_);
   const config::Limits& limits = snapshot->config->limits;
-  arbiter_.set_limits({limits.connections, limits.handshakes, limits.memory,
-                       standing_descriptors(*snapshot, workers_.size())});
+  arbiter_.set_limits({.connections = limits.connections,
+                       .handshakes = limits.handshakes,
+                       .memory = limits.memory,
+                       .socket_memory = limits.socket_memory,
+                       .standing_descriptors = standing_descriptors(*snapshot, workers_.size())});
 
   workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),
                          sockets = std::move(sockets), done = std::move(done)] {
@@ -170,6 +176,7 @@ void WorkerPool::add_to(metrics::Scrape& scrape) const {
   metrics::Registry now;
   const overload::Quota& descriptors = arbiter_.quota(Resource::kDescriptors);
   now.value(kMemoryBudget).set(static_cast<int64_t>(arbiter_.quota(Resource::kMemory).limit()));
+  now.value(kSocketMemory).set(static_cast<int64_t>(arbiter_.quota(Resource::kSocketMemory).get()));
   now.value(kDescriptorsBudget).set(static_cast<int64_t>(descriptors.limit()));
   now.value(kDescriptorsUsed).set(static_cast<int64_t>(descriptors.get()));
   now.add_to(scrape);

@@ -176,7 +176,7 @@ class Twostep:
         """Meanwhile it can open no file or socket at all, as when the whole system has run out."""
         process = psutil.Process(self.pid)
         usual = process.rlimit(psutil.RLIMIT_NOFILE)
-        process.rlimit(psutil.RLIMIT_NOFILE, (16, usual[1]))
+        process.rlimit(psutil.RLIMIT_NOFILE, (8, usual[1]))
         try:
             yield
         finally:

@@ -82,6 +82,22 @@ TEST_F(Evicting, ACrowdThatStandsStillGivesWayToAClientThatHoldsMoreButMoves) {
               ElementsAre(Pair("198.51.100.98", 1), Pair("198.51.100.99", 1)));
 }
 
+TEST_F(Evicting, ACrowdThatHasOnlyJustStalledGivesWayToAConnectionThatWasJustUsed) {
+  for (int i = 0; i < 100; ++i) {
+    hold(fmt::format("198.51.100.{}", i), 1, 400ms);
+    hold(fmt::format("198.51.100.{}", i), 1);
+  }
+  hold("192.0.2.1", 1, 50ms, Use::kIdle);
+  EXPECT_FALSE(losses({.excess = 30, .allowance = 8, .light = 8}).contains("192.0.2.1"));
+}
+
+TEST_F(Evicting, AmongLightAddressesIdleConnectionsGoBeforeQuietWork) {
+  hold("192.0.2.1", 4, 1h);
+  hold("192.0.2.2", 1, 2s, Use::kIdle);
+  EXPECT_THAT(losses({.excess = 1, .light = 4}), ElementsAre(Pair("192.0.2.2", 1)));
+  EXPECT_THAT(losses({.excess = 1, .light = 3}), ElementsAre(Pair("192.0.2.1", 1)));
+}
+
 TEST_F(Evicting, NeitherA64NorA48HidesBehindItsManyAddresses) {
   for (int i = 0; i < 20; ++i) hold(fmt::format("2001:db8:1:1::{}", i), 1);
   for (int i = 0; i < 20; ++i) hold(fmt::format("2001:db8:2:{}::1", i), 1);

@@ -18,6 +18,7 @@ const LIMIT_ADVICE = {
   connections: "Too many clients were connected. Raise limits.connections, or add machines.",
   handshakes: "Too many handshakes were in progress. Raise limits.handshakes, or add machines.",
   memory: "The memory budget was spent. Raise limits.memory, or add machines.",
+  socket_memory: "Stalled sockets held half of the cgroup's memory. Raise its limit.",
   descriptors: "The descriptor budget was spent. Raise the limit on open files.",
   ports: "No local port was left for a server. Add servers, or widen the port range.",
   queue: "An upstream's queue was full. Add servers, or raise max_connections.",
