@@ -9,7 +9,7 @@ namespace twostep::ingress {
 namespace {
 
 // About what a connection takes with its driver and its keys.
-constexpr size_t kClientBytes = 4 << 10;
+constexpr size_t kClientBytes = 2 << 10;
 
 }  // namespace
 

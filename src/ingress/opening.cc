@@ -65,7 +65,6 @@ void Opening::begin_tls() {
   handshake_.emplace(*frontend_->dispatcher().tls(), frontend_->tls_metrics(), WallClock::now(),
                      std::move(wake));
   in_progress_ = client_.warden().arbiter().take(overload::Resource::kHandshakes);
-  memory_.set(frontend_->dispatcher().tls()->handshake_bytes());
   client_.stream().start_tls(*handshake_);
 }
 
@@ -109,7 +108,7 @@ void Opening::on_drain() {
 
 void Opening::add_to(overload::Holding& holding) const {
   holding.use = overload::Use::kWorking;
-  holding.bytes += memory_.bytes();
+  if (handshake_) holding.bytes += handshake_->held_bytes();
   holding.is_handshake = static_cast<bool>(in_progress_);
 }
 

@@ -37,8 +37,7 @@ class Opening final : public Driver {
   std::shared_ptr<request::Frontend> frontend_;  // The one that accepted the connection, even after a reload.
   std::optional<tls::ServerHandshake> handshake_;
   SharedCount::Unit in_progress_;  // Of the quota on handshakes.
-  MemoryEstimate memory_;
-  net::Pending waking_;  // For when a certificate has been loaded.
+  net::Pending waking_;            // For when a certificate has been loaded.
   Instant deadline_;
 };
 

@@ -23,7 +23,7 @@ struct Entry {
   bool taken = false;
 };
 
-/// What a subscriber or a site holds. A claim passes from one part to the other as it stays quiet.
+/// What a subscriber or a delegation holds. A claim passes from one part to the other as it stays quiet.
 struct Load {
   double still = 0;
   double moving = 0;
@@ -37,7 +37,7 @@ struct Subscriber {
 };
 
 /// Its subscribers are a heap in `begin` up to `end`.
-struct Site {
+struct Delegation {
   Load load;
   size_t begin = 0;
   size_t end = 0;
@@ -52,8 +52,8 @@ class Chooser {
     if (freed_ >= need_.excess) return std::move(eviction_);
     list_entries();
     group_entries();
-    while (has_heavy_site() && wants(next_of(sites_.front()))) take_from_heaviest();
-    if (!has_heavy_site()) take_quietest();
+    while (has_heavy_delegation() && wants(next_of(delegations_.front()))) take_from_heaviest();
+    if (!has_heavy_delegation()) take_quietest();
     std::ranges::sort(eviction_.heavy);
     eviction_.heavy.erase(std::ranges::unique(eviction_.heavy).begin(), eviction_.heavy.end());
     return std::move(eviction_);
@@ -106,7 +106,7 @@ class Chooser {
   double weight(const Load& load) const { return load.still + std::max(load.moving - need_.allowance, 0.0); }
 
   const Entry& next_of(const Subscriber& subscriber) const { return entries_[subscriber.next]; }
-  const Entry& next_of(const Site& site) const { return next_of(subscribers_[site.begin]); }
+  const Entry& next_of(const Delegation& delegation) const { return next_of(subscribers_[delegation.begin]); }
 
   auto lighter() const {
     return [this](const auto& a, const auto& b) {
@@ -115,33 +115,35 @@ class Chooser {
     };
   }
 
-  std::span<Subscriber> heap_of(const Site& site) {
-    return std::span(subscribers_).subspan(site.begin, site.end - site.begin);
+  std::span<Subscriber> heap_of(const Delegation& delegation) {
+    return std::span(subscribers_).subspan(delegation.begin, delegation.end - delegation.begin);
   }
 
   void group_entries() {
     std::optional<IpAddress> last;
     for (size_t i = 0; i < entries_.size(); ++i) {
       const auto& address = entries_[i].subscriber;
-      if (!address || !last || site_of(*address) != site_of(*last)) {
-        sites_.push_back({.begin = subscribers_.size()});
+      if (!address || !last || delegation_of(*address) != delegation_of(*last)) {
+        delegations_.push_back({.begin = subscribers_.size()});
       }
       if (!address || address != last) subscribers_.push_back({.next = i});
       last = address;
       subscribers_.back().end = i + 1;
-      sites_.back().end = subscribers_.size();
+      delegations_.back().end = subscribers_.size();
       add(subscribers_.back().load, entries_[i], 1);
-      add(sites_.back().load, entries_[i], 1);
+      add(delegations_.back().load, entries_[i], 1);
     }
-    for (const Site& site : sites_) std::ranges::make_heap(heap_of(site), lighter());
-    std::ranges::make_heap(sites_, lighter());
+    for (const Delegation& delegation : delegations_) std::ranges::make_heap(heap_of(delegation), lighter());
+    std::ranges::make_heap(delegations_, lighter());
   }
 
   bool wants(const Entry& entry) const {
     return freed_ < need_.excess + (entry.rank < Rank::kMoving ? need_.headroom : 0);
   }
 
-  bool has_heavy_site() const { return !sites_.empty() && weight(sites_.front().load) > need_.light; }
+  bool has_heavy_delegation() const {
+    return !delegations_.empty() && weight(delegations_.front().load) > need_.light;
+  }
 
   /// For a crowd in which no address stands out.
   void take_quietest() {
@@ -158,10 +160,10 @@ class Chooser {
   }
 
   void take_from_heaviest() {
-    std::ranges::pop_heap(sites_, lighter());
-    Site& site = sites_.back();
-    std::ranges::pop_heap(heap_of(site), lighter());
-    Subscriber& subscriber = heap_of(site).back();
+    std::ranges::pop_heap(delegations_, lighter());
+    Delegation& delegation = delegations_.back();
+    std::ranges::pop_heap(heap_of(delegation), lighter());
+    Subscriber& subscriber = heap_of(delegation).back();
 
     Entry& entry = entries_[subscriber.next++];
     entry.taken = true;
@@ -170,19 +172,19 @@ class Chooser {
     }
     take(entry.claim);
     add(subscriber.load, entry, -1);
-    add(site.load, entry, -1);
+    add(delegation.load, entry, -1);
 
-    if (subscriber.next == subscriber.end) --site.end;
-    if (site.begin == site.end) return sites_.pop_back();
-    if (subscriber.next != subscriber.end) std::ranges::push_heap(heap_of(site), lighter());
-    std::ranges::push_heap(sites_, lighter());
+    if (subscriber.next == subscriber.end) --delegation.end;
+    if (delegation.begin == delegation.end) return delegations_.pop_back();
+    if (subscriber.next != subscriber.end) std::ranges::push_heap(heap_of(delegation), lighter());
+    std::ranges::push_heap(delegations_, lighter());
   }
 
   std::span<const Claim> claims_;
   Need need_;
   std::vector<Entry> entries_;
   std::vector<Subscriber> subscribers_;
-  std::vector<Site> sites_;  // A heap.
+  std::vector<Delegation> delegations_;  // A heap.
   double freed_ = 0;
   Eviction eviction_;
 };

@@ -33,9 +33,9 @@ struct Eviction {
 /// Work that has not moved for this long is stalled.
 inline constexpr Duration kStalledAfter = std::chrono::seconds(1);
 
-/// Chooses who gives way. Spare connections go first. Then, again and again, the heaviest site's heaviest
-/// subscriber loses what is idle, else what has stalled longest, else its newest work. Once no address stands
-/// out, idle connections go, and then whatever has been quiet for longest.
+/// Chooses who gives way. Spare connections go first. Then, again and again, the heaviest delegation's
+/// heaviest subscriber loses what is idle, else what has stalled longest, else its newest work. Once no
+/// address stands out, idle connections go, and then whatever has been quiet for longest.
 Eviction choose_victims(std::span<const Claim> claims, const Need& need);
 
 }  // namespace twostep::overload

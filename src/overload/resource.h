@@ -42,6 +42,6 @@ struct Shortage {
 inline IpAddress subscriber_of(const IpAddress& ip) { return ip.is_v4() ? ip : ip.masked(64); }
 
 /// The /48 that one IPv6 subscriber may have been given in all. An IPv4 address stands alone.
-inline IpAddress site_of(const IpAddress& ip) { return ip.is_v4() ? ip : ip.masked(48); }
+inline IpAddress delegation_of(const IpAddress& ip) { return ip.is_v4() ? ip : ip.masked(48); }
 
 }  // namespace twostep::overload

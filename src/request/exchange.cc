@@ -16,7 +16,7 @@ constexpr size_t kMostInterimResponses = 16;
 constexpr Duration kPatienceAfterAnswer = std::chrono::seconds(2);
 
 // About what an exchange takes with its responder and its streams, without buffers and text.
-constexpr size_t kExchangeBytes = 4 << 10;
+constexpr size_t kExchangeBytes = 3 << 10;
 
 // No backend gives up on a request in less time than this.
 constexpr Duration kProvokingDelay = std::chrono::seconds(1);
@@ -38,7 +38,8 @@ void Exchange::start(http::Parsed<http::Request>&& request, http::Version versio
     return on_request_error(request.error());
   }
   context_.receive(std::move(*request));
-  memory_.set(kExchangeBytes + context_.text_bytes());
+  // A head is copied twice on its way out, and no read comes first at which memory would be checked.
+  memory_.set(kExchangeBytes + 3 * context_.text_bytes() + 2 * context_.request.headers.held_bytes());
   if (!context_.request.has_body) upload_ = Upload::kNone;
   if (context_.services().warden().turns_away(overload::Resource::kMemory,
                                               context_.requester.accountable())) {

@@ -12,7 +12,7 @@
 namespace twostep::tls {
 
 /// About how much memory a handshake in progress takes, most of it BoringSSL's.
-inline constexpr size_t kHandshakeBytes = 32 << 10;
+inline constexpr size_t kHandshakeBytes = 24 << 10;
 
 enum class HandshakeStatus : uint8_t {
   kNeedInput,

@@ -8,8 +8,9 @@ from harness.server import CAPPED, MEMORY_CAP, SANITIZED
 
 BUDGET = MEMORY_CAP // 4
 DESCRIPTORS = 1024
-# What the peak may add to the budget and the resting size: the allocator's slack, and errors of estimate.
-OVERHEAD = BUDGET // 4 + (16 << 20)
+WORKERS = 2
+# What the peak may add to the budget and the resting size, as docs/overload.md states it.
+OVERHEAD = BUDGET // 2 + WORKERS * (8 << 20)
 # What may stay resident afterwards.
 RESIDUE = 8 << 20
 LEAST_ROUNDS = 5
@@ -51,7 +52,7 @@ class NormalClient:
 def capped_proxy(twostep, pattern):
     with greed_backend() as port, greed_backend() as other_port:
         config = {
-            "workers": 2,
+            "workers": WORKERS,
             "timeouts": {"handshake": "1h"},  # Or waiting it out would pass for being served.
             "listeners": [{"upstream": "app", "routes": [{"path_prefix": "/other", "upstream": "other"}]}],
             "upstreams": {

@@ -7,6 +7,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "base/memory_tally.h"
 #include "tls/record/takeover.h"
 #include "tls/server/negotiation.h"
 
@@ -53,6 +54,7 @@ struct ServerHandshake::State {
   std::unique_ptr<Channel> channel = nullptr;
   std::optional<HandshakeStatus> outcome = std::nullopt;
   Refusal refusal = {Failure::kInternal};
+  MemoryEstimate memory{};
 };
 
 ServerHandshake::ServerHandshake(const ServerContext& context, ListenerMetrics& metrics, WallTime now,
@@ -89,9 +91,12 @@ HandshakeStatus ServerHandshake::begin(const Buffer& in, Buffer& out) {
   state.ssl.reset(SSL_new(state.context.ssl_context()));
   if (state.ssl == nullptr || !state.negotiation.attach(state.ssl.get()))
     return fail({Failure::kInternal, "out of memory"});
+  state.memory.set(state.context.handshake_bytes());
   SSL_set_accept_state(state.ssl.get());
   return HandshakeStatus::kNeedInput;
 }
+
+size_t ServerHandshake::held_bytes() const { return state_->memory.bytes(); }
 
 HandshakeStatus ServerHandshake::finish(Buffer& out, WallTime now) {
   State& state = *state_;

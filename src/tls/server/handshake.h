@@ -37,6 +37,9 @@ class ServerHandshake final : public Handshake {
   /// Fails the handshake for a reason outside TLS.
   void abandon(Abandoned why);
 
+  /// An estimate, which is part of the thread's `memory_tally`.
+  size_t held_bytes() const;
+
   /// After a failure: its `reason` label in the metrics.
   std::string_view failure_reason() const;
 
