@@ -98,7 +98,7 @@ size_t usable_memory() {
 }
 
 std::optional<size_t> memory_limit_with_sockets() {
-  return tightest_limit(contents(kOwnCgroups), kCgroupMount, "", memory_limit_of);
+  return tightest_limit(contents(kOwnCgroups), kCgroupMount, /*controller=*/"", memory_limit_of);
 }
 
 std::optional<size_t> cgroup_memory_limit(std::string_view membership, const std::string& mount) {

@@ -15,9 +15,7 @@ uint32_t read_big_endian(Bytes bytes) {
 
 }  // namespace
 
-bool carries_data(uint8_t type, uint8_t flags, size_t size) {
-  return type == NGHTTP2_DATA && (size != 0 || (flags & NGHTTP2_FLAG_END_STREAM) != 0);
-}
+bool is_slight(uint8_t type, size_t size) { return type != NGHTTP2_DATA || size < 64; }
 
 std::optional<FrameScanner::EmptyEnd> FrameScanner::find_empty_end(Bytes input) {
   for (size_t at = 0;;) {
@@ -32,7 +30,7 @@ std::optional<FrameScanner::EmptyEnd> FrameScanner::find_empty_end(Bytes input) 
 
     header_size_ = 0;
     until_header_ = read_big_endian(Bytes(header_).first(3));
-    if (!carries_data(header_[3], header_[4], until_header_)) ++dataless_frames_;
+    if (is_slight(header_[3], until_header_)) ++slight_frames_;
     if (taken == kFrameHeaderSize && until_header_ == 0 && header_[3] == NGHTTP2_DATA &&
         header_[4] == NGHTTP2_FLAG_END_STREAM) {
       return EmptyEnd{at, static_cast<int32_t>(read_big_endian(Bytes(header_).last(4)) & INT32_MAX)};

@@ -11,8 +11,8 @@ namespace twostep::http {
 
 inline constexpr size_t kFrameHeaderSize = 9;
 
-/// Whether a frame is DATA that brings a message nearer its end.
-bool carries_data(uint8_t type, uint8_t flags, size_t size);
+/// Whether a frame is cheap to flood with: any but DATA that is a good deal longer than its header.
+bool is_slight(uint8_t type, size_t size);
 
 /// Follows the frame boundaries in a peer's bytes (RFC 9113 §4.1), to see what nghttp2 would not show in
 /// time, or at all.
@@ -29,14 +29,14 @@ class FrameScanner {
   /// the bytes after that. A frame that is split between two inputs is not reported.
   std::optional<EmptyEnd> find_empty_end(Bytes input);
 
-  /// How many frames have begun so far that carry no data.
-  uint64_t dataless_frames() const { return dataless_frames_; }
+  /// How many slight frames have begun so far.
+  uint64_t slight_frames() const { return slight_frames_; }
 
  private:
   static constexpr uint32_t kPrefaceSize = 24;
 
   size_t until_header_;
-  uint64_t dataless_frames_ = 0;
+  uint64_t slight_frames_ = 0;
   std::array<uint8_t, kFrameHeaderSize> header_{};
   uint8_t header_size_ = 0;
 };

@@ -258,14 +258,20 @@ int32_t Http2Session::window_reserve() const {
 }
 
 /// How much of the connection's window a stream may use now. Go's server returns it only as each handler
-/// reads, so the more a stream has sent that is still unread, the more it must leave to the others.
-size_t Http2Session::share_of_window(int32_t id) const {
+/// reads, so the more a stream has sent that is still unread, the more of the reserve it must leave. One
+/// client's streams together must leave half.
+size_t Http2Session::share_of_window(const Http2Stream& stream) const {
   if (role_ == Role::kServer || open_streams_ == 1) return SIZE_MAX;
-  const int64_t unread =
-      int64_t{nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE)} -
-      nghttp2_session_get_stream_remote_window_size(session_, id);
-  const int64_t reserved = std::clamp<int64_t>(unread, 0, window_reserve());
-  return std::max<int64_t>(nghttp2_session_get_remote_window_size(session_) - reserved, 0);
+  const int64_t window = nghttp2_session_get_remote_window_size(session_);
+  const int64_t reserve = window_reserve();
+  if (window >= reserve + int64_t{kLargestFrame}) return SIZE_MAX;
+  int64_t unread_of_client = 0;
+  for (const Http2Stream* upload : uploads_) {
+    if (stream.uploader_ && upload->uploader_ == stream.uploader_) unread_of_client += upload->unread_bytes();
+  }
+  const int64_t kept =
+      std::max(std::min(stream.unread_bytes(), reserve), std::min(unread_of_client, reserve / 2));
+  return std::max<int64_t>(window - kept, 0);
 }
 
 void Http2Session::wake_held_back() {
@@ -305,9 +311,9 @@ void Http2Session::receive(Bytes input, Instant now) {
   wake_held_back();
 }
 
-/// nghttp2 does not show the frames that it ignores, such as those of unknown type.
+/// nghttp2 does not show the frames that it ignores, such as those of unknown type or on a closed stream.
 void Http2Session::count_ignored_frames() {
-  for (; dataless_frames_ < scanner_.dataless_frames(); ++dataless_frames_) idle_frames_.spend();
+  for (; slight_frames_ < scanner_.slight_frames(); ++slight_frames_) idle_frames_.spend();
   if (idle_frames_.overdrawn()) end_for_flood(kFrameFlood);
 }
 
@@ -327,12 +333,9 @@ void Http2Session::feed(Bytes input) {
 }
 
 void Http2Session::note_frame(uint8_t type, uint8_t flags, size_t size) {
-  if (carries_data(type, flags, size)) {
-    idle_frames_.earn(1);
-  } else {
-    idle_frames_.spend();
-    ++dataless_frames_;
-  }
+  if (is_slight(type, size)) ++slight_frames_;
+  const bool is_data = type == NGHTTP2_DATA && (size != 0 || (flags & NGHTTP2_FLAG_END_STREAM) != 0);
+  is_data ? idle_frames_.earn(1) : idle_frames_.spend();
   if (resets_.overdrawn()) end_for_flood(kResetFlood);
   if (idle_frames_.overdrawn()) end_for_flood(kFrameFlood);
 }

@@ -140,7 +140,7 @@ class Http2Session {
   void submit_settings();
   void follow_memory();
   int32_t window_reserve() const;
-  size_t share_of_window(int32_t id) const;
+  size_t share_of_window(const Http2Stream& stream) const;
   void wake_held_back();
   void feed(Bytes input);
   void count_ignored_frames();
@@ -169,8 +169,9 @@ class Http2Session {
   TokenBucket idle_frames_{5000, 500};
   size_t max_streams_;
   size_t open_streams_ = 0;
-  std::vector<int32_t> held_back_;  // Streams that must not use the rest of the connection's window.
-  uint64_t dataless_frames_ = 0;    // Those that have been charged to `idle_frames_`.
+  std::vector<const Http2Stream*> uploads_;  // A client's open streams that have a body.
+  std::vector<int32_t> held_back_;           // Streams that must not use the rest of the connection's window.
+  uint64_t slight_frames_ = 0;               // Those that have been counted.
   int32_t widest_send_window_ = 65'535;
   uint8_t wide_streams_ = 0;
   Activity activity_ = Activity::kIdle;

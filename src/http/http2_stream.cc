@@ -66,11 +66,13 @@ std::string_view name(Http2Error error) { return nghttp2_http2_strerror(static_c
 
 Http2Stream::Http2Stream(Http2Session& session, Handler& handler, int32_t id)
     : session_(session), handler_(handler), id_(id) {
+  if (!has_begun()) return;
   ++session_.open_streams_;
-  if (has_begun()) nghttp2_session_set_stream_user_data(session_.session_, id_, this);
+  nghttp2_session_set_stream_user_data(session_.session_, id_, this);
 }
 
-bool Http2Stream::send_request(const Request& request, std::string_view scheme) {
+bool Http2Stream::send_request(const Request& request, std::string_view scheme,
+                               std::optional<IpAddress> uploader) {
   FieldList fields;
   fields.add(":method", request.method);
   fields.add(":scheme", scheme);
@@ -87,9 +89,13 @@ bool Http2Stream::send_request(const Request& request, std::string_view scheme) 
   const Source source(*this);
   id_ = std::max(0, nghttp2_submit_request(session_.session_, nullptr, fields.data(), fields.size(),
                                            request.has_body ? &source : nullptr, this));
-  has_body_ = request.has_body && has_begun();
   session_.host_.schedule_send();
-  return has_begun();
+  if (!has_begun()) return false;
+  ++session_.open_streams_;
+  has_body_ = request.has_body;
+  uploader_ = uploader;
+  if (has_body_) session_.uploads_.push_back(this);
+  return true;
 }
 
 void Http2Stream::send_response(const Response& response) {
@@ -144,6 +150,13 @@ void Http2Stream::send_end(const Headers& trailers) {
   wake();
 }
 
+/// What it has sent, and the peer has yet to give window back for.
+int64_t Http2Stream::unread_bytes() const {
+  const int64_t window =
+      nghttp2_session_get_remote_settings(session_.session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
+  return std::max<int64_t>(window - nghttp2_session_get_stream_remote_window_size(session_.session_, id_), 0);
+}
+
 void Http2Stream::wake() {
   nghttp2_session_resume_data(session_.session_, id_);
   session_.host_.schedule_send();
@@ -169,7 +182,7 @@ ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {
   if (reset_ || (unsent().empty() && !ending_)) return NGHTTP2_ERR_DEFERRED;
   if (host.congested()) return NGHTTP2_ERR_PAUSE;
 
-  size_t size = std::min({most, unsent().size(), session_.share_of_window(id_)});
+  size_t size = std::min({most, unsent().size(), session_.share_of_window(*this)});
   if (size == 0 && !unsent().empty()) {
     if (std::ranges::count(session_.held_back_, id_) == 0) session_.held_back_.push_back(id_);
     return NGHTTP2_ERR_DEFERRED;
@@ -257,6 +270,7 @@ void Http2Stream::receive_end(Headers& trailers) {
 void Http2Stream::mark_closed() {
   closed_ = true;
   --session_.open_streams_;
+  if (has_body_) std::erase(session_.uploads_, this);
   if (has_wide_slot_) --session_.wide_streams_;
 }
 

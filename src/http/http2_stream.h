@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include "base/address.h"
 #include "base/buffer.h"
 #include "base/memory_tally.h"
 #include "http/http2_session.h"
@@ -58,8 +59,9 @@ class Http2Stream {
   Http2Stream(const Http2Stream&) = delete;
   Http2Stream& operator=(const Http2Stream&) = delete;
 
-  /// False if the connection takes no more streams.
-  [[nodiscard]] bool send_request(const Request& request, std::string_view scheme);
+  /// False if the connection takes no more streams. `uploader` is whose body it is, if that is known.
+  [[nodiscard]] bool send_request(const Request& request, std::string_view scheme,
+                                  std::optional<IpAddress> uploader = {});
 
   /// Sends an interim or final response. A 101 goes as the 200 that accepts a CONNECT (RFC 8441).
   void send_response(const Response& response);
@@ -91,6 +93,7 @@ class Http2Stream {
   struct Source;
 
   Bytes unsent() const { return queued_.empty() ? lent_ : queued_.bytes(); }
+  int64_t unread_bytes() const;
   void wake();
   ssize_t plan_frame(size_t most, uint32_t& flags);
   void write_frame(Bytes header, size_t size);
@@ -107,7 +110,8 @@ class Http2Stream {
   Buffer queued_;
   Bytes lent_;  // The caller's bytes, during `send_body`.
   Headers trailers_;
-  MemoryEstimate unsent_heads_;          // nghttp2's copies.
+  MemoryEstimate unsent_heads_;  // nghttp2's copies.
+  std::optional<IpAddress> uploader_;
   uint64_t length_left_ = UINT64_MAX;    // Of the body being sent.
   std::optional<uint64_t> upload_left_;  // Of the length that a client declared.
   size_t withheld_ = 0;

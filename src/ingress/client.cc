@@ -74,10 +74,11 @@ void Client::move_to(std::shared_ptr<request::Frontend> frontend) {
 
 overload::Holding Client::holding() const {
   if (finished_) return {};
+  const bool idle = waiting_since_ && !stream_.congested() && stream_.socket_bytes() == 0;
   overload::Holding holding{.address = accountable(),
-                            .use = stream_.congested() ? overload::Use::kWorking : overload::Use::kIdle,
+                            .use = idle ? overload::Use::kIdle : overload::Use::kWorking,
                             .began = began_,
-                            .moved = stream_.last_activity(),
+                            .moved = idle ? *waiting_since_ : stream_.last_activity(),
                             .bytes = memory_.bytes() + stream_.held_bytes(),
                             .socket_bytes = stream_.socket_bytes(),
                             .is_connection = true};
@@ -103,6 +104,7 @@ void Client::drain() {
 void Client::close(net::Ending ending) {
   if (!stream_.is_open()) return finish();
   timer_.stop();
+  set_busy(false);
   services().loop().retire(std::move(driver_));
   closer_ = std::make_unique<net::Closer>(stream_, ending, timeouts().idle, [this] { finish(); });
 }

@@ -79,6 +79,10 @@ class Client final : public request::Connection, public SetMember, overload::Hol
   net::Timer& timer() { return timer_; }
   bool draining() const { return draining_; }
 
+  /// Says whether any request or tunnel is in progress. Without one, nothing that the client sends is
+  /// progress.
+  void set_busy(bool busy) { waiting_since_ = busy ? std::nullopt : std::optional(services().loop().now()); }
+
   /// The address that answers for the connection. Absent for a trusted proxy, and until the peer is known.
   std::optional<IpAddress> accountable() const;
 
@@ -106,6 +110,7 @@ class Client final : public request::Connection, public SetMember, overload::Hol
   std::unique_ptr<overload::AddressCounts::Unit> connection_of_address_;  // Only if that is limited.
   MemoryEstimate memory_;
   Instant began_;
+  std::optional<Instant> waiting_since_ = began_;
   bool admitted_ = false;
   bool draining_ = false;
   bool finished_ = false;

@@ -45,7 +45,7 @@ void Http1Driver::on_drain() {
 }
 
 void Http1Driver::add_to(overload::Holding& holding) const {
-  if (turn_ || in_head_) holding.use = overload::Use::kWorking;
+  if (in_head_) holding.use = overload::Use::kWorking;
   if (turn_) holding.bytes -= held_bytes();  // The exchange answers for them.
 }
 
@@ -93,6 +93,7 @@ void Http1Driver::read_head() {
 void Http1Driver::begin(http::Parsed<http::Request> request) {
   in_head_ = false;
   client_.timer().stop();
+  client_.set_busy(true);
   turn_ = std::make_unique<Turn>(client_, static_cast<request::Downstream&>(*this));
   if (request) {
     turn_->body = http::BodyDecoder(*request);
@@ -159,6 +160,7 @@ void Http1Driver::on_exchange_done(Ending ending) {
   // With a length or chunks, the missing end shows the cut.
   if (ending == Ending::kCut || !turn.keep_alive || turn.reading_body)
     return client_.close(net::Ending::kClean);
+  client_.set_busy(false);
   await_request(client_.timeouts().idle);
   client_.stream().resume_reading();
 }

@@ -27,7 +27,7 @@ class Http2Driver::Call final : public net::Retirable,
  public:
   Call(Http2Driver& driver, int32_t id)
       : driver_(driver), stream_(driver.session(), *this, id), exchange_(driver.client_, *this) {
-    ++driver_.exchanges_;
+    if (driver_.exchanges_++ == 0) driver_.client_.set_busy(true);
   }
 
   request::Exchange& exchange() { return exchange_; }
@@ -150,7 +150,7 @@ class Http2Driver::Call final : public net::Retirable,
 
   void on_exchange_done(Ending ending) override {
     phase_ = Phase::kOver;
-    --driver_.exchanges_;
+    if (--driver_.exchanges_ == 0) driver_.client_.set_busy(false);
     driver_.schedule_send();
     if (closed_) return retire();
     if (ending != Ending::kAnswered) {
@@ -276,7 +276,7 @@ void Http2Driver::on_farewell_timer() {
 void Http2Driver::on_timeout() { say_goodbye_and_close(request::Outcome::kClientLeft); }
 
 void Http2Driver::add_to(overload::Holding& holding) const {
-  if (wait_ != Wait::kRequest) holding.use = overload::Use::kWorking;
+  if (wait_ == Wait::kRestOfHead) holding.use = overload::Use::kWorking;
   holding.bytes += memory_.bytes();
   for (const Call* call : calls_.list()) holding.bytes += call->leftover_bytes();
 }

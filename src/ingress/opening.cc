@@ -59,9 +59,8 @@ void Opening::begin_tls() {
     return client_.stream().resume_reading();
   }
   request::WorkerServices& services = client_.services();
-  auto [waking, wake] =
-      net::Completion<>::make(services.loop(), [this] { client_.stream().resume_handshake(); });
-  waking_ = std::move(waking);
+  auto wake =
+      net::Completion<>::make(services.loop(), waking_, [this] { client_.stream().resume_handshake(); });
   handshake_.emplace(*frontend_->dispatcher().tls(), frontend_->tls_metrics(), WallClock::now(),
                      std::move(wake));
   in_progress_ = client_.warden().arbiter().take(overload::Resource::kHandshakes);
@@ -81,6 +80,7 @@ void Opening::on_ready() {
 
 void Opening::hand_over() {
   client_.timer().stop();
+  client_.set_busy(frontend_->listener().mode == config::Mode::kTcp);
   const auto& session = client_.peer().session;
   if (frontend_->listener().mode == config::Mode::kTcp) {
     Tunnel::open(client_);

@@ -112,14 +112,18 @@ void Tunnel::connect() {
 
 void Tunnel::on_holdup(upstream::Holdup holdup) {
   if (holdup == upstream::Holdup::kWait) return client_.timer().stop();
-  record(holdup == upstream::Holdup::kOverload ? Outcome::kOverload : Outcome::kBackendFailed);
+  cut(holdup == upstream::Holdup::kOverload ? Outcome::kOverload : Outcome::kBackendFailed);
+}
+
+void Tunnel::cut(Outcome outcome) {
+  record(outcome);
+  attempts_.release();
   client_.close(net::Ending::kCut);
 }
 
 void Tunnel::on_woken() {
   if (!attempts_.in_queue() || !client_.has_hung_up()) return connect();
-  record(Outcome::kClientLeft);
-  client_.close(net::Ending::kCut);
+  cut(Outcome::kClientLeft);
 }
 
 void Tunnel::on_connected() {
@@ -163,6 +167,7 @@ void Tunnel::on_failure(const net::Stream::Failure& failure) {
   record(Outcome::kClientLeft);
   if (record_.connected) return close_backend(net::Ending::kCut);
   if (backend_) backend_->stream().close();
+  attempts_.release();
   client_.finish();
 }
 
@@ -175,10 +180,7 @@ void Tunnel::close_backend(net::Ending ending) {
 
 void Tunnel::on_backend_error(const upstream::BackendError& error) {
   backend_->abandon();
-  if (record_.connected) {
-    record(Outcome::kBackendFailed);
-    return client_.close(net::Ending::kCut);
-  }
+  if (record_.connected) return cut(Outcome::kBackendFailed);
   attempts_.note_failure(error, record_.id, /*will_retry=*/true);
   client_.services().loop().retire(std::move(backend_));
   connect();
@@ -200,21 +202,18 @@ void Tunnel::on_timeout() {
 }
 
 void Tunnel::add_to(overload::Holding& holding) const {
-  holding.use = overload::Use::kWorking;
   attempts_.add_to(holding);
   if (backend_) backend_->add_to(holding);
 }
 
 void Tunnel::give_way() {
   if (closer_) return closer_->give_up();
-  record(Outcome::kOverload);
   if (backend_) backend_->stream().abort();
-  client_.close(net::Ending::kCut);
+  cut(Outcome::kOverload);
 }
 
 void Tunnel::record(Outcome outcome) {
   record_.outcome = outcome;
-  attempts_.release();
   log_access(*frontend_, client_.peer(), record_, nullptr, client_.services().loop().now());
 }
 

@@ -36,6 +36,7 @@ class Tunnel final : public Driver, upstream::Applicant {
 
   void connect();
   void on_holdup(upstream::Holdup holdup);
+  void cut(request::Outcome outcome);
   void on_connected();
   void on_backend_error(const upstream::BackendError& error);
 

@@ -56,7 +56,7 @@ void Closer::check() {
 }
 
 void Closer::give_up() {
-  if (stream_.congested()) ending_ = Ending::kCut;
+  if (stream_.congested() || stream_.socket_bytes() != 0) ending_ = Ending::kCut;
   finish();
 }
 

@@ -20,7 +20,7 @@ class Closer final : Stream::Handler {
   /// Gives up on a peer that accepts nothing for `patience`. `on_closed` is called from the loop.
   Closer(Stream& stream, Ending ending, Duration patience, std::function<void()> on_closed);
 
-  /// Closes now, and calls `on_closed`. If that loses output, it is with a reset.
+  /// Closes now, and calls `on_closed`. If much output is unsent, it is with a reset, which frees it.
   void give_up();
 
  private:

@@ -34,7 +34,7 @@ class Http2Link : protected http::Http2Session::Host, Deferred {
  private:
   void write(Bytes bytes) final { wire_.write(bytes); }
   bool congested() const final { return wire_.congested(); }
-  bool short_of_memory() const final { return wire_.loop().memory_pressure() != MemoryPressure::kNone; }
+  bool short_of_memory() const final { return wire_.loop().short_of_memory(); }
   size_t record_room(size_t wanted) final { return wire_.record_room(wanted); }
   void end_record() final { wire_.end_record(); }
   void run_deferred() final { send_frames(); }

@@ -112,6 +112,7 @@ class Loop {
 
   /// Without a gauge there is never any pressure.
   void set_memory_gauge(MemoryGauge* gauge) { memory_gauge_ = gauge; }
+  bool short_of_memory() const { return memory_pressure() != MemoryPressure::kNone; }
   MemoryGauge* memory_gauge() const { return memory_gauge_; }
   MemoryPressure memory_pressure() const {
     return memory_gauge_ != nullptr ? memory_gauge_->pressure() : MemoryPressure::kNone;

@@ -43,6 +43,13 @@ class Completion {
     return {Pending(shared), Completion(loop.mailbox(), shared)};
   }
 
+  /// The same, with the handle kept in `handle`.
+  static Completion make(Loop& loop, Pending& handle, Callback callback) {
+    auto [pending, completion] = make(loop, std::move(callback));
+    handle = std::move(pending);
+    return completion;
+  }
+
   bool cancelled() const { return callback_.expired(); }
 
   void operator()(Outcome... outcome) const {

@@ -44,7 +44,7 @@ Lack lack_of(int error) {
   return error == ENOBUFS || error == ENOMEM ? Lack::kMemory : Lack::kNothing;
 }
 
-tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address, bool frugal) {
+tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address) {
   const NativeAddress native(address);
   Descriptor socket(::socket(native.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return connect_error(errno, native);
@@ -52,15 +52,19 @@ tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& addres
     const int on = 1;
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
-  if (frugal) setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &kFrugalQueue, sizeof kFrugalQueue);
   if (connect(socket.get(), native.get(), native.size) != 0 && errno != EINPROGRESS) {
     return connect_error(errno, native);
   }
   return socket;
 }
 
-void limit_unsent_bytes(int socket) {
-  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kFrugalQueue, sizeof kFrugalQueue);
+void shrink_receive_buffer(int socket) {
+  setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &kFrugalQueue, sizeof kFrugalQueue);
+}
+
+void limit_unsent_bytes(int socket, bool limited) {
+  const int limit = limited ? kFrugalQueue : 0;
+  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
 }
 
 size_t queued_memory(int socket) {

@@ -21,13 +21,15 @@ struct ConnectError {
   Lack lack = Lack::kNothing;
 };
 
-/// A non-blocking socket that has begun to connect. It turns writable when the outcome is known. A `frugal`
-/// one has a small receive buffer for good; shrinking one later would lose packets that are already on their
-/// way.
-tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address, bool frugal);
+/// A non-blocking socket that has begun to connect. It turns writable when the outcome is known.
+tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& address);
 
-/// From now on the kernel queues little more than the path can carry.
-void limit_unsent_bytes(int socket);
+/// Makes the receive buffer small, for good. Packets that are on their way may be lost, so it suits a socket
+/// that is new or full.
+void shrink_receive_buffer(int socket);
+
+/// While `limited`, the kernel queues little more than the path can carry.
+void limit_unsent_bytes(int socket, bool limited);
 
 /// The kernel's memory in both of the socket's queues.
 size_t queued_memory(int socket);

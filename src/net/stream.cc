@@ -18,6 +18,9 @@ constexpr size_t kFrugalRead = 15 << 10;
 // This much output is sent at once, while it is still in cache: waiting would save few system calls.
 constexpr size_t kEagerSend = 64 << 10;
 
+// The kernel can take megabytes for a peer that does not read before the stream is congested.
+constexpr size_t kWorthWatching = 128 << 10;
+
 // Stands for the channel's own failure among `errno` values.
 constexpr int kChannelFailed = -1;
 
@@ -36,14 +39,30 @@ void Stream::adopt(Descriptor socket) {
   reader_.enable();
 }
 
+void Stream::attach(Wire wire) {
+  outgoing_ = true;
+  channel_ = std::move(wire.channel);
+  adopt(std::move(wire.socket));
+}
+
+std::optional<Stream::Wire> Stream::detach() {
+  if (held_bytes() != 0 || cramped_ || unsent_limited_) return std::nullopt;
+  reader_.enable(false);
+  Wire wire{std::move(socket_), std::move(channel_)};
+  close();
+  return wire;
+}
+
 void Stream::connect(const SocketAddress& address, Bytes preamble, tls::Handshake* handshake) {
-  auto socket = begin_connect(address, loop_.memory_pressure() != MemoryPressure::kNone);
+  auto socket = begin_connect(address);
   if (!socket) {
     early_failure_ = std::make_unique<Failure>(
         Failure{.text = error_text(socket.error().number), .lack = socket.error().lack});
     return loop_.defer(*this);
   }
   watch(std::move(*socket));
+  outgoing_ = true;
+  cramp_if_short_of_memory();
   output_.append(preamble);
   handshake_ = handshake;
   connecting_ = true;
@@ -101,7 +120,7 @@ void Stream::read_socket() {
   size_t room = handshake_ != nullptr ? kHandshakeRead : std::min(handler_->input_room(), kLargestRead);
   if (room == 0) {
     reader_.enable(false);
-    return watch_backlog();
+    return watch_socket_memory();
   }
   switch (loop_.memory_pressure()) {
     case MemoryPressure::kNone: break;
@@ -121,19 +140,31 @@ void Stream::read_socket() {
   if (!would_block(error)) fail({.text = error_text(error)});
 }
 
-void Stream::watch_backlog() {
-  if (!backlog_) backlog_ = std::make_unique<Backlog>(loop_, [this] { check_backlog(); });
-  backlog_->begin();
+/// A backend is usually near, so a small buffer costs it little speed. A client may not be.
+void Stream::cramp_if_short_of_memory() {
+  if (!outgoing_ || cramped_ || !loop_.short_of_memory()) return;
+  cramped_ = true;
+  shrink_receive_buffer(socket());
 }
 
-void Stream::check_backlog() {
+void Stream::watch_socket_memory() {
+  if (!socket_memory_)
+    socket_memory_ = std::make_unique<SocketMemory>(loop_, [this] { check_socket_memory(); });
+  socket_memory_->begin();
+}
+
+void Stream::check_socket_memory() {
   const bool paused = !reader_.enabled() && !input_ended_;
-  if (!paused && !congested()) return backlog_->clear();
   // Epoll is not asked about a paused socket, and would not tell of a reset.
   if (const int error = paused && !handler_->reads_after_write_error() ? take_error(socket()) : 0) {
     return fail({.text = error_text(error)});
   }
-  backlog_->record(queued_memory(socket()));
+  unwatched_bytes_ = 0;
+  const size_t bytes = queued_memory(socket());
+  if (!paused && !congested() && bytes < kEagerSend) return socket_memory_->clear();
+  if (paused) cramp_if_short_of_memory();
+  last_activity_ = std::max(last_activity_, loop_.now() - time_since_delivery());
+  socket_memory_->record(bytes);
 }
 
 void Stream::on_end_of_file() {
@@ -235,19 +266,21 @@ void Stream::end_output_unproven() {
 
 void Stream::send_queued() {
   if (write_failed()) return output_.clear();
-  if (output_.size() >= kFrugalRead / 2 && !unsent_limited_ &&
-      loop_.memory_pressure() != MemoryPressure::kNone) {
-    unsent_limited_ = true;
-    limit_unsent_bytes(socket());
+  if (output_.size() >= kFrugalRead / 2 && unsent_limited_ != loop_.short_of_memory()) {
+    unsent_limited_ = !unsent_limited_;
+    limit_unsent_bytes(socket(), unsent_limited_);
   }
   if (!output_.empty()) {
     const ssize_t count = send(socket(), output_.bytes().data(), output_.size(), MSG_NOSIGNAL);
     if (count < 0 && !would_block(errno)) return fail_writes(errno);
     output_.consume(std::max<ssize_t>(count, 0));
-    if (count > 0) last_send_ = last_activity_ = loop_.now();
+    if (count > 0) {
+      last_send_ = last_activity_ = loop_.now();
+      unwatched_bytes_ += static_cast<uint32_t>(count);
+    }
   }
   writer_.enable(!output_.empty());
-  if (congested()) watch_backlog();
+  if (congested() || unwatched_bytes_ >= kWorthWatching) watch_socket_memory();
   if (output_.empty() && shutdown_due_) {
     shutdown_due_ = false;
     shutdown(socket(), SHUT_WR);
@@ -296,7 +329,7 @@ void Stream::close() {
   handshake_ = nullptr;
   reader_.enable(false);
   writer_.enable(false);
-  if (backlog_) backlog_->clear();
+  if (socket_memory_) socket_memory_->clear();
   socket_.close();
 }
 

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/address.h"
 #include "base/buffer.h"
-#include "net/backlog.h"
 #include "net/loop.h"
 #include "net/socket.h"
+#include "net/socket_memory.h"
 #include "net/watcher.h"
 #include "tls/handshake.h"
 
@@ -26,6 +27,12 @@ class Stream final : Deferred, tls::PathProbe {
     bool in_tls = false;  // TLS itself failed, and not the connection under it.
     std::string text;
     Lack lack = Lack::kNothing;
+  };
+
+  /// A connection that belongs to no loop.
+  struct Wire {
+    Descriptor socket;
+    std::unique_ptr<tls::Channel> channel;  // Null without TLS.
   };
 
   class Handler {
@@ -60,6 +67,13 @@ class Stream final : Deferred, tls::PathProbe {
 
   /// Starts reading from an accepted socket.
   void adopt(Descriptor socket);
+
+  /// Goes on with a connection that was made by `connect`, and detached on any thread.
+  void attach(Wire wire);
+
+  /// Closes the stream but not the connection, which must be ready. Nothing if bytes are on their way
+  /// through.
+  std::optional<Wire> detach();
 
   /// Connects, sends `preamble` in the clear, and runs `handshake` unless it is null.
   void connect(const SocketAddress& address, Bytes preamble, tls::Handshake* handshake);
@@ -106,14 +120,17 @@ class Stream final : Deferred, tls::PathProbe {
   /// How long ago the peer last took some of our output, which a slow reader does without waking us.
   Duration time_since_delivery() const;
 
-  /// When the socket last gave or took any bytes.
+  /// When bytes last came or went. The kernel's own deliveries to a slow reader count within a second.
   Instant last_activity() const { return last_activity_; }
 
   /// The storage of its buffers.
   size_t held_bytes() const { return input_.capacity() + sealed_input_.capacity() + output_.capacity(); }
 
-  /// What the kernel held for it within the last second, if it was under backpressure.
-  size_t socket_bytes() const { return backlog_ ? backlog_->bytes() : 0; }
+  /// What the kernel held for it within the last second, if that was much.
+  size_t socket_bytes() const { return socket_memory_ ? socket_memory_->bytes() : 0; }
+
+  /// Whether its receive buffer was made small for a shortage of memory, which cannot be undone.
+  bool cramped() const { return cramped_; }
 
   /// Whether a write has failed, so that later ones are dropped.
   bool write_failed() const { return write_error_ != 0; }
@@ -152,8 +169,9 @@ class Stream final : Deferred, tls::PathProbe {
   void watch(Descriptor socket);
   void on_readable();
   void read_socket();
-  void watch_backlog();
-  void check_backlog();
+  void cramp_if_short_of_memory();
+  void watch_socket_memory();
+  void check_socket_memory();
   void on_writable();
   void on_connected();
   void on_end_of_file();
@@ -174,8 +192,8 @@ class Stream final : Deferred, tls::PathProbe {
   tls::Handshake* handshake_ = nullptr;
   HandshakeStep handshake_step_{*this};
   std::unique_ptr<tls::Channel> channel_;
-  std::unique_ptr<Failure> early_failure_;  // Of `connect`, until the loop reports it.
-  std::unique_ptr<Backlog> backlog_;        // Only once it has been under backpressure.
+  std::unique_ptr<Failure> early_failure_;       // Of `connect`, until the loop reports it.
+  std::unique_ptr<SocketMemory> socket_memory_;  // Null until it has mattered.
   Buffer input_;
   Buffer sealed_input_;
   Buffer output_;
@@ -183,10 +201,13 @@ class Stream final : Deferred, tls::PathProbe {
   Instant last_activity_ = loop_.now();
   Descriptor socket_;
   int write_error_ = 0;
+  uint32_t unwatched_bytes_ = 0;  // Sent since its memory in the kernel was last looked at.
   Watcher reader_;
   Watcher writer_;
   bool connecting_ : 1 = false;
   bool relayed_ : 1 = false;
+  bool outgoing_ : 1 = false;
+  bool cramped_ : 1 = false;
   bool unsent_limited_ : 1 = false;
   bool input_due_ : 1 = false;
   bool input_ended_ : 1 = false;

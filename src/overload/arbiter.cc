@@ -140,7 +140,10 @@ void Arbiter::judge() {
   const Resource resource = round.shortage.resource;
   size_t limit = resource == Resource::kPorts ? SIZE_MAX : quota(resource).limit();
   if (round.shortage.found_by_system) limit = std::min<size_t>(limit, std::lround(held - awaited));
-  Eviction eviction = choose_victims(claims, need_for(resource, held, limit));
+  Need need = need_for(resource, held, limit);
+  // Ports can be lost to closed connections or other programs, and then no client that holds one is to blame.
+  need.spares_only = resource == Resource::kPorts && limit < local_port_count() / 8;
+  Eviction eviction = choose_victims(claims, need);
 
   round.heavy = std::move(eviction.heavy);
   round.victims.resize(starts.size());
@@ -150,9 +153,9 @@ void Arbiter::judge() {
   }
   round.rest = kRestPerEffort * (longest_survey + (Clock::now() - began));
   if (eviction.victims.empty()) round.rest = std::max(round.rest, kRestAfterNoVictims);
-  on_each_worker([&round](Warden& warden,
-                          size_t i) { warden.evict(round.shortage.resource, round.victims[i], round.heavy); },
-                 &Arbiter::end_round);
+  on_each_worker(
+      [&round](Warden& warden, size_t i) { warden.evict(round.shortage, round.victims[i], round.heavy); },
+      &Arbiter::end_round);
 }
 
 void Arbiter::end_round() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <fstream>
 
 #include "overload/quota.h"
 
@@ -13,6 +14,13 @@ size_t open_file_limit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   return std::min<size_t>(limit.rlim_cur, INT_MAX);
+}
+
+size_t local_port_count() {
+  size_t first = 0;
+  size_t last = 0;
+  std::ifstream("/proc/sys/net/ipv4/ip_local_port_range") >> first >> last;
+  return last - first;
 }
 
 size_t spare_descriptors(size_t limit) { return std::clamp<size_t>(limit / 8, 16, 2048); }

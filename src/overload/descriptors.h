@@ -2,11 +2,14 @@
 
 #include <cstddef>
 
-// How the limit on open files is shared out.
+// How many sockets there can be, and how the limit on open files is shared out.
 namespace twostep::overload {
 
 /// The process's limit as it stands now.
 size_t open_file_limit();
+
+/// The size of the range that connections take their ports from; zero if it cannot be read.
+size_t local_port_count();
 
 /// What is kept from traffic for the metrics address, certificates, reloads and upgrades.
 size_t spare_descriptors(size_t limit);

@@ -9,7 +9,8 @@
 namespace twostep::overload {
 namespace {
 
-// An upstream is spared while another holds this many times as much.
+// While another upstream holds this many times as much, one is spared: its claims go last, and count as
+// moving.
 constexpr double kOverbearing = 4;
 
 /// In the order in which one subscriber's claims go.
@@ -49,7 +50,7 @@ class Chooser {
 
   Eviction choose() && {
     take_spares();
-    if (freed_ >= need_.excess) return std::move(eviction_);
+    if (freed_ >= need_.excess || need_.spares_only) return std::move(eviction_);
     list_entries();
     group_entries();
     while (has_heavy_delegation() && wants(next_of(delegations_.front()))) take_from_heaviest();
@@ -97,8 +98,8 @@ class Chooser {
 
   void add(Load& load, const Entry& entry, double sign) const {
     const Claim& claim = claims_[entry.claim];
-    if (entry.rank == Rank::kSpared) return;
-    const double stillness = std::min(to_seconds(claim.quiet) / to_seconds(kStalledAfter), 1.0);
+    const double stillness =
+        entry.rank == Rank::kSpared ? 0 : std::min(to_seconds(claim.quiet) / to_seconds(kStalledAfter), 1.0);
     load.still += sign * claim.amount * stillness;
     load.moving += sign * claim.amount * (1 - stillness);
   }

@@ -32,7 +32,7 @@ double RateTable::Bucket::missing_tokens(Instant now) const {
 RateTable::Bucket& RateTable::place_for(uint64_t hash, Set& set, Instant now) {
   if (auto* const known = std::ranges::find(set, hash, &Bucket::hash); known != set.end()) return *known;
   Bucket& place = *std::ranges::min_element(set, {}, [now](const Bucket& bucket) {
-    return std::pair(bucket.refused && bucket.full_at > now, bucket.missing_tokens(now));
+    return std::pair(bucket.refused && bucket.full_at > now, bucket.missing_tokens(now) / bucket.burst);
   });
   return place = {.hash = hash};
 }
@@ -40,7 +40,9 @@ RateTable::Bucket& RateTable::place_for(uint64_t hash, Set& set, Instant now) {
 std::optional<Duration> RateTable::take(const Scope& scope, Bytes key, const Rate& rate, Instant now) {
   const Duration token = std::max(rate.per / rate.requests, Duration(1));
   const uint64_t hash = keyed_hash(scope, key);
-  const std::lock_guard lock(stripes_[hash % stripes_.size()].mutex);
+  Stripe& stripe = stripes_[hash % stripes_.size()];
+  const std::lock_guard lock(stripe.mutex);
+  now = stripe.latest = std::max(stripe.latest, now);
   Bucket& bucket = place_for(hash, sets_[hash % sets_.size()], now);
 
   Duration debt = std::max(bucket.full_at - now, Duration{});
@@ -50,7 +52,7 @@ std::optional<Duration> RateTable::take(const Scope& scope, Bytes key, const Rat
   }
   const Duration wait = debt - (rate.burst - 1) * token;
   const bool refused = wait > Duration{};
-  bucket = {hash, now + debt + (refused ? Duration{} : token), token,
+  bucket = {hash, now + debt + (refused ? Duration{} : token), token, rate.burst,
             refused || (bucket.refused && debt != Duration{})};
   return refused ? std::optional(wait) : std::nullopt;
 }

@@ -38,7 +38,8 @@ class RateTable {
   struct Bucket {
     uint64_t hash = 0;
     Instant full_at;
-    Duration token{1};     // How long one takes.
+    Duration token{1};  // How long one takes.
+    uint32_t burst = 1;
     bool refused = false;  // Since it was last full.
 
     double missing_tokens(Instant now) const;
@@ -48,6 +49,7 @@ class RateTable {
 
   struct alignas(64) Stripe {
     std::mutex mutex;
+    Instant latest;  // Each worker's clock lags by its turn.
   };
 
   static Bucket& place_for(uint64_t hash, Set& set, Instant now);

@@ -72,11 +72,14 @@ Survey Warden::survey(const Shortage& shortage) {
   return survey;
 }
 
-void Warden::evict(Resource resource, std::span<const size_t> victims, const std::vector<IpAddress>& heavy) {
+void Warden::evict(const Shortage& shortage, std::span<const size_t> victims,
+                   const std::vector<IpAddress>& heavy) {
+  const Resource resource = shortage.resource;
   for (const size_t victim : victims) {
     Holder* holder = holders_.find(victim);
     if (holder == nullptr) continue;
     const Holding holding = holder->holding();
+    if (amount_of(shortage, holding) == 0) continue;  // It has let go since.
     if (holding.use != Use::kSpare) refusals_.note(name(resource), holding.address);
     holder->give_way();
   }

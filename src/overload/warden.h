@@ -47,7 +47,7 @@ class Warden {
   // The steps of a round.
 
   Survey survey(const Shortage& shortage);
-  void evict(Resource resource, std::span<const size_t> victims, const std::vector<IpAddress>& heavy);
+  void evict(const Shortage& shortage, std::span<const size_t> victims, const std::vector<IpAddress>& heavy);
   void end_round();
 
  private:

@@ -237,6 +237,12 @@ overload::Holding Exchange::holding() const {
                             .began = context_.record.began,
                             .moved = moved_,
                             .bytes = held_bytes() + downstream_.held_bytes()};
+  if (answer_ != Answer::kNone && context_.now() - moved_ >= overload::kStalledAfter &&
+      response_room() == 0) {
+    // The kernel may be feeding a slow reader.
+    if (const auto quiet = downstream_.time_since_delivery())
+      holding.moved = std::max(moved_, context_.now() - *quiet);
+  }
   if (pause_) holding.bytes += pause_->body.capacity();
   if (responding()) responder_->add_to(holding);
   return holding;
@@ -274,10 +280,10 @@ void Exchange::update() {
     }
     if (!responding() && !path_.sending() && !discards_upload()) return finish(Downstream::Ending::kAnswered);
   }
-  moved_ = context_.now();
   earlier_client_delay_ = client_delay();
   awaiting_client_since_.reset();
   if (responder_state() == Responder::State::kStarting) return timer_.stop();
+  moved_ = context_.now();
   const Wait wait = current_wait();
   if (wait.party == Party::kClient) awaiting_client_since_ = context_.now();
   timer_.start(wait.limit);

@@ -22,11 +22,9 @@ Admission::Admission(overload::Warden& warden, Applicant& applicant)
     : warden_(warden), applicant_(applicant), timer_(warden.loop(), [this] { applicant_.on_woken(); }) {}
 
 net::Completion<> Admission::make_waker(net::Pending& handle) {
-  auto [pending, completion] = net::Completion<>::make(warden_.loop(), [this] {
+  return net::Completion<>::make(warden_.loop(), handle, [this] {
     if (wait_ != Wait::kNothing) applicant_.on_woken();
   });
-  handle = std::move(pending);
-  return completion;
 }
 
 tl::expected<std::shared_ptr<ConnectionPool>, Holdup> Admission::take_seat(
@@ -46,19 +44,23 @@ tl::expected<std::shared_ptr<ConnectionPool>, Holdup> Admission::take_seat(
   return *std::ranges::find(candidates, ticket_->seat(), id_of);
 }
 
-tl::expected<Permit, Holdup> Admission::take_permit(const ConnectionPool& pool) {
+/// With a seat there is room for a connection, but an idle one may be taking it up.
+bool Admission::find_room_at(ConnectionPool& pool) {
+  const size_t most = pool.settings()->max_connections.value_or(SIZE_MAX);
+  do {
+    permit_.connection = pool.server().occupancy->connections().take_below(most);
+    if (permit_.connection) return true;
+  } while (pool.close_one_idle());
+  pool.recall_one(make_waker(making_room_));
+  return false;
+}
+
+tl::expected<Permit, Holdup> Admission::take_permit(ConnectionPool& pool) {
   if (wait_ == Wait::kRound) return tl::unexpected(Holdup::kWait);
   if (wait_ != Wait::kWeighed) {
     if (warden_.turns_away(Resource::kDescriptors, applicant_.address()))
       return tl::unexpected(Holdup::kOverload);
-    Occupancy& occupancy = *pool.server().occupancy;
-    permit_.connection =
-        occupancy.connections().take_below(pool.settings()->max_connections.value_or(SIZE_MAX));
-    if (!permit_.connection) {
-      // With a seat there is room, but an idle connection may be taking it up.
-      occupancy.recall_one(make_waker(making_room_));
-      return wait_in_turn(Wait::kRecall, pool.settings()->queue, kRecallPoll);
-    }
+    if (!find_room_at(pool)) return wait_in_turn(Wait::kRecall, pool.settings()->queue, kRecallPoll);
     overload::Arbiter& arbiter = warden_.arbiter();
     permit_.descriptor = arbiter.take(Resource::kDescriptors);
     if (const net::Lack lack = std::exchange(lack_, net::Lack::kNothing); lack != net::Lack::kNothing) {
@@ -101,6 +103,7 @@ tl::unexpected<Holdup> Admission::refuse(std::string_view limit) {
 void Admission::stop_waiting() {
   wait_ = Wait::kNothing;
   timer_.stop();
+  deadline_.reset();
   making_room_.cancel();
   permit_ = {};
 }

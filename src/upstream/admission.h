@@ -42,7 +42,7 @@ class Admission {
   tl::expected<std::shared_ptr<ConnectionPool>, Holdup> take_seat(
       const std::shared_ptr<Queue>& queue, std::span<const std::shared_ptr<ConnectionPool>> candidates);
 
-  tl::expected<Permit, Holdup> take_permit(const ConnectionPool& pool);
+  tl::expected<Permit, Holdup> take_permit(ConnectionPool& pool);
 
   /// Notes that the system had no socket or port for the last permit, so that the next one waits for some to
   /// be freed.
@@ -67,6 +67,7 @@ class Admission {
   tl::unexpected<Holdup> wait_in_turn(Wait wait, const config::Queue& queue, Duration interval);
   tl::unexpected<Holdup> wait_for_round(const overload::Shortage& shortage);
   tl::unexpected<Holdup> refuse(std::string_view limit);
+  bool find_room_at(ConnectionPool& pool);
   net::Completion<> make_waker(net::Pending& handle);
 
   overload::Warden& warden_;

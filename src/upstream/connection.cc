@@ -24,6 +24,22 @@ Connection::Connection(ConnectionPool& pool, const Caller& caller, Permit permit
   extend_connect_timeout(caller.connect_timeout);
 }
 
+Connection::Connection(ConnectionPool& pool, Handover& handover, size_t bytes)
+    : Holder(pool.holders_),
+      pool_(&pool),
+      settings_(pool.settings_),
+      permit_(std::move(handover.permit)),
+      stream_(pool.loop_, this),
+      timer_(pool.loop_, [this] { on_timeout(); }),
+      quiet_since_(handover.quiet_since),
+      bytes_(bytes),
+      ready_(true) {
+  if (settings_->waives_close_notify()) stream_.waive_close_notify();
+  stream_.attach(std::move(handover.wire));
+  set_available(true);
+  set_idle(true);
+}
+
 void Connection::extend_connect_timeout(Duration timeout) {
   const Instant deadline = stream_.loop().now() + timeout;
   if (deadline <= connect_deadline_) return;
@@ -44,8 +60,9 @@ void Connection::on_failure(const net::Stream::Failure& failure) {
 }
 
 void Connection::on_timeout() {
-  if (ready_) return leave();
-  lose(BackendError::connect_timeout());
+  if (!ready_) return lose(BackendError::connect_timeout());
+  if (sharing_ == Sharing::kAnyone) return leave();
+  leave_early();
 }
 
 void Connection::set_available(bool available) {
@@ -108,12 +125,16 @@ void Connection::leave_early() {
   leave();
 }
 
-bool Connection::must_spare_port() {
-  TokenBucket& closes = pool_->orderly_closes_;
-  closes.refill(stream_.loop().now());
-  if (closes.overdrawn()) return true;
-  closes.spend();
-  return false;
+std::shared_ptr<Handover> Connection::hand_over() {
+  // An HTTP/2 session's state stays with its worker.
+  if (!ready_ || sharing_ != Sharing::kAnyone || settings_->protocol != config::Protocol::kHttp1)
+    return nullptr;
+  auto wire = stream_.detach();
+  if (!wire) return nullptr;
+  auto handover = std::make_shared<Handover>(
+      Handover{settings_, pool_->server().occupancy, std::move(permit_), std::move(*wire), quiet_since_});
+  close();
+  return handover;
 }
 
 void Connection::add_share_to(overload::Holding& holding, size_t sharers) const {
@@ -124,7 +145,8 @@ void Connection::add_share_to(overload::Holding& holding, size_t sharers) const 
 
 overload::Holding Connection::holding() const {
   if (!idle_) return {};
-  return {.use = overload::Use::kSpare,
+  return {.use = sharing_ == Sharing::kLogin ? overload::Use::kIdle : overload::Use::kSpare,
+          .moved = stream_.last_activity(),
           .bytes = stream_.held_bytes(),
           .socket_bytes = stream_.socket_bytes(),
           .backend_sockets = 1,

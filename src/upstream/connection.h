@@ -19,8 +19,14 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   /// Closes a connection that carries nothing, with any farewell that its protocol has.
   virtual void leave();
 
-  /// The same for one whose place is wanted, which can happen at any rate.
+  /// The same, for a reason that clients can give at any rate.
   void leave_early();
+
+  /// Lets go of an idle connection so that another worker can use it. Null if it cannot move.
+  std::shared_ptr<Handover> hand_over();
+
+  /// Whether it was slowed for a shortage of memory that is over.
+  bool needlessly_slow() const { return stream_.cramped() && !stream_.loop().short_of_memory(); }
 
   bool idle() const { return idle_; }
   Sharing sharing() const { return sharing_; }
@@ -32,6 +38,7 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
  protected:
   /// `bytes` is an estimate of its memory, without buffers.
   Connection(ConnectionPool& pool, const Caller& caller, Permit permit, size_t bytes);
+  Connection(ConnectionPool& pool, Handover& handover, size_t bytes);
 
   /// Adds a request's part of the connection, which `sharers` use.
   void add_share_to(overload::Holding& holding, size_t sharers) const;
@@ -57,8 +64,7 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   /// Tells later connections how many streams the server takes, unless it is zero.
   void remember_stream_limit(size_t limit);
 
-  /// Whether a close that a client has provoked must be a reset, lest such closes use up the local ports.
-  bool must_spare_port();
+  bool must_spare_port() const { return pool_->server().occupancy->must_spare_port(stream_.loop().now()); }
 
   /// Closes and retires the connection. It must not touch its pool afterwards.
   void close();
@@ -88,8 +94,8 @@ class Connection : public net::Retirable, public SetMember, protected net::Strea
   std::optional<Instant> quiet_since_;
   MemoryEstimate memory_;  // Nothing while it is idle: no client answers for it then.
   size_t bytes_;
-  uint64_t owner_;
-  Sharing sharing_;
+  uint64_t owner_ = 0;
+  Sharing sharing_ = Sharing::kAnyone;
   bool ready_ = false;
   bool available_ = false;
   bool idle_ = false;

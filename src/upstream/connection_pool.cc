@@ -37,15 +37,14 @@ void write_proxy_header(config::ProxyProtocol version, const net::Peer* peer, Bu
 
 ConnectionPool::ConnectionPool(net::Loop& loop, overload::Holders* holders,
                                std::shared_ptr<const Settings> settings, Server server)
-    : loop_(loop), holders_(holders), settings_(std::move(settings)), server_(std::move(server)) {
+    : loop_(loop),
+      holders_(holders),
+      settings_(std::move(settings)),
+      server_(std::move(server)),
+      arrive_(decltype(arrive_)::make(loop, arrivals_, [this](const auto& handover) { adopt(*handover); })),
+      listing_(std::make_shared<Occupancy::Pool>(net::Completion<Recall>::make(
+          loop, recalls_, [this](const Recall& recall) { on_recall(recall); }))) {
   if (settings_->tls) sessions_ = std::make_shared<tls::SessionCache>();
-  auto [recalls, close_one] =
-      net::Completion<net::Completion<>>::make(loop, [this](const net::Completion<>& done) {
-        close_one_idle();
-        done();
-      });
-  recalls_ = std::move(recalls);
-  listing_ = std::make_shared<Occupancy::Pool>(std::move(close_one));
   if (holders != nullptr) server_.occupancy->add(listing_);
 }
 
@@ -60,30 +59,51 @@ Connection* ConnectionPool::find_pooled(const Caller& caller) {
   const auto found =
       std::find_if(owned->second.rbegin(), owned->second.rend(), [&](const Connection* pooled) {
         return pooled->sharing() == caller.sharing && pooled->has_room_for(caller) &&
-               (caller.reuse != Reuse::kNone || !pooled->ready());
+               !pooled->needlessly_slow() && (caller.reuse != Reuse::kNone || !pooled->ready());
       });
   if (found == owned->second.rend()) return nullptr;
   Connection* connection = *found;
   if (caller.reuse != Reuse::kRecent || connection->quiet_time() < kRecent) return connection;
   // Its replacement must not wait behind it at a server that serves one connection at a time.
-  connection->leave();
+  connection->leave_early();
   return nullptr;
 }
 
 void ConnectionPool::close_connections_of(const net::Peer& client) {
   if (const auto owned = available_.extract(client.id)) {
-    for (Connection* connection : owned.mapped()) connection->leave();
+    for (Connection* connection : owned.mapped()) connection->leave_early();
   }
 }
 
-void ConnectionPool::close_one_idle() {
+Connection* ConnectionPool::find_idlest() const {
   const std::vector<Connection*> connections = connections_.list();
   // One that a client has logged in is the last resort.
   const auto rank = [](const Connection* one) {
     return std::tuple(one->idle(), one->sharing() != Sharing::kLogin, one->quiet_time());
   };
   const auto chosen = std::ranges::max_element(connections, {}, rank);
-  if (chosen != connections.end() && (*chosen)->idle()) (*chosen)->leave_early();
+  return chosen != connections.end() && (*chosen)->idle() ? *chosen : nullptr;
+}
+
+bool ConnectionPool::close_one_idle() {
+  Connection* idlest = find_idlest();
+  if (idlest != nullptr) idlest->leave_early();
+  return idlest != nullptr;
+}
+
+void ConnectionPool::on_recall(const Recall& recall) {
+  if (Connection* idlest = find_idlest()) {
+    if (auto handover = idlest->hand_over()) {
+      recall.adopt(std::move(handover));
+    } else {
+      idlest->leave_early();
+    }
+  }
+  recall.done();
+}
+
+void ConnectionPool::adopt(Handover& handover) {
+  if (handover.settings == settings_) connections_.add(std::make_unique<Http1Connection>(*this, handover));
 }
 
 Carrier* ConnectionPool::lend(Carrier::Handler& handler, const Caller& caller) {
@@ -106,7 +126,7 @@ std::unique_ptr<tls::Handshake> ConnectionPool::dial(net::Stream& stream, const 
     write_proxy_header(settings_->proxy_protocol, peer, preamble);
   }
   auto handshake = settings_->tls ? settings_->tls_context->connect(server_.host(), sessions_) : nullptr;
-  if (settings_->tls && !settings_->tls->require_close_notify) stream.waive_close_notify();
+  if (settings_->waives_close_notify()) stream.waive_close_notify();
   stream.connect(server_.address, preamble.bytes(), handshake.get());
   return handshake;
 }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/owned_set.h"
-#include "base/token_bucket.h"
 #include "net/peer.h"
 #include "net/stream.h"
 #include "upstream/carrier.h"
@@ -36,7 +35,8 @@ enum class Reuse : uint8_t {
 
 /// On whose behalf, and how, a connection is wanted.
 struct Caller {
-  const net::Peer* peer = nullptr;  // Null for a health check.
+  const net::Peer* peer = nullptr;   // Null for a health check.
+  std::optional<IpAddress> address;  // See `overload::Holding::address`.
   Duration connect_timeout{};
   Sharing sharing = Sharing::kAnyone;
   Reuse reuse = Reuse::kAny;
@@ -78,6 +78,12 @@ class ConnectionPool {
   /// A carrier on a new connection.
   Carrier& open(Carrier::Handler& handler, const Caller& caller, Permit permit);
 
+  /// For a server that is at `max_connections`: closes one of the pool's idle connections, if it has any.
+  bool close_one_idle();
+
+  /// The same, from another worker's pool. The connection comes to this one if it can, and otherwise closes.
+  void recall_one(const net::Completion<>& done) const { server_.occupancy->recall_one({arrive_, done}); }
+
   /// Closes the pooled connections that only that client could use.
   void close_connections_of(const net::Peer& client);
 
@@ -99,7 +105,9 @@ class ConnectionPool {
   friend class Connection;
 
   Connection* find_pooled(const Caller& caller);
-  void close_one_idle();
+  Connection* find_idlest() const;
+  void on_recall(const Recall& recall);
+  void adopt(Handover& handover);
 
   net::Loop& loop_;
   overload::Holders* holders_;
@@ -107,9 +115,9 @@ class ConnectionPool {
   Server server_;
   std::shared_ptr<tls::SessionCache> sessions_;
   net::Pending recalls_;
+  net::Pending arrivals_;
+  net::Completion<std::shared_ptr<Handover>> arrive_;
   std::shared_ptr<Occupancy::Pool> listing_;
-  // The side that closes first keeps its port for a minute, and clients decide how often that is us.
-  TokenBucket orderly_closes_{100, 2};
   OwnedSet<Connection> connections_;
   // By owner. The last is used first, so that spare ones time out.
   std::unordered_map<uint64_t, std::vector<Connection*>> available_;

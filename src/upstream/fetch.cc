@@ -17,8 +17,8 @@ bool hung_up(Fault fault) { return fault == Fault::kStale || fault == Fault::kCl
 void Fetch::start(const net::Peer& peer, Logins* logins, std::optional<IpAddress> address,
                   Duration connect_timeout) {
   logins_ = logins;
-  address_ = address;
-  caller_ = {.peer = &peer, .connect_timeout = connect_timeout, .uploads = request_.has_body};
+  caller_ = {
+      .peer = &peer, .address = address, .connect_timeout = connect_timeout, .uploads = request_.has_body};
   advance();
 }
 

@@ -65,7 +65,7 @@ class Fetch final : Carrier::Handler, Applicant {
   std::optional<std::string_view> check_switch(http::Response& response) const;
 
   void on_woken() override;
-  std::optional<IpAddress> address() const override { return address_; }
+  std::optional<IpAddress> address() const override { return caller_.address; }
 
   void on_connected() override;
   void write_head(http::Response& response) override;
@@ -80,7 +80,6 @@ class Fetch final : Carrier::Handler, Applicant {
   const http::Request& request_;
   const std::string& request_id_;
   Logins* logins_ = nullptr;
-  std::optional<IpAddress> address_;
   Caller caller_;
   Attempts attempts_;
   Carrier* carrier_ = nullptr;             // Null while it waits to be admitted.

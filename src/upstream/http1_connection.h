@@ -10,6 +10,8 @@ class Http1Connection final : public Connection, Carrier {
  public:
   Http1Connection(ConnectionPool& pool, const Caller& caller, Permit permit)
       : Connection(pool, caller, std::move(permit), sizeof(Http1Connection)) {}
+  Http1Connection(ConnectionPool& pool, Handover& handover)
+      : Connection(pool, handover, sizeof(Http1Connection)), reused_(true) {}
 
   bool has_room_for(const Caller&) const override { return handler_ == nullptr; }
   Carrier& lend(Carrier::Handler& handler, const Caller& caller) override;

@@ -1,6 +1,7 @@
 #include "upstream/http2_connection.h"
 
 #include "http/http2_stream.h"
+#include "overload/resource.h"
 
 namespace twostep::upstream {
 
@@ -18,8 +19,12 @@ class Http2Connection::Call final : public net::Retirable,
                                     public Carrier,
                                     http::Http2Stream::Handler {
  public:
-  Call(Http2Connection& connection, Carrier::Handler& handler)
-      : connection_(connection), handler_(&handler), stream_(connection.session(), *this) {}
+  Call(Http2Connection& connection, Carrier::Handler& handler, const Caller& caller)
+      : connection_(connection),
+        handler_(&handler),
+        uploader_(caller.uploads && caller.address ? std::optional(overload::subscriber_of(*caller.address))
+                                                   : std::nullopt),
+        stream_(connection.session(), *this) {}
 
   /// Requests that share a connection may differ in how long they wait for it.
   void await_connection(Duration timeout) {
@@ -62,7 +67,7 @@ class Http2Connection::Call final : public net::Retirable,
     reused_ = connection_.answered_;
     reads_at_start_ = connection_.reads_;
     request_done_ = !request.has_body;
-    turned_away_ = !stream_.send_request(request, connection_.settings().tls ? "https" : "http");
+    turned_away_ = !stream_.send_request(request, connection_.settings().tls ? "https" : "http", uploader_);
     connection_.turned_away_ |= turned_away_;
   }
 
@@ -136,6 +141,7 @@ class Http2Connection::Call final : public net::Retirable,
 
   Http2Connection& connection_;
   Carrier::Handler* handler_;
+  std::optional<IpAddress> uploader_;
   http::Http2Stream stream_;
   std::unique_ptr<net::Timer> connect_timer_;
   uint64_t reads_at_start_ = 0;
@@ -166,7 +172,7 @@ bool Http2Connection::has_room_for(const Caller& caller) const {
 Carrier& Http2Connection::lend(Carrier::Handler& handler, const Caller& caller) {
   set_idle(false);
   ++lent_;
-  Call& call = calls_.add(std::make_unique<Call>(*this, handler));
+  Call& call = calls_.add(std::make_unique<Call>(*this, handler, caller));
   if (!ready()) {
     extend_connect_timeout(caller.connect_timeout);
     call.await_connection(caller.connect_timeout);

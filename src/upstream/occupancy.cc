@@ -8,7 +8,7 @@ void Occupancy::add(const std::shared_ptr<Pool>& pool) {
   pools_.push_back(pool);
 }
 
-void Occupancy::recall_one(const net::Completion<>& done) {
+void Occupancy::recall_one(const Recall& recall) {
   std::shared_ptr<Pool> idlest;
   size_t most = 0;
   const std::lock_guard lock(mutex_);
@@ -19,7 +19,15 @@ void Occupancy::recall_one(const net::Completion<>& done) {
     most = idle;
     idlest = pool;
   }
-  if (idlest) idlest->close_one(done);
+  if (idlest) idlest->recall(recall);
+}
+
+bool Occupancy::must_spare_port(Instant now) {
+  const std::lock_guard lock(mutex_);
+  orderly_closes_.refill(now);
+  if (orderly_closes_.overdrawn()) return true;
+  orderly_closes_.spend();
+  return false;
 }
 
 }  // namespace twostep::upstream

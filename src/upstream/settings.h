@@ -17,6 +17,8 @@ struct Settings : config::Upstream {
   static Result<std::shared_ptr<const Settings>> make(const config::Upstream& configured,
                                                       http::Limits limits);
 
+  bool waives_close_notify() const { return tls && !tls->require_close_notify; }
+
   http::Limits limits;
   std::shared_ptr<const tls::ClientContext> tls_context;  // Null for plain connections.
 };

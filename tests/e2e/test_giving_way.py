@@ -3,7 +3,9 @@
 import contextlib
 import os
 import resource
+import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -155,16 +157,23 @@ def test_a_limit_on_open_files_that_is_lowered_later_is_shared_out_too(twostep, 
     assert proxy.metrics()("twostep_descriptors_budget") < 100
 
 
-def test_local_ports_are_shared_out(request, twostep, backend):
-    if not os.environ.get("TWOSTEP_FEW_PORTS"):
-        narrow = "ip link set lo up && echo 40000 40059 > /proc/sys/net/ipv4/ip_local_port_range"
-        isolated = ["unshare", "--net", "sh", "-c", f'{narrow} && exec "$@"', "-"]
-        if run(*isolated, "true", check=False).returncode != 0:
-            pytest.skip("a range of ports of the test's own needs root and a network namespace")
-        command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{request.node.name}"]
-        assert "1 passed" in run(*isolated, *command, env={"TWOSTEP_FEW_PORTS": "1"}).stdout
-        return
+@pytest.fixture
+def few_ports(request):
+    """True in a network namespace with 60 local ports. Outside, it runs the test there and gives False."""
+    if os.environ.get("TWOSTEP_FEW_PORTS"):
+        return True
+    narrow = "ip link set lo up && echo 40000 40059 > /proc/sys/net/ipv4/ip_local_port_range"
+    isolated = ["unshare", "--net", "sh", "-c", f'{narrow} && exec "$@"', "-"]
+    if run(*isolated, "true", check=False).returncode != 0:
+        pytest.skip("a range of ports of the test's own needs root and a network namespace")
+    command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{request.node.name}"]
+    assert "1 passed" in run(*isolated, *command, env={"TWOSTEP_FEW_PORTS": "1"}).stdout
+    return False
 
+
+def test_local_ports_are_shared_out(few_ports, twostep, backend):
+    if not few_ports:
+        return
     proxy = twostep({"workers": 2}, to=backend(hangs_on_request))
     modest, greedy = proxy.client("h2", source="127.0.0.2"), proxy.client("h2")
     assert first_answer(greedy, [greedy.start("/hang") for _ in range(90)]).status == 503
@@ -175,15 +184,61 @@ def test_local_ports_are_shared_out(request, twostep, backend):
     assert (metrics("twostep_backend_up"), metrics("twostep_backend_failures_total")) == (1, 0)
 
 
-def test_cancelled_requests_do_not_keep_local_ports(twostep, backend):
+def test_nobody_gives_way_for_ports_that_another_program_holds(few_ports, twostep, backend):
+    if not few_ports:
+        return
+    app = backend()
+    proxy = twostep(to=app)
+    client = proxy.client("h2")
+    patient, server = client.start(), app.accept()
+    with contextlib.ExitStack() as others:
+        with pytest.raises(OSError, match="assign"):
+            for _ in range(100):
+                others.enter_context(socket.create_connection(("127.0.0.1", app.port)))
+        time.sleep(1.1)  # Long enough to count as stalled.
+        assert client.fetch().status == 503
+    server.send(response(b"whole"))
+    assert patient.read_response().body == b"whole"
+
+
+@pytest.mark.parametrize("habit", ["cancels", "logs in"])
+def test_connections_that_clients_get_closed_do_not_keep_local_ports(twostep, backend, habit):
     app = backend(hangs_on_request)
-    client = twostep(to=app).client("h2")
-    for count in range(1, 301):
-        exchange = client.start("/hang")
-        wait_until(lambda count=count: len(app.requests) == count, "the request")
-        exchange.cancel()
-    client.sync()
-    assert sum(c.raddr == ("127.0.0.1", app.port) for c in psutil.net_connections("tcp4")) < 200
+    proxy = twostep({"trusted_proxies": ["127.0.0.1"]}, to=app)
+    client = proxy.client("h2")
+    began = time.monotonic()
+    for count in range(1, 601):
+        if habit == "cancels":
+            exchange = client.start("/hang")
+            wait_until(lambda count=count: len(app.requests) == count, "the request")
+            exchange.cancel()
+        else:
+            client.fetch(headers={"Authorization": "NTLM x"})
+    proxy.wait_for_metric("twostep_descriptors_used", 1)
+    allowed = 201 + 50 * (time.monotonic() - began)
+    assert len(app.connections) == 600
+    assert sum(c.raddr == ("127.0.0.1", app.port) for c in psutil.net_connections("tcp4")) <= allowed
+
+
+def test_pings_do_not_make_an_idle_connection_look_busy(twostep, backend):
+    app = backend()
+    proxy = twostep({"limits": {"connections": 32}}, to=app)
+    crowd = [proxy.client("h2", source=f"127.1.0.{last}") for last in range(1, 32)]
+    exchange, server = proxy.client("h2").start(), app.accept()
+    for client in crowd:
+        client.sync()
+    proxy.connect(source="127.0.0.2")
+    crowd[0].connection.read_to_end()
+    server.send(response(b"whole"))
+    assert exchange.read_response().body == b"whole"
+
+
+def test_a_response_that_the_kernel_has_taken_whole_is_counted(twostep, backend):
+    proxy = twostep(to=backend(reply(response(bytes(900 * KIB)))))
+    exchange = proxy.client("http/1.1").start()
+    wait_until(lambda: proxy.metrics()("twostep_socket_memory_bytes") > 100 * KIB, "it to be counted")
+    exchange.read_response()
+    proxy.wait_for_metric("twostep_socket_memory_bytes", 0)
 
 
 def test_a_cgroups_memory_is_shared_out_though_the_kernel_holds_it(twostep, nginx, tmp_path):

@@ -355,6 +355,10 @@ FLOODS = {
         [frame(HEADERS, END_HEADERS, 1, GET_BLOCK) + frame(RST_STREAM, 0, 1, bytes(4))],
         itertools.repeat(frame(DATA, 0, 1)),
     ),
+    "single bytes on a closed stream": lambda: itertools.chain(
+        [frame(HEADERS, END_HEADERS, 1, GET_BLOCK) + frame(RST_STREAM, 0, 1, bytes(4))],
+        itertools.cycle([frame(DATA, 0, 1, b"x"), frame(DATA, END_STREAM, 1)]),
+    ),
     "pings": lambda: itertools.repeat(frame(PING, data=bytes(8))),
     "settings": lambda: itertools.repeat(frame(SETTINGS)),
 }

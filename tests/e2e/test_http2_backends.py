@@ -354,6 +354,25 @@ def test_an_upload_that_is_not_read_holds_up_no_other(twostep, backend, second_b
     assert exchange.read_response().body == b"hello"
 
 
+def test_many_unread_uploads_of_one_client_leave_window_for_another(twostep, backend):
+    app = backend()
+    proxy = twostep(HTTP2, to=app)
+    exchange = proxy.client("h2", source="127.0.0.2").start("/read", "POST", upload=True)
+    server = Http2(app.accept(), server=True, shared_window=1 << 20)
+    wanted = server.accept()
+    greedy = proxy.client("h2")
+    hogs = [greedy.start("/ignore", "POST", upload=True) for _ in range(20)]
+    for _ in hogs:
+        server.accept()
+    for hog in hogs:
+        hog.send(bytes(200_000))
+        greedy.sync()
+        server.sync()
+    assert 0 < server.h2.inbound_flow_control_window <= 1 << 17
+    exchange.send(b"hello")
+    assert wanted.read_exactly(5) == b"hello"
+
+
 def test_a_flood_of_unknown_frames_from_a_backend_ends_its_connection(twostep, backend):
     app = backend()
     exchange = twostep(HTTP2, to=app).client("h2").start()

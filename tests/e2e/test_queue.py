@@ -7,7 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Http2, echo_bytes, free_port, is_readable, named, reply, response, wait_until
+from harness import (
+    Http2,
+    echo_bytes,
+    free_port,
+    is_readable,
+    named,
+    reply,
+    response,
+    server_context,
+    wait_until,
+)
 
 QUEUED = "twostep_backend_queue_length"
 IN_FLIGHT = "twostep_backend_requests_in_flight"
@@ -36,7 +46,8 @@ def occupy(proxy, app):
     return exchange, server
 
 
-def test_neither_requests_nor_connections_ever_exceed_the_limit(twostep, backend):
+@pytest.mark.parametrize("with_tls", [False, True])
+def test_neither_requests_nor_connections_ever_exceed_the_limit(twostep, backend, ca, with_tls):
     lock, at_work, peaks = threading.Lock(), set(), []
 
     def answer(request):
@@ -54,11 +65,13 @@ def test_neither_requests_nor_connections_ever_exceed_the_limit(twostep, backend
         client = proxy.client("http/1.1")
         return all(client.fetch("/", "POST", body=b"%d" % number).body == b"%d" % number for _ in range(25))
 
-    app = backend(reply(answer))
-    proxy = twostep(limited(3, workers=4), to=app)
+    app = backend(reply(answer), tls=server_context(ca.default) if with_tls else None)
+    tls = {"ca": ca.cert, "server_name": "localhost"} if with_tls else None
+    proxy = twostep(limited(3, workers=4, tls=tls), to=app)
     with ThreadPoolExecutor(12) as pool:
         assert all(pool.map(visit, range(12)))
     assert [max(column) for column in zip(*peaks, strict=True)] == [3, 3]
+    assert len(app.connections) < 10  # They pass from worker to worker.
     proxy.wait_for_metric(IN_FLIGHT, 0)
 
 

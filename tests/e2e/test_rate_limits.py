@@ -66,6 +66,7 @@ def test_a_header_is_the_key_and_without_it_the_address(twostep, backend):
     assert allowed(client) == 3
     assert allowed(client, headers={"X-Api-Key": ""}) == 0
     assert allowed(client, headers={"X-Api-Key": "127.0.0.1"}) == 3
+    assert client.fetch("/api", headers={f"X{mark}Api-Key": mark for mark in "-_.~!"}).status == 400
 
 
 def test_only_a_trusted_proxy_names_the_address(twostep, backend):

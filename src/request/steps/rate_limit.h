@@ -15,8 +15,6 @@ class RateLimit final : public Rule {
   Verdict on_rival_request(Context& context, Rival::Kind kind, Continuation& continuation) const override;
 
  private:
-  std::optional<Duration> take_token(const Context& context) const;
-
   const std::string& header_;
   overload::RateLimiter limiter_;
 };

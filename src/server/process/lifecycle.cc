@@ -89,6 +89,7 @@ Lifecycle::~Lifecycle() {
 
 Result<> Lifecycle::start(const std::shared_ptr<const config::Config>& config, Inheritance inheritance) {
   raise_descriptor_limit();
+  fix_malloc_thresholds();
   terminate_signal_.enable();
   interrupt_signal_.enable();
   log_build();

@@ -15,6 +15,10 @@ void fill_standard_streams();
 /// Raises the soft limit on open files to the hard one.
 void raise_descriptor_limit();
 
+/// Keeps malloc from raising its thresholds after it has seen large blocks. It could then hold on to tens of
+/// megabytes at the top of each worker's heap, where `malloc_trim` does not reach.
+void fix_malloc_thresholds();
+
 /// Takes the user's identity and groups for good, in every thread. Does nothing if it is ours already.
 Result<> become_user(const std::string& name);
 

@@ -30,8 +30,8 @@ constexpr metrics::Family kAcceptPauses{"twostep_accept_pauses_total",
 constexpr size_t kAcceptsPerWorkerAndTurn = 8;
 constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
 
-constexpr size_t kDescriptorsPerWorker = 4;  // epoll, libevent's signal pipe, and the mailbox.
-constexpr size_t kSpareDescriptors = 64;     // For what running workers open while the new ones start.
+constexpr size_t kDescriptorsPerWorker = 4;   // epoll, libevent's signal pipe, and the mailbox.
+constexpr size_t kDescriptorsMeanwhile = 64;  // For what running workers open while the new ones start.
 
 /// What the process keeps open without any traffic. Each server may have a health check or a probe.
 size_t standing_descriptors(const runtime::Snapshot& snapshot, size_t workers) {
@@ -44,7 +44,7 @@ size_t standing_descriptors(const runtime::Snapshot& snapshot, size_t workers) {
 
 /// libevent ends the process if it cannot make a loop, so a running server tries the descriptors first.
 Result<> check_descriptors_for(size_t new_workers) {
-  std::vector<Descriptor> trial(new_workers * kDescriptorsPerWorker + kSpareDescriptors);
+  std::vector<Descriptor> trial(new_workers * kDescriptorsPerWorker + kDescriptorsMeanwhile);
   for (Descriptor& descriptor : trial) {
     descriptor = Descriptor(eventfd(0, EFD_CLOEXEC));
     if (descriptor) continue;

@@ -83,6 +83,7 @@ SessionCache::SessionCache() = default;
 SessionCache::~SessionCache() = default;
 
 void SessionCache::add(const std::string& scope, bssl::UniquePtr<SSL_SESSION> session) {
+  const std::lock_guard lock(mutex_);
   if (scope != scope_) sessions_.clear();
   if (sessions_.size() == kMaxSessions) sessions_.erase(sessions_.begin());
   scope_ = scope;
@@ -90,6 +91,7 @@ void SessionCache::add(const std::string& scope, bssl::UniquePtr<SSL_SESSION> se
 }
 
 bssl::UniquePtr<SSL_SESSION> SessionCache::take(const std::string& scope) {
+  const std::lock_guard lock(mutex_);
   if (scope != scope_ || sessions_.empty()) return nullptr;
   bssl::UniquePtr<SSL_SESSION> session = bssl::UpRef(sessions_.back());
   // RFC 8446 §C.4: a TLS 1.3 ticket is used once.
@@ -97,7 +99,10 @@ bssl::UniquePtr<SSL_SESSION> SessionCache::take(const std::string& scope) {
   return session;
 }
 
-void SessionCache::clear() { sessions_.clear(); }
+void SessionCache::clear() {
+  const std::lock_guard lock(mutex_);
+  sessions_.clear();
+}
 
 class ClientContext::ClientHandshake final : public Handshake {
  public:

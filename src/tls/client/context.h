@@ -20,7 +20,8 @@ namespace twostep::tls {
 enum class CipherMatch : uint8_t { kAll, kSome, kNone };
 CipherMatch match_client_ciphers(const std::string& ciphers);
 
-/// The tickets that one worker holds for one backend. Not thread-safe.
+/// The tickets that one worker holds for one backend. Thread-safe, since a connection that has moved to
+/// another worker may still be sent some.
 class SessionCache {
  public:
   SessionCache();
@@ -32,6 +33,7 @@ class SessionCache {
   void clear();
 
  private:
+  std::mutex mutex_;
   std::string scope_;
   std::vector<bssl::UniquePtr<SSL_SESSION>> sessions_;  // Oldest first.
 };

@@ -120,9 +120,13 @@ TEST_F(Evicting, ClaimsWithoutAnAddressAreNotOneClient) {
 TEST_F(Evicting, ACrowdAtOneUpstreamDoesNotStarveABusyClientOfAnother) {
   const int hung = 0;
   const int healthy = 0;
-  for (int i = 0; i < 200; ++i) hold(fmt::format("198.51.100.{}", i), 1, {}, Use::kWorking, &hung);
-  hold("192.0.2.1", 40, {}, Use::kWorking, &healthy);
-  EXPECT_FALSE(losses({.excess = 30}).contains("192.0.2.1"));
+  for (int i = 0; i < 200; ++i) hold(fmt::format("198.51.100.{}", i), 1, 2s, Use::kWorking, &hung);
+  hold("192.0.2.1", 30, 1h, Use::kWorking, &healthy);
+  EXPECT_FALSE(losses({.excess = 30, .allowance = 32, .light = 4}).contains("192.0.2.1"));
+
+  // But a small upstream is no place for a heavy address to hide.
+  hold("192.0.2.1", 20, 1h, Use::kWorking, &healthy);
+  EXPECT_THAT(losses({.excess = 10, .allowance = 32, .light = 4}), ElementsAre(Pair("192.0.2.1", 10)));
 }
 
 TEST_F(Evicting, AnyClaimsYieldEnoughAndNoneTwice) {

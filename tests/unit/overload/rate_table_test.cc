@@ -24,6 +24,10 @@ class RateLimiting : public testing::Test {
     return taken;
   }
 
+  void flood(const RateLimiter& limiter) const {
+    for (size_t i = 0; i < 2 * RateTable::kPlaces; ++i) ASSERT_FALSE(limiter.take(std::to_string(i), now_));
+  }
+
   static constexpr std::string_view kKey = "key";
 
   std::shared_ptr<RateTable> table_ = std::make_shared<RateTable>();
@@ -58,15 +62,28 @@ TEST_F(RateLimiting, TokensStayTakenWhenTheRateChanges) {
   EXPECT_EQ(limiter({2, 1s, 2}).take(kKey, now_), 500ms);
 }
 
-TEST_F(RateLimiting, AFloodOfKeysFreesNeitherAnOffenderNorAHeavyUser) {
-  const RateLimiter strict = limiter({1, 1h, 1}, "strict");
-  const RateLimiter lenient = limiter({10, 1h, 10});
-  EXPECT_EQ(drain(strict, kKey), 1);
-  for (int i = 0; i < 9; ++i) ASSERT_FALSE(lenient.take(kKey, now_));
+TEST_F(RateLimiting, AFloodOfKeysFreesNoOffender) {
+  const RateLimiter limit = limiter({1, 1h, 1});
+  EXPECT_EQ(drain(limit, kKey), 1);
   now_ += 1min;  // So each key of the flood lacks more than the offender does.
-  for (size_t i = 0; i < 3 * RateTable::kPlaces; ++i) ASSERT_FALSE(strict.take(std::to_string(i), now_));
-  EXPECT_EQ(drain(strict, kKey), 0);
-  EXPECT_EQ(drain(lenient, kKey), 1);
+  flood(limit);
+  EXPECT_EQ(drain(limit, kKey), 0);
+}
+
+TEST_F(RateLimiting, AFloodOfKeysFreesNobodyWhoseBucketIsEmptier) {
+  const RateLimiter flooded = limiter({10, 1h, 10});
+  const RateLimiter other = limiter({1, 1h, 1}, "another route");
+  for (int i = 0; i < 9; ++i) ASSERT_FALSE(flooded.take(kKey, now_));
+  ASSERT_FALSE(other.take(kKey, now_));
+  now_ += 1min;
+  flood(flooded);
+  EXPECT_EQ(std::pair(drain(flooded, kKey), drain(other, kKey)), std::pair(1, 0));
+}
+
+TEST_F(RateLimiting, AWorkerWhoseClockLagsGetsTheLastToken) {
+  const RateLimiter limit = limiter({1, 1h, 2});
+  EXPECT_FALSE(limit.take(kKey, now_ + 1ms));
+  EXPECT_FALSE(limit.take(kKey, now_));
 }
 
 TEST_F(RateLimiting, IsExactAcrossThreads) {

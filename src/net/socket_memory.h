@@ -6,16 +6,17 @@
 
 namespace twostep::net {
 
-/// Keeps count of what the kernel holds for a socket that is under backpressure, which can be megabytes.
-class Backlog {
+/// Keeps count of what the kernel holds for a socket that is under backpressure or has sent much, which can
+/// be megabytes.
+class SocketMemory {
  public:
   /// `on_due` must look at the socket and call `record` or `clear`.
-  Backlog(Loop& loop, std::function<void()> on_due) : loop_(loop), timer_(loop, std::move(on_due)) {}
-  ~Backlog() { clear(); }
+  SocketMemory(Loop& loop, std::function<void()> on_due) : loop_(loop), timer_(loop, std::move(on_due)) {}
+  ~SocketMemory() { clear(); }
 
   /// Asks for a first look, once the queues have had time to fill.
   void begin() {
-    if (!timer_.running()) timer_.start(std::chrono::milliseconds(50));
+    if (!timer_.running()) timer_.start(std::chrono::milliseconds(20));
   }
 
   void record(size_t bytes) {
