@@ -44,6 +44,7 @@ class Pool {
     memory_tally.buffers -= capacity;
     auto& blocks = spare_[std::countr_zero(capacity)];
     if ((blocks.size() + 1) * capacity > kSpareBytesPerSize) {
+      memory_tally.freed += capacity;
       delete[] block;
       return;
     }

@@ -8,6 +8,7 @@ namespace twostep {
 struct MemoryTally {
   size_t buffers = 0;    // The blocks that `Buffer`s have borrowed.
   size_t estimates = 0;  // All `MemoryEstimate`s.
+  size_t freed = 0;      // All the blocks that have ever gone back to malloc.
 
   size_t total() const { return buffers + estimates; }
 };

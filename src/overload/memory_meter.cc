@@ -74,9 +74,13 @@ void MemoryMeter::tend() {
 void MemoryMeter::settle() {
   publish();
   peak_ = std::max(peak_, published_);
-  const size_t freed = peak_ - published_;
-  if (freed < kWorthTrimming || freed < std::min(peak_ / 2, quota_.limit() / 8)) return;
+  const size_t much = quota_.limit() / 8;
+  const bool has_shrunk = peak_ - published_ >= std::max(kWorthTrimming, std::min(peak_ / 2, much));
+  // At the limit, blocks of one size make way for another's, and leave holes though the total stays.
+  const bool has_holes = short_ && memory_tally.freed - freed_before_ >= std::max(kWorthTrimming, much);
+  if (!has_shrunk && !has_holes) return;
   peak_ = published_;
+  freed_before_ = memory_tally.freed;
   Buffer::free_spare_blocks();
   malloc_trim(0);
 }
