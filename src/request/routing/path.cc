@@ -103,6 +103,17 @@ bool starts_plainly_with(std::string_view path, std::string_view prefix) {
   return path.empty() || path.starts_with('/');
 }
 
+bool has_one_reading(std::string_view path, size_t lower_case_bytes) {
+  char last = '\0';
+  for (size_t i = 0; i < path.size(); last = path[i++]) {
+    const char c = path[i];
+    const bool plain =
+        c == '/' ? last != '/' && last != '.' : is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+    if (!plain || (i < lower_case_bytes && c != to_lower(c))) return false;
+  }
+  return last != '.';
+}
+
 bool decode_leniently(std::string& text) {
   if (text.find('%') == std::string::npos) return false;
   std::string narrow;

@@ -26,6 +26,10 @@ std::optional<std::string> resolve_dots(std::string_view path);
 /// Whether every backend finds `prefix` at the start of `path`: nothing is doubled or needlessly encoded.
 bool starts_plainly_with(std::string_view path, std::string_view prefix);
 
+/// Whether all backends read `path` alike: it has only letters, digits, "-", "_" and dots, in segments that
+/// are not empty and end in no dot. Capitals may come only after its first `lower_case_bytes`.
+bool has_one_reading(std::string_view path, size_t lower_case_bytes);
+
 /// Undoes one layer of percent-encoding, IIS's "%u00XX" included. Returns whether there was one.
 bool decode_leniently(std::string& text);
 

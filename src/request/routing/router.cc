@@ -40,6 +40,8 @@ void Router::index_readings(std::span<const config::Route> routes) {
   for (const config::Route& route : routes) {
     HostReadings& readings = route.host.empty() ? readings_->any_host : readings_->by_host[route.host];
     readings.tree.add(route);
+    readings_->longest_prefix = std::max(readings_->longest_prefix, route.path_prefix.size());
+    readings_->prefixes_have_one_reading &= has_one_reading(route.path_prefix, SIZE_MAX);
     if (route.strips() && above_rules.contains(route.path_prefix)) readings.mounts.push_back(&route);
   }
 }
@@ -121,6 +123,11 @@ http::Parsed<std::vector<Rival>> Router::rivals(std::string_view host, const con
   std::vector<Rival> rivals;
   if (!readings_ || target == "*") return rivals;
   const std::string_view path = path_of(target);
+  // Most requests are like this, and then all backends read them as the router did.
+  if (!route.strips() && readings_->prefixes_have_one_reading &&
+      has_one_reading(path, readings_->longest_prefix)) {
+    return rivals;
+  }
   const std::string_view mount = route.strips() ? route.path_prefix : std::string_view();
   std::vector<const config::Route*> found;
   if (!read(host, mount, path, [](const config::Route&) { return true; }, found))

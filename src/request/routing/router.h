@@ -58,6 +58,8 @@ class Router {
   struct Readings {
     HostMap<HostReadings> by_host;
     HostReadings any_host;
+    size_t longest_prefix = 0;
+    bool prefixes_have_one_reading = true;
 
     /// Most specific first. Some may be null.
     std::array<const HostReadings*, 3> of(std::string_view host) const {

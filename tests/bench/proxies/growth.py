@@ -80,7 +80,9 @@ def routes(rig: Rig, program: str) -> None:
 
 def rate_limit(rig: Rig, program: str) -> None:
     def serve(keys: str) -> contextlib.AbstractContextManager[Server]:
-        return rig.serve("twostep", program, listener=f", routes: [{{path_prefix: /, upstream: app{keys}}}]")
+        return rig.serve(
+            "twostep", program, listener=f", routes: [{{path_prefix: /1k, upstream: app{keys}}}]"
+        )
 
     with serve("") as free, serve(", rate_limit: {requests: 1000000, per: 1s}") as limited:
         rounds = [(SMALL.cpu(free), SMALL.cpu(limited)) for _ in range(3 * ROUNDS)]

@@ -130,7 +130,7 @@ TEST_F(Evicting, ACrowdAtOneUpstreamDoesNotStarveABusyClientOfAnother) {
 }
 
 TEST_F(Evicting, AnyClaimsYieldEnoughAndNoneTwice) {
-  std::mt19937 random(14);  // NOLINT(cert-msc51-cpp): repeatable on purpose.
+  std::mt19937 random(1);
   const std::array<int, 3> upstreams{};
   for (int round = 0; round < 200; ++round) {
     claims_.clear();

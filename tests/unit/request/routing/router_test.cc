@@ -1,5 +1,7 @@
 #include "request/routing/router.h"
 
+#include <random>
+
 #include <gtest/gtest.h>
 
 namespace twostep::request {
@@ -40,6 +42,43 @@ TEST_F(Routing, TheLongestPrefixWinsOnSegmentBoundaries) {
   EXPECT_EQ(route("/admin/opener"), "1 /admin/opener");
   EXPECT_EQ(route("/administrator"), "0 /administrator");
   EXPECT_EQ(route("*"), "0 *");
+}
+
+TEST(Router, FindsTheSameRivalsWhetherOrNotPlainPathsSkipTheSearch) {
+  config::Listener plain;
+  for (const char* host : {"", "*.test", "h.test"}) {
+    for (const char* prefix : {"/a", "/a/b", "/b.a", "/.b/a-_"}) {
+      if (plain.routes.size() != 5 || *host == 'h')
+        plain.routes.push_back({.host = host, .path_prefix = prefix});
+    }
+  }
+  config::Listener searched = plain;
+  searched.routes.push_back({.path_prefix = "/Unreached"});
+  const std::array routers = {router_for(plain), router_for(searched)};
+  const auto rivals_in = [](const Router& router, std::string_view host, std::string target) {
+    const auto route = router.route(host, target);
+    const auto rivals =
+        route.and_then([&](const auto* taken) { return router.rivals(host, *taken, target); });
+    std::string names = rivals ? "" : "refused";
+    for (const Rival& rival : rivals.value_or(std::vector<Rival>()))
+      names += rival.route->host + rival.route->path_prefix;
+    return names;
+  };
+
+  constexpr auto kPieces =
+      std::to_array<std::string_view>({"/", "/", "/a", "/a", "/b", "/b", "/b.a", "/.b", "/a-_", "/A", "/B",
+                                       ".", "a", "A", "%61", ";", "?", "\\"});
+  std::mt19937 random(1);
+  int with_rivals = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string target(kPieces[random() % 11]);
+    for (size_t more = random() % 6; more > 0; --more) target += kPieces[random() % kPieces.size()];
+    const std::string_view host = std::array{"h.test", "w.test", "other"}[random() % 3];
+    const std::string expected = rivals_in(routers[1], host, target);
+    ASSERT_EQ(rivals_in(routers[0], host, target), expected) << host << target;
+    with_rivals += expected.starts_with('/') ? 1 : 0;
+  }
+  EXPECT_GT(with_rivals, 200);
 }
 
 TEST_F(Routing, TheMostSpecificHostIsTriedFirst) {
