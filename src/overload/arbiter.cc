@@ -20,6 +20,7 @@ constexpr Duration kRestAfterNoVictims = std::chrono::milliseconds(2);
 constexpr size_t kMostAllowedSockets = 32;
 constexpr size_t kMostAllowedBytes = 16 << 20;
 
+// A page with a WebSocket or two.
 constexpr size_t kFewSockets = 4;
 
 /// What it takes to bring `held` within `limit`.
@@ -28,10 +29,11 @@ Need need_for(Resource resource, double held, size_t limit) {
   const size_t headroom = limit / (is_memory ? 16 : 32);
   const size_t allowance = std::min(
       limit / 8, is_memory ? kMostAllowedBytes : std::clamp<size_t>(headroom, 2, kMostAllowedSockets));
-  // Shares of a socket do not add up exactly.
-  return {std::round(held) - static_cast<double>(limit), static_cast<double>(headroom),
-          static_cast<double>(allowance),
-          is_memory ? 0 : static_cast<double>(std::min(allowance, kFewSockets))};
+  return {
+      .excess = std::round(held) - static_cast<double>(limit),  // Shares of a socket do not add up exactly.
+      .headroom = static_cast<double>(headroom),
+      .allowance = static_cast<double>(allowance),
+      .light = is_memory ? 0 : static_cast<double>(std::min(allowance, kFewSockets))};
 }
 
 }  // namespace

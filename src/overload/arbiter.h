@@ -54,6 +54,9 @@ class Arbiter {
   /// False while new connections must wait in the kernel's queue for a round to end.
   bool can_accept() const;
 
+  /// The part of the memory quota that is in buffers.
+  SharedCount& buffered_bytes() { return buffered_bytes_; }
+
   AddressCounts& connections_by_address() { return connections_by_address_; }
 
  private:
@@ -69,6 +72,7 @@ class Arbiter {
   void on_each_worker(const std::function<void(Warden&, size_t)>& task, void (Arbiter::*next)());
 
   std::array<Quota, kCountedResources.size()> quotas_;
+  SharedCount buffered_bytes_;
   AddressCounts connections_by_address_;
   net::Loop& control_;
 

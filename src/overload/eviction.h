@@ -23,7 +23,7 @@ struct Need {
   double headroom = 0;   // And this much more while it is idle or stalled, so that the next round is far off.
   double allowance = 0;  // What an address may keep moving without gaining weight.
   double light = 0;      // An address that weighs no more than this does not stand out.
-  bool spares_only = false;
+  bool spares_only = false;  // No client is to blame.
 };
 
 struct Eviction {

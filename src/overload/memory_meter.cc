@@ -41,6 +41,8 @@ MemoryMeter::~MemoryMeter() { loop_.set_memory_gauge(nullptr); }
 void MemoryMeter::publish() {
   const size_t held = memory_tally.total();
   quota_.replace(std::exchange(published_, held), held);
+  arbiter_.buffered_bytes().replace(std::exchange(published_buffers_, memory_tally.buffers),
+                                    memory_tally.buffers);
   if (quota_.overdrawn()) arbiter_.relieve({Resource::kMemory});
 }
 
@@ -49,11 +51,11 @@ net::MemoryPressure MemoryMeter::pressure() {
   const size_t limit = quota_.limit();
   peak_ = std::max(peak_, held);
   if (std::max(held, published_) - std::min(held, published_) > limit / kDriftsPerLimit) publish();
-  // It ends lower than it begins, because each change is announced to HTTP/2 peers.
-  const auto is_short = [this](const Quota& quota) {
-    return quota.get() > quota.limit() / 8 * (short_ ? 3 : 4);
-  };
-  short_ = is_short(quota_) || is_short(sockets_);
+  // Short means that what smaller reads would shrink could not double. It ends an eighth lower, because each
+  // change is announced to HTTP/2 peers.
+  const auto fits = [this](size_t bytes, size_t most) { return bytes <= most - (short_ ? most / 8 : 0); };
+  short_ = !fits(quota_.get() + arbiter_.buffered_bytes().get(), limit) ||
+           !fits(2 * sockets_.get(), sockets_.limit());
   if (!short_) return net::MemoryPressure::kNone;
   return quota_.exhausted() ? net::MemoryPressure::kExhausted : net::MemoryPressure::kShort;
 }
@@ -65,7 +67,7 @@ void MemoryMeter::count_socket_bytes(size_t before, size_t after) {
 
 void MemoryMeter::tend() {
   settle();
-  buffer_bytes_.set(static_cast<int64_t>(memory_tally.buffers));
+  buffer_bytes_.set(static_cast<int64_t>(published_buffers_));
   used_bytes_.set(static_cast<int64_t>(published_));
   timer_.start(kTendInterval);
 }

@@ -35,6 +35,7 @@ class MemoryMeter final : net::MemoryGauge {
   metrics::Value& used_bytes_;
   net::Timer timer_;
   size_t published_ = 0;
+  size_t published_buffers_ = 0;
   size_t peak_ = 0;          // Since memory was last given back.
   size_t freed_before_ = 0;  // `MemoryTally::freed` at that time.
   bool short_ = false;

@@ -8,7 +8,7 @@ namespace {
 // A longer body is streamed and forgotten, and so is sent only once.
 constexpr size_t kLongestKeptBody = 64 << 10;
 
-constexpr uint8_t kMostRefusals = 3;
+constexpr uint8_t kMostUnprocessed = 3;
 
 bool hung_up(Fault fault) { return fault == Fault::kStale || fault == Fault::kClosed; }
 
@@ -160,7 +160,7 @@ void Fetch::write_end(http::Headers& trailers) {
 
 bool Fetch::may_retry(Fault fault) const {
   if (never_connected(fault)) return true;
-  if (fault == Fault::kUnprocessed) return replay_ != Replay::kImpossible && refusals_ < kMostRefusals;
+  if (fault == Fault::kUnprocessed) return replay_ != Replay::kImpossible && unprocessed_ < kMostUnprocessed;
   return hung_up(fault) && can_be_replayed();
 }
 
@@ -180,7 +180,7 @@ void Fetch::on_backend_error(const BackendError& reported) {
   attempts_.note_failure(error, request_id_, /*will_retry=*/true);
   release_carrier();
   if (hung_up(error.fault)) replay_ = Replay::kOnlyIfUnprocessed;
-  if (error.fault == Fault::kUnprocessed) ++refusals_;
+  if (error.fault == Fault::kUnprocessed) ++unprocessed_;
   if (error.fault == Fault::kStale) caller_.reuse = Reuse::kNone;
   advance();
 }

@@ -86,7 +86,7 @@ class Fetch final : Carrier::Handler, Applicant {
   Buffer kept_;                            // The body so far, while another try is possible.
   std::optional<http::Headers> trailers_;  // Present once the request has ended.
   uint16_t status_if_exhausted_ = 503;
-  uint8_t refusals_ = 0;  // Of HTTP/2 streams, unprocessed.
+  uint8_t unprocessed_ = 0;  // Tries that an HTTP/2 backend has turned away.
   State state_ = State::kStopped;
   Replay replay_ = Replay::kPossible;
   bool switched_ = false;

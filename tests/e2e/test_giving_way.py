@@ -290,6 +290,14 @@ def test_a_reset_is_noticed_while_an_upload_is_paused(twostep, backend):
     proxy.wait_for_metric("twostep_descriptors_used", 0)
 
 
+def test_idle_connections_alone_do_not_shrink_windows(twostep):
+    proxy = twostep({"limits": {"memory": "2MiB"}})
+    clients = [proxy.client("h2") for _ in range(40)]
+    wait_until(lambda: proxy.metrics()("twostep_memory_used_bytes") > 1200 * KIB, "them to be counted")
+    clients[-1].sync()
+    assert clients[-1].h2.remote_settings.initial_window_size == 256 * KIB
+
+
 def test_windows_shrink_while_memory_is_short_and_transfers_go_on(twostep, backend):
     app = backend()
     proxy = twostep({"limits": {"memory": "8MiB"}, "upstreams": {"app": {"max_connections": 1}}}, to=app)
@@ -300,10 +308,10 @@ def test_windows_shrink_while_memory_is_short_and_transfers_go_on(twostep, backe
 
     hoarder = proxy.client("h2")
     hoarder.sync()
-    for _ in range(150):  # These wait in the queue, so their bodies stay in twostep.
+    for _ in range(100):  # These wait in the queue, so their bodies stay in twostep.
         if hoarder.h2.remote_settings.initial_window_size < 256 * KIB:
             break
-        hoarder.start("/", "PUT", upload=True).send(bytes(32 * KIB))
+        hoarder.start("/", "PUT", upload=True).send(bytes(60 * KIB))
         hoarder.sync()
     client.sync()
     client.sync()

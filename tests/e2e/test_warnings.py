@@ -21,8 +21,12 @@ def site(*routes, listener=None, **top):
     } | top
 
 
+def upstream(**keys):
+    return site(upstreams={"app": {"servers": ["127.0.0.1:8080"]} | keys})
+
+
 def backend_ciphers(ciphers):
-    return site(upstreams={"app": {"servers": ["127.0.0.1:8080"], "tls": {"ciphers": ciphers}}})
+    return upstream(tls={"ciphers": ciphers})
 
 
 # The configuration, the message, and the configuration after each of the message's remedies.
@@ -130,6 +134,21 @@ MISTAKES = {
         backend_ciphers("AES128-SHA:DHE-RSA-AES128-SHA"),
         "skips the others; remove those, such as DHE",
         [backend_ciphers("AES128-SHA"), backend_ciphers(["AES128-SHA", "AES256-SHA"])],
+    ),
+    "a queue that nothing joins": (
+        upstream(queue={"size": 5}),
+        "without max_connections; add that key, or remove this one",
+        [upstream(queue={"size": 5}, max_connections=5), upstream()],
+    ),
+    "every server is drained": (
+        upstream(servers=[{"address": "127.0.0.1:8080", "weight": 0}]),
+        "every request will get 503; give one a weight",
+        [upstream(servers=[{"address": "127.0.0.1:8080", "weight": 0}, "127.0.0.1:8081"])],
+    ),
+    "a budget larger than the machine": (
+        site(limits={"memory": "900000GiB"}),
+        "protects nothing; write a smaller size, or auto",
+        [site(limits={"memory": "64MiB"}), site(limits={"memory": "auto"})],
     ),
     "no suite at all": (
         backend_ciphers("TLS_AES_128_GCM_SHA256"),

@@ -164,6 +164,19 @@ TEST_F(Faults, Addresses) {
   servers("[{weight: 2}]", "address is missing");
 }
 
+TEST_F(Faults, Overload) {
+  top("limits: {memory: 64}", "or auto");
+  top("limits: {memory: 50%}", "or auto");
+  top("limits: {connections_per_address: 0}", "out of range");
+  top("limits: {handshakes_per_address: 50}", "write handshakes_per_address: {requests: 10, per: 1s}");
+  route("rate_limit: 10r/s", "write rate_limit: {requests: 10, per: 1s}");
+  route("rate_limit: {per: 1s}", "requests is missing");
+  route("rate_limit: {requests: 1, per: 1d, burst: 5000}", "ten years");
+  route("rate_limit: {requests: 1, by: X-Api-Key}", "by: {header: X-Api-Key}");
+  route("rate_limit: {requests: 1, by: {header: Host}}", "give each host a route");
+  upstream("max_connections: 0", "out of range");
+}
+
 TEST_F(Faults, Listeners) {
   listener("mode: udp", "http, tcp or redirect");
   listener("https_port: 443", "no effect in http mode");
