@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import echo_http, named, proxy_header, wait_until
+from harness.server import SANITIZED
 
 REFUSALS = "twostep_limit_refusals_total"
 BALANCED = {"upstream": "app", "proxy_protocol": {"from": ["127.0.0.1"]}}
@@ -67,6 +68,29 @@ def test_a_header_is_the_key_and_without_it_the_address(twostep, backend):
     assert allowed(client, headers={"X-Api-Key": ""}) == 0
     assert allowed(client, headers={"X-Api-Key": "127.0.0.1"}) == 3
     assert client.fetch("/api", headers={f"X{mark}Api-Key": mark for mark in "-_.~!"}).status == 400
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory grows")
+def test_a_million_keys_neither_grow_memory_nor_free_an_offender(twostep):
+    proxy = twostep(rated(1, route={"redirect": "/"}, by={"header": "K"}))
+    client = proxy.connect()
+
+    def send_keys(batches):
+        for batch in batches:
+            fields = (b"K: %d\r\n" % key for key in range(1000 * batch, 1000 * (batch + 1)))
+            heads = zip(*[fields] * 4, strict=True)
+            client.send(
+                b"".join(b"GET /api HTTP/1.1\r\nHost: h\r\n%s\r\n" % b"".join(keys) for keys in heads)
+            )
+            for _ in range(250):
+                assert client.read_until(b"\r\n\r\n").startswith(b"HTTP/1.1 308")
+
+    assert [client.fetch("/api", headers={"K": "offender"}).status for _ in range(2)] == [308, 429]
+    send_keys(range(10))
+    before = proxy.memory()
+    send_keys(range(10, 1010))
+    proxy.assert_memory_below(before + (1 << 20))
+    assert client.fetch("/api", headers={"K": "offender"}).status == 429
 
 
 def test_only_a_trusted_proxy_names_the_address(twostep, backend):

@@ -338,6 +338,7 @@ TEST(Scalars, Durations) {
 TEST(Scalars, Sizes) {
   EXPECT_EQ(Size{}("1.5 KiB").value(), 1536U);
   EXPECT_EQ(Size{}("10m").value(), 10U << 20);
+  EXPECT_EQ(Size{}("10Mi").value(), 10U << 20);
   EXPECT_EQ(Size{}("10MB").value(), 10'000'000U);
   for (const char* bad : {"1.500", "1,500", "1 500", "MiB", "-1", "1MiB2", "99999999TiB"})
     EXPECT_FALSE(Size{}(bad)) << bad;
