@@ -11,7 +11,8 @@ namespace twostep::overload {
 /// How much of one resource all workers hold, and may. Thread-safe.
 ///
 /// The limit can be overdrawn for the moment that it takes to choose who gives way. That is how a newcomer
-/// gets in, and gets weighed against those who came before it.
+/// gets in, and gets weighed against those who came before it. Each has a cache line, as every read looks at
+/// the one for memory.
 class alignas(64) Quota : public SharedCount {
  public:
   size_t limit() const { return limit_.load(std::memory_order_relaxed); }

@@ -187,7 +187,9 @@ def documented_limits():
 
 
 def test_the_manual_lists_every_limit(twostep):
-    counted = twostep().metrics().select("twostep_limit_refusals_total")
+    proxy = twostep()
+    proxy.connect()  # So its worker has started.
+    counted = proxy.metrics().select("twostep_limit_refusals_total")
     assert {sample.labels["limit"] for sample in counted} == set(documented_limits())
 
 

@@ -15,8 +15,8 @@ case ${1:-} in
     ;;
   thread)
     build_sanitized thread twostep
-    chosen=(-k 'reload or upgrade or worker or soak or directory or renew or ocsp or upstreams or access_log or blame
-      or overload or giving_way or queue or rate_limits')
+    words=(reload upgrade worker soak directory renew ocsp upstreams access_log blame overload giving_way queue rate_limits)
+    chosen=(-k "${words[0]}$(printf ' or %s' "${words[@]:1}")")
     ;;
   *)
     echo "usage: $0 address|thread [PYTEST_ARGUMENT...]" >&2

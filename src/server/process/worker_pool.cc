@@ -104,7 +104,8 @@ class WorkerPool::Dealer {
   Instant next_warning_{};
 };
 
-WorkerPool::WorkerPool(net::Loop& control) : control_(control.mailbox()), arbiter_(control) {}
+WorkerPool::WorkerPool(net::Loop& control)
+    : control_(control.mailbox()), arbiter_(std::make_unique<overload::Arbiter>(control)) {}
 
 WorkerPool::~WorkerPool() {
   // The first worker must be done with the others before they go.
@@ -124,7 +125,7 @@ Result<> WorkerPool::grow_to(size_t count) {
     if (auto room = check_descriptors_for(count - workers_.size()); !room) return room;
   }
   while (workers_.size() < count) {
-    auto worker = std::make_unique<Worker>(arbiter_);
+    auto worker = std::make_unique<Worker>(*arbiter_);
     if (auto started = worker->start(workers_.size()); !started) return started;
     workers_.push_back(std::move(worker));
   }
@@ -133,13 +134,13 @@ Result<> WorkerPool::grow_to(size_t count) {
 
 void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
                        std::function<void()> done) {
-  if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front(), arbiter_);
+  if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front(), *arbiter_);
   const config::Limits& limits = snapshot->config->limits;
-  arbiter_.set_limits({.connections = limits.connections,
-                       .handshakes = limits.handshakes,
-                       .memory = limits.memory,
-                       .socket_memory = limits.socket_memory,
-                       .standing_descriptors = standing_descriptors(*snapshot, workers_.size())});
+  arbiter_->set_limits({.connections = limits.connections,
+                        .handshakes = limits.handshakes,
+                        .memory = limits.memory,
+                        .socket_memory = limits.socket_memory,
+                        .standing_descriptors = standing_descriptors(*snapshot, workers_.size())});
 
   workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),
                          sockets = std::move(sockets), done = std::move(done)] {
@@ -174,9 +175,9 @@ void WorkerPool::end_patience() {
 void WorkerPool::add_to(metrics::Scrape& scrape) const {
   for (const auto& worker : workers_) worker->registry().add_to(scrape);
   metrics::Registry now;
-  const overload::Quota& descriptors = arbiter_.quota(Resource::kDescriptors);
-  now.value(kMemoryBudget).set(static_cast<int64_t>(arbiter_.quota(Resource::kMemory).limit()));
-  now.value(kSocketMemory).set(static_cast<int64_t>(arbiter_.quota(Resource::kSocketMemory).get()));
+  const overload::Quota& descriptors = arbiter_->quota(Resource::kDescriptors);
+  now.value(kMemoryBudget).set(static_cast<int64_t>(arbiter_->quota(Resource::kMemory).limit()));
+  now.value(kSocketMemory).set(static_cast<int64_t>(arbiter_->quota(Resource::kSocketMemory).get()));
   now.value(kDescriptorsBudget).set(static_cast<int64_t>(descriptors.limit()));
   now.value(kDescriptorsUsed).set(static_cast<int64_t>(descriptors.get()));
   now.add_to(scrape);

@@ -46,7 +46,7 @@ class WorkerPool {
   std::vector<Worker*> everyone() const;
 
   std::shared_ptr<net::Mailbox> control_;
-  overload::Arbiter arbiter_;
+  std::unique_ptr<overload::Arbiter> arbiter_;
   std::vector<std::unique_ptr<Worker>> workers_;
   size_t draining_ = 0;
   std::unique_ptr<Dealer> dealer_;  // Used on the first worker's thread.
