@@ -15,7 +15,10 @@ uint32_t read_big_endian(Bytes bytes) {
 
 }  // namespace
 
-bool is_slight(uint8_t type, size_t size) { return type != NGHTTP2_DATA || size < 64; }
+bool FrameScanner::is_slight(uint8_t type, size_t size) const {
+  // A backend may have a window of tiny messages on its way when one client cancels, and serves others too.
+  return type != NGHTTP2_DATA || size < (sender_ == Sender::kClient ? 64 : 1);
+}
 
 std::optional<FrameScanner::EmptyEnd> FrameScanner::find_empty_end(Bytes input) {
   for (size_t at = 0;;) {

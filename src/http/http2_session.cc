@@ -333,7 +333,7 @@ void Http2Session::feed(Bytes input) {
 }
 
 void Http2Session::note_frame(uint8_t type, uint8_t flags, size_t size) {
-  if (is_slight(type, size)) ++slight_frames_;
+  if (scanner_.is_slight(type, size)) ++slight_frames_;
   const bool is_data = type == NGHTTP2_DATA && (size != 0 || (flags & NGHTTP2_FLAG_END_STREAM) != 0);
   is_data ? idle_frames_.earn(1) : idle_frames_.spend();
   if (resets_.overdrawn()) end_for_flood(kResetFlood);

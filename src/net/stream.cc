@@ -46,6 +46,7 @@ void Stream::attach(Wire wire) {
 }
 
 std::optional<Stream::Wire> Stream::detach() {
+  end_record();  // So that whatever the channel holds back is seen below.
   if (held_bytes() != 0 || cramped_ || unsent_limited_) return std::nullopt;
   reader_.enable(false);
   Wire wire{std::move(socket_), std::move(channel_)};

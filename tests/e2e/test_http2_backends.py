@@ -373,6 +373,21 @@ def test_many_unread_uploads_of_one_client_leave_window_for_another(twostep, bac
     assert wanted.read_exactly(5) == b"hello"
 
 
+def test_tiny_messages_that_cross_a_cancellation_are_no_flood(twostep, backend):
+    app = backend()
+    client = twostep(HTTP2, to=app).client("h2")
+    cancelled, other = client.start(), client.start()
+    server = Http2(app.accept(), server=True)
+    chatty, wanted = server.accept(), server.accept()
+    chatty.send_head(OK)
+    cancelled.read_head()
+    cancelled.cancel()
+    chatty.wait_reset()
+    server.connection.send(frame(0, 0, chatty.id, bytes(20)) * 10_000)
+    answer(wanted, b"unharmed")
+    assert other.read_response().body == b"unharmed"
+
+
 def test_a_flood_of_unknown_frames_from_a_backend_ends_its_connection(twostep, backend):
     app = backend()
     exchange = twostep(HTTP2, to=app).client("h2").start()
