@@ -48,12 +48,21 @@ Admission& Attempts::admission() {
   return *admission_;
 }
 
+/// A pooled connection that was found closed is no proof against its server. But that may be dying, and still
+/// let a new connection in, so a request's only replay goes to an equal if there is one.
+std::shared_ptr<ConnectionPool> Attempts::pick(const ConnectionPool* preferred) {
+  if (!std::exchange(found_stale_, false)) return balancer_.pick(tried_, preferred);
+  const auto candidates = balancer_.candidates(tried_, preferred);
+  if (candidates.empty()) return nullptr;
+  return candidates.front() != pool_ ? candidates.front() : candidates.back();
+}
+
 std::optional<Holdup> Attempts::next(const ConnectionPool* preferred) {
   leave_server();
   std::shared_ptr<ConnectionPool> chosen;
   if (!settings().max_connections) {
     admission_.reset();  // A reload may have lifted the limit.
-    chosen = balancer_.pick(tried_, preferred);
+    chosen = pick(preferred);
   } else if (const auto candidates = balancer_.candidates(tried_, preferred); !candidates.empty()) {
     auto seated = admission().take_seat(balancer_.queue(), candidates);
     if (!seated) return seated.error();
@@ -105,6 +114,7 @@ void Attempts::note_failure(const BackendError& error, std::string_view request_
                                   {"reason", reason_label(error.fault)}})
         .add();
   }
+  found_stale_ = error.fault == Fault::kStale;
   if (is_routine(error.fault) && will_retry) return;
 
   const Instant now = reporter_.warden.loop().now();

@@ -62,6 +62,7 @@ class Attempts {
 
  private:
   Admission& admission();
+  std::shared_ptr<ConnectionPool> pick(const ConnectionPool* preferred);
   void leave_server();
 
   Balancer& balancer_;
@@ -71,6 +72,7 @@ class Attempts {
   std::unique_ptr<Admission> admission_;  // Most requests find a pooled connection, and need none.
   std::vector<const Health*> tried_;
   bool loading_ = false;
+  bool found_stale_ = false;  // The last try met a pooled connection that was closed.
 };
 
 }  // namespace twostep::upstream

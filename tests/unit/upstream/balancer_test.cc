@@ -103,6 +103,18 @@ TEST_F(Balancing, AttemptsMoveOnFromAFailureAndHoldOnlyTheBackendsAgainstIt) {
   EXPECT_EQ(picks(balancer, 2), "aa");
 }
 
+TEST_F(Balancing, AfterAStaleConnectionAnEqualServerIsPreferredButNoBackup) {
+  Reporter reporter{warden_, registry_};
+  for (const bool backup : {false, true}) {
+    Balancer balancer = balancer_of(set_of({server("a", 100), server("b", 1, backup)}));
+    Attempts attempts(balancer, reporter, *this);
+    ASSERT_EQ(attempts.next(), std::nullopt);
+    attempts.note_failure({Fault::kStale}, "", /*will_retry=*/true);
+    ASSERT_EQ(attempts.next(), std::nullopt);
+    EXPECT_EQ(attempts.pool()->server().configured->label, backup ? "a" : "b");
+  }
+}
+
 TEST(HealthHandover, ReadsTheFirstVersionAndRefusesWhatItCannot) {
   const std::vector upstreams{set_of({server("a"), server("b")})};
   const auto standing = [&](size_t index) { return upstreams[0]->servers()[index].health->standing({}); };
