@@ -39,6 +39,7 @@ add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 # Position-independent code otherwise keeps GCC from inlining any function that another file could call.
 add_compile_options(-fno-semantic-interposition -fno-plt)
 
+include(deploy/http3.cmake)
 add_subdirectory(crypto)
 add_subdirectory(src)
 include(deploy/install.cmake)

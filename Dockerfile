@@ -9,8 +9,9 @@ FROM scratch AS boringssl
 WORKDIR /
 
 FROM $BASE AS build
-COPY deploy/packages.sh /src/deploy/
+COPY deploy/archive.sh deploy/http3.sh deploy/packages.sh /src/deploy/
 RUN bash -ec 'source /src/deploy/packages.sh; install_packages "${BUILD_PACKAGES[@]}" "${DEB_PACKAGES[@]}"'
+RUN /src/deploy/http3.sh
 COPY --from=boringssl / /opt/boringssl/
 COPY . /src/
 RUN cmake -S /src -B /build -G Ninja -DBORINGSSL_ROOT="$(find /opt/boringssl -maxdepth 0 ! -empty)" \

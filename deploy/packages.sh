@@ -2,8 +2,12 @@
 # The Debian 12 packages that twostep needs, and a function that installs them. Source this file.
 # shellcheck disable=SC2034  # The lists are for the scripts that source it.
 
+# shellcheck source=deploy/http3.sh
+source "$(dirname "${BASH_SOURCE[0]}")/http3.sh"
+
 BUILD_PACKAGES=(
   cmake
+  debian-archive-keyring
   g++
   libbrotli-dev
   libcli11-dev
@@ -43,6 +47,7 @@ TEST_PACKAGES=(
   lighttpd
   nghttp2-client
   nginx
+  ngtcp2-client
   openssh-client
   openssl
   prometheus

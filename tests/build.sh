@@ -10,6 +10,7 @@ source "$root/deploy/packages.sh"
 # build_target TARGET: builds part of the whole project, so with the flags that users get.
 build_target() {
   install_packages "${BUILD_PACKAGES[@]}" libbenchmark-dev libgmock-dev libgtest-dev
-  cmake -S "$root" -B "$build" -G Ninja -DTWOSTEP_TESTS=ON
+  provide_http3_libraries
+  cmake -S "$root" -B "$build" -G Ninja -DTWOSTEP_TESTS=ON ${TWOSTEP_HTTP3:+"-DTWOSTEP_HTTP3=$TWOSTEP_HTTP3"}
   cmake --build "$build" --parallel "$(nproc)" --target "$1"
 }

@@ -4,6 +4,7 @@
 #   BORINGSSL_ROOT  a BoringSSL prefix to use instead of the distribution's
 #   BUILD_DIR       where to build; ./build by default
 #   PYTHON          an interpreter that has the test libraries; /usr/bin/python3 by default
+#   TWOSTEP_HTTP3   ON to fail if the libraries for HTTP/3 cannot be had, or OFF to do without them
 #   TWOSTEP_WERROR  ON to treat compiler warnings as errors
 set -euo pipefail
 root=$(dirname "$(dirname "$(realpath "$0")")")
@@ -13,9 +14,10 @@ cores=$(nproc)
 # shellcheck source=deploy/packages.sh
 source "$root/deploy/packages.sh"
 install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+provide_http3_libraries
 
 cmake -S "$root" -B "$build" -G Ninja -DTWOSTEP_TESTS=ON ${BORINGSSL_ROOT:+"-DBORINGSSL_ROOT=$BORINGSSL_ROOT"} \
-  ${TWOSTEP_WERROR:+"-DTWOSTEP_WERROR=$TWOSTEP_WERROR"}
+  ${TWOSTEP_WERROR:+"-DTWOSTEP_WERROR=$TWOSTEP_WERROR"} ${TWOSTEP_HTTP3:+"-DTWOSTEP_HTTP3=$TWOSTEP_HTTP3"}
 cmake --build "$build" --parallel "$cores"
 ctest --test-dir "$build" --parallel "$cores" --output-on-failure --no-tests=error
 
