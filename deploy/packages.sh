@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The Debian 12 packages that twostep needs, and a function that installs them. Source this file.
+# The Debian packages that twostep needs, and a function that installs them. Source this file.
 # shellcheck disable=SC2034  # The lists are for the scripts that source it.
 
 # shellcheck source=deploy/http3.sh
@@ -60,12 +60,12 @@ TEST_PACKAGES=(
   python3-pytest-timeout
   python3-pytest-xdist
   python3-selenium
+  python3-venv
   python3-websockets
   python3-yaml
   systemd
 )
-# Any Go from 1.19 and any Node from 18 will do, wherever they came from.
-command -v go >/dev/null || TEST_PACKAGES+=(golang-go)
+# Any Node from 18 will do, wherever it came from.
 command -v node >/dev/null || TEST_PACKAGES+=(nodejs)
 
 LINT_PACKAGES=(
@@ -76,11 +76,11 @@ LINT_PACKAGES=(
   shellcheck
 )
 
-# Installs those of the named packages that are missing. On any other system than Debian 12 it
-# names them and carries on, since their equivalents may well be there.
+# Installs those of the named packages that are missing. It names any that this system does not offer and
+# carries on, since their equivalents may well be there.
 install_packages() {
-  if ! grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
-    echo "This is not Debian 12. If a step fails, install your system's equivalents of: $*" >&2
+  if ! command -v apt-get >/dev/null; then
+    echo "This system has no apt. If a step fails, install its equivalents of: $*" >&2
     return
   fi
 
@@ -90,6 +90,12 @@ install_packages() {
   done
   ((${#missing[@]})) || return 0
 
+  # Do not ask for root at every run for packages that apt's lists, if it has any, are known to lack.
+  if [[ $(apt-get indextargets 'Identifier: Packages') && ! $(offered_packages "${missing[@]}" 2>/dev/null) ]]; then
+    offered_packages "${missing[@]}"
+    return
+  fi
+
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
       echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
@@ -98,21 +104,35 @@ install_packages() {
     as_root=(sudo)
   fi
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" bash -ec "$(declare -f install_without_services); install_without_services \"\$@\"" - "${missing[@]}"
+  "${as_root[@]}" bash -ec "$(declare -f offered_packages install_without_services); install_without_services \"\$@\"" \
+    - "${missing[@]}"
+}
+
+# Prints those of the named packages that apt can install, and warns of the others.
+offered_packages() {
+  local package offered absent=()
+  offered=$(LC_ALL=C apt-cache policy "$@" |
+    awk -F: '/^[^ ]/ { name = $1 } $1 == "  Candidate" && $2 != " (none)" { print name }')
+  for package in "$@"; do
+    grep -Fxm1 -- "$package" <<<"$offered" || absent+=("$package")
+  done
+  ((${#absent[@]} == 0)) || echo "apt does not offer these. If a step fails, install their equivalents: ${absent[*]}" >&2
 }
 
 # Debian starts a server as soon as it is installed, and at every boot. The tests run their own
 # copies on loopback, so forbid the first and undo the second. Runs as root, in a shell of its own.
 install_without_services() {
-  local policy=/usr/sbin/policy-rc.d package
+  local policy=/usr/sbin/policy-rc.d package packages
   if [[ ! -e $policy ]]; then
     trap 'rm -f /usr/sbin/policy-rc.d' EXIT
     printf '#!/bin/sh\nexit 101\n' >$policy
     chmod +x $policy
   fi
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
-  for package in "$@"; do
+  # One broken source is no reason to do without the others.
+  apt-get update -qq || true
+  mapfile -t packages < <(offered_packages "$@")
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}"
+  for package in "${packages[@]}"; do
     [[ ! -e /etc/init.d/$package ]] || update-rc.d "$package" disable
   done
 }

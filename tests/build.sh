@@ -4,8 +4,8 @@
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$(realpath -m "${BUILD_DIR:-$root/build}")
 
-# shellcheck source=deploy/packages.sh
-source "$root/deploy/packages.sh"
+# shellcheck source=tests/tools.sh
+source "$root/tests/tools.sh"
 
 # build_target TARGET: builds part of the whole project, so with the flags that users get.
 build_target() {

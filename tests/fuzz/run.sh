@@ -11,7 +11,7 @@ build_sanitized address fuzz
 export FUZZ_MATERIAL=$build/fuzzing
 mkdir -p "$FUZZ_MATERIAL"
 cd "$FUZZ_MATERIAL"
-"${PYTHON:-/usr/bin/python3}" "$root/tests/fuzz/seeds.py" .
+"$PYTHON" "$root/tests/fuzz/seeds.py" .
 
 fuzz_one() {
   if ! FUZZ_TARGET=$2 ../fuzz -seed=1 -max_total_time="$1" -timeout=30 -artifact_prefix="$2-" "corpus/$2" \

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Source this file with $root set to the checkout.
 
-# shellcheck source=deploy/packages.sh
-source "${root:?}/deploy/packages.sh"
+# shellcheck source=tests/tools.sh
+source "${root:?}/tests/tools.sh"
 
 export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 
@@ -14,6 +14,8 @@ build_sanitized() {
   build=$(realpath -m "${BUILD_DIR:-$root/build}/$1")
   install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" clang-19 libclang-rt-19-dev llvm-19
   provide_http3_libraries
+  provide_python
+  provide_go
   cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 \
     ${TWOSTEP_HTTP3:+"-DTWOSTEP_HTTP3=$TWOSTEP_HTTP3"} \
     -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -gline-tables-only" -DCMAKE_CXX_FLAGS="$flags" \

@@ -26,5 +26,5 @@ esac
 
 cd "$root/tests/e2e"
 export TWOSTEP=$build/twostep TWOSTEP_SANITIZED=1
-exec "${PYTHON:-/usr/bin/python3}" -m pytest --quiet --numprocesses=$((2 * $(nproc))) \
+exec "$PYTHON" -m pytest --quiet --numprocesses=$((2 * $(nproc))) \
   "${chosen[@]}" "${@:2}"

@@ -7,7 +7,7 @@ source "$(dirname "$0")/../../build.sh"
 
 install_packages h2o haproxy hitch nghttp2-client nginx openssl python3 \
   python3-{cryptography,h2,prometheus-client,psutil,pytest,yaml}
-command -v go >/dev/null || install_packages golang-go
+provide_go
 build_target twostep >&2
 "$root/tests/bench/proxies/versus.py" twostep="$build/twostep" engine="$build/twostep" \
   nginx=nginx haproxy=haproxy h2o=h2o hitch=hitch "$@"
