@@ -6,19 +6,13 @@
 #include <openssl/mem.h>
 
 #include "crypto/kernel.h"
+#include "crypto/require.h"
 
 namespace twostep::crypto {
 namespace {
 
 // SP 800-38D §5.2.1.1: beyond this, GCM's 32-bit block counter would repeat. ChaCha20's limit is higher.
 constexpr uint64_t kMaxSealedSize = (uint64_t{1} << 36) - 32 + kTagSize;
-
-/// A wrong size is a bug in the caller, and going on would touch memory that is not ours.
-void require(bool condition) {
-  if (!condition) [[unlikely]] {
-    std::abort();
-  }
-}
 
 inline Message to_message(const SealRequest& r) {
   const size_t sealed_size = r.plaintext.size() + (r.suffix ? 1 : 0) + kTagSize;

@@ -1,9 +1,12 @@
-// BoringSSL's AEADs behind the kernel interface.
+// BoringSSL's AEADs and ciphers behind the kernel interface.
 
 #include <cstdlib>
+#include <cstring>
 #include <new>
 
 #include <openssl/aead.h>
+#include <openssl/aes.h>
+#include <openssl/chacha.h>
 #include <openssl/err.h>
 
 #include "crypto/kernel.h"
@@ -45,17 +48,47 @@ bool open(const void* state, const Message& m) {
   return false;
 }
 
-template <const EVP_AEAD* (*aead)()>
-constexpr Kernel wrap(Cipher cipher) {
-  return {"boringssl", cipher, 0, expand<aead>, seal, open, nullptr, release};
+template <Cipher kCipher>
+void expand_header_key(void* state, const uint8_t* key) {
+  static_assert(sizeof(AES_KEY) <= HeaderKey::kStateSize);
+  if constexpr (kCipher == Cipher::kChaCha20Poly1305) {
+    std::memcpy(state, key, key_size(kCipher));
+  } else if (AES_set_encrypt_key(key, 8 * key_size(kCipher), new (state) AES_KEY) != 0) {
+    std::abort();
+  }
+}
+
+/// RFC 9001 §5.4.3 and §5.4.4.
+template <Cipher kCipher>
+Mask mask(const void* state, const uint8_t* sample) {
+  uint8_t block[AES_BLOCK_SIZE] = {};
+  if constexpr (kCipher == Cipher::kChaCha20Poly1305) {
+    uint32_t counter = 0;
+    for (size_t i = 0; i < 4; ++i) counter |= uint32_t{sample[i]} << 8 * i;
+    CRYPTO_chacha_20(block, block, sizeof(Mask), static_cast<const uint8_t*>(state), sample + 4, counter);
+  } else {
+    AES_encrypt(sample, block, static_cast<const AES_KEY*>(state));
+  }
+  return {block[0], block[1], block[2], block[3], block[4]};
+}
+
+template <Cipher kCipher>
+void mask_run(const void* state, const uint8_t* const* samples, Mask* masks, size_t count) {
+  for (size_t i = 0; i < count; ++i) masks[i] = mask<kCipher>(state, samples[i]);
+}
+
+template <const EVP_AEAD* (*aead)(), Cipher kCipher>
+constexpr Kernel wrap() {
+  constexpr HeaderProtection kHeader{expand_header_key<kCipher>, mask<kCipher>, mask_run<kCipher>};
+  return {"boringssl", kCipher, 0, expand<aead>, seal, open, kHeader, nullptr, release};
 }
 
 }  // namespace
 
 const Kernel& boringssl_kernel(Cipher cipher) {
-  static constexpr Kernel kByCipher[] = {wrap<EVP_aead_aes_128_gcm>(Cipher::kAes128Gcm),
-                                         wrap<EVP_aead_aes_256_gcm>(Cipher::kAes256Gcm),
-                                         wrap<EVP_aead_chacha20_poly1305>(Cipher::kChaCha20Poly1305)};
+  static constexpr Kernel kByCipher[] = {wrap<EVP_aead_aes_128_gcm, Cipher::kAes128Gcm>(),
+                                         wrap<EVP_aead_aes_256_gcm, Cipher::kAes256Gcm>(),
+                                         wrap<EVP_aead_chacha20_poly1305, Cipher::kChaCha20Poly1305>()};
   return kByCipher[static_cast<size_t>(cipher)];
 }
 

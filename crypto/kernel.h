@@ -5,6 +5,7 @@
 
 #include "crypto/aead.h"
 #include "crypto/cpu.h"
+#include "crypto/header_key.h"
 
 namespace twostep::crypto {
 
@@ -20,6 +21,15 @@ struct Message {
   uint8_t suffix = 0;  ///< Secret, like the text. Zero unless `has_suffix`.
 };
 
+/// A kernel's share of a HeaderKey.
+struct HeaderProtection {
+  /// Fills `state`, which is HeaderKey::kStateSize bytes aligned to 16. Allocates nothing.
+  void (*expand)(void* state, const uint8_t* key);
+  Mask (*mask)(const void* state, const uint8_t* sample);
+  /// Writes `count` masks, which may be none.
+  void (*mask_run)(const void* state, const uint8_t* const* samples, Mask* masks, size_t count);
+};
+
 struct Kernel {
   const char* name;
   Cipher cipher;
@@ -30,16 +40,18 @@ struct Kernel {
   void (*seal)(const void* state, const Message& message);
   /// Writes the plaintext and says whether the tag behind the text matches. The caller wipes a forgery.
   bool (*open)(const void* state, const Message& message);
+  HeaderProtection header;
   /// Seals `count` messages, at least one, if the kernel can do better than one at a time.
   void (*seal_run)(const void* state, const Message* messages, size_t count) = nullptr;
   /// Frees what `expand` allocated, if anything.
   void (*release)(void* state) = nullptr;
 };
 
-/// BoringSSL's AEAD: the fallback, and the oracle of the self-test.
+/// BoringSSL's ciphers: the fallback, and the oracle of the self-test.
 const Kernel& boringssl_kernel(Cipher cipher);
 
-/// Whether `kernel` agrees with BoringSSL on records that reach each of its paths, and refuses forgeries.
+/// Whether `kernel` agrees with BoringSSL on records and masks that reach each of its paths, and refuses
+/// forgeries.
 bool passes_self_test(const Kernel& kernel);
 
 /// Candidates for one cipher, sorted by what became of them.

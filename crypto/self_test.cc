@@ -44,6 +44,23 @@ bool agrees_on_a_run(const AeadKey& key, const AeadKey& oracle, Bytes source) {
   return seal_run(key) == seal_run(oracle);
 }
 
+/// Every count of samples up to two of the widest batches and one more.
+bool agrees_on_masks(const Kernel& kernel, Bytes key_bytes, Bytes source) {
+  constexpr size_t kMaxCount = 33;
+  const HeaderKey key(kernel, key_bytes), oracle(boringssl_kernel(kernel.cipher), key_bytes);
+  std::vector<const uint8_t*> samples;
+  std::vector<Mask> expected;
+  for (size_t count = 1; count <= kMaxCount; ++count) {
+    const Sample sample = source.subspan(count * (kSampleSize + 1)).first<kSampleSize>();
+    samples.push_back(sample.data());
+    expected.push_back(oracle.mask(sample));
+    std::vector<Mask> masks(count);
+    key.mask(samples, masks);
+    if (masks != expected || key.mask(sample) != expected.back()) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool passes_self_test(const Kernel& kernel) {
@@ -51,8 +68,8 @@ bool passes_self_test(const Kernel& kernel) {
   std::ranges::generate(noise,
                         [next = std::minstd_rand()]() mutable { return static_cast<uint8_t>(next()); });
   const Bytes source = noise;
-  const AeadKey key(kernel, source.last(key_size(kernel.cipher)));
-  const AeadKey oracle(boringssl_kernel(kernel.cipher), source.last(key_size(kernel.cipher)));
+  const Bytes key_bytes = source.last(key_size(kernel.cipher));
+  const AeadKey key(kernel, key_bytes), oracle(boringssl_kernel(kernel.cipher), key_bytes);
 
   const auto agrees_at = [&](size_t size) {
     constexpr std::array<size_t, 5> kAadSizes = {5, 13, 0, 16, 37};
@@ -63,7 +80,8 @@ bool passes_self_test(const Kernel& kernel) {
   for (size_t size = 0; size < 2200; size += 13) {
     if (!agrees_at(size)) return false;
   }
-  return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1) && agrees_on_a_run(key, oracle, source);
+  return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1) && agrees_on_a_run(key, oracle, source) &&
+         agrees_on_masks(kernel, key_bytes, source);
 }
 
 }  // namespace twostep::crypto

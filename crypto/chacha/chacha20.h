@@ -11,9 +11,90 @@ namespace {
 
 inline constexpr size_t kChaChaBlockSize = 64;
 
+/// The twenty rounds, and the three rows of input that a key fixes. ChaCha20::generate describes `other`.
+template <class Isa>
+class ChaChaRounds {
+  using V = typename Isa::V;
+
+ public:
+  /// One of the first three rows, in every lane.
+  TWOSTEP_INLINE static V fixed_row(const uint8_t* key, size_t row) {
+    if (row == 0) return each_lane<V>(kSigma[0], kSigma[1], kSigma[2], kSigma[3]);
+    return Isa::broadcast(load<Block>(key + (row - 1) * kBlockSize));
+  }
+
+  /// One of the first twelve words, in every word.
+  TWOSTEP_INLINE static V fixed_word(const uint8_t* key, size_t i) {
+    if (i < 4) return V{} + kSigma[i];
+    return V{} + load<uint32_t>(key + 4 * (i - 4));
+  }
+
+  template <size_t kSets, class Work>
+  TWOSTEP_INLINE static void by_rows(V (&sets)[kSets][4], Work& other) {
+    for (size_t round = 0; round < kDoubleRounds; ++round) {
+      // Each set trails the last by a line, so that they do not all want the shifters at once.
+      TWOSTEP_UNROLL
+      for (size_t line = 0; line < 8 + kSets - 1; ++line) {
+        TWOSTEP_UNROLL
+        for (size_t set = 0; set < kSets; ++set) {
+          if (line - set < 8) mix_rows(line - set, sets[set]);
+        }
+        if (line % 2 == 1) other.step(line / 2);
+      }
+    }
+  }
+
+  template <class Work>
+  TWOSTEP_INLINE static void by_words(V (&x)[16], Work& other) {
+    for (size_t round = 0; round < kDoubleRounds; ++round) {
+      word_round<0>(x, other);
+      word_round<1>(x, other);
+    }
+  }
+
+ private:
+  static constexpr size_t kDoubleRounds = 10;
+  static constexpr uint32_t kSigma[] = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
+
+  /// One of the four lines of a quarter round (RFC 8439 §2.1).
+  TWOSTEP_INLINE static void mix(size_t line, V& a, V& b, V& c, V& d) {
+    if (line == 0) a += b, d = Isa::template rotate<16>(d ^ a);
+    if (line == 1) c += d, b = Isa::template rotate<12>(b ^ c);
+    if (line == 2) a += b, d = Isa::template rotate<8>(d ^ a);
+    if (line == 3) c += d, b = Isa::template rotate<7>(b ^ c);
+  }
+
+  /// One of the eight lines of a double round on a set. After each round, columns turn into diagonals or
+  /// back. Row b stays put, since it is the last to be ready and the first to be needed.
+  TWOSTEP_INLINE static void mix_rows(size_t line, V (&set)[4]) {
+    auto& [a, b, c, d] = set;
+    mix(line % 4, a, b, c, d);
+    Isa::pin(line % 2 == 0 ? d : b);
+    if (line == 3) a = rotate_words<3>(a), d = rotate_words<2>(d), c = rotate_words<1>(c);
+    if (line == 7) a = rotate_words<1>(a), d = rotate_words<2>(d), c = rotate_words<3>(c);
+  }
+
+  /// One round on the columns (0) or the diagonals (1) of sixteen words.
+  template <size_t kSlant, class Work>
+  TWOSTEP_INLINE static void word_round(V (&x)[16], Work& other) {
+    const auto at = [](size_t row, size_t column) { return 4 * row + (column + row * kSlant) % 4; };
+    TWOSTEP_UNROLL
+    for (size_t line = 0; line < 4; line += 2) {
+      TWOSTEP_UNROLL
+      for (size_t i = 0; i < 4; ++i) {
+        mix(line, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
+        mix(line + 1, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
+        Isa::pin(x[at(1, i)]);
+      }
+      other.step(2 * kSlant + line / 2);
+    }
+  }
+};
+
 template <class Isa>
 class ChaCha20 {
   using V = typename Isa::V;
+  using Rounds = ChaChaRounds<Isa>;
 
  public:
   /// A set is the blocks that four vectors hold, and a batch is four sets.
@@ -45,30 +126,9 @@ class ChaCha20 {
   }
 
  private:
-  static constexpr size_t kDoubleRounds = 10;
-  static constexpr uint32_t kSigma[] = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
-
   struct Rows {
     V row[4];
   };
-
-  /// One of the four lines of a quarter round (RFC 8439 §2.1).
-  TWOSTEP_INLINE static void mix(size_t line, V& a, V& b, V& c, V& d) {
-    if (line == 0) a += b, d = Isa::template rotate<16>(d ^ a);
-    if (line == 1) c += d, b = Isa::template rotate<12>(b ^ c);
-    if (line == 2) a += b, d = Isa::template rotate<8>(d ^ a);
-    if (line == 3) c += d, b = Isa::template rotate<7>(b ^ c);
-  }
-
-  /// One of the eight lines of a double round on a set. After each round, columns turn into diagonals or
-  /// back. Row b stays put, since it is the last to be ready and the first to be needed.
-  TWOSTEP_INLINE static void mix_rows(size_t line, V (&set)[4]) {
-    auto& [a, b, c, d] = set;
-    mix(line % 4, a, b, c, d);
-    Isa::pin(line % 2 == 0 ? d : b);
-    if (line == 3) a = rotate_words<3>(a), d = rotate_words<2>(d), c = rotate_words<1>(c);
-    if (line == 7) a = rotate_words<1>(a), d = rotate_words<2>(d), c = rotate_words<3>(c);
-  }
 
   template <size_t kSets, class Work>
   TWOSTEP_INLINE void by_rows(uint8_t* out, Work& other) {
@@ -76,17 +136,7 @@ class ChaCha20 {
     V sets[kSets][4];
     TWOSTEP_UNROLL
     for (size_t i = 0; i < 4 * kSets; ++i) sets[i / 4][i % 4] = input_row(input, i / 4, i % 4);
-    for (size_t round = 0; round < kDoubleRounds; ++round) {
-      // Each set trails the last by a line, so that they do not all want the shifters at once.
-      TWOSTEP_UNROLL
-      for (size_t line = 0; line < 8 + kSets - 1; ++line) {
-        TWOSTEP_UNROLL
-        for (size_t set = 0; set < kSets; ++set) {
-          if (line - set < 8) mix_rows(line - set, sets[set]);
-        }
-        if (line % 2 == 1) other.step(line / 2);
-      }
-    }
+    Rounds::by_rows(sets, other);
     other.finish();
     TWOSTEP_UNROLL
     for (size_t set = 0; set < kSets; ++set) {
@@ -105,22 +155,16 @@ class ChaCha20 {
     for (size_t i = 0; i < 16; ++i) x[i] = input_word(i);
     // Word s of each lane will end up in set s.
     x[12] += tabulate<V>([](size_t i) { return i % 4 * kLanes<V> + i / 4; });
-    for (size_t round = 0; round < kDoubleRounds; ++round) {
-      word_round<0>(x, other);
-      word_round<1>(x, other);
-    }
+    Rounds::by_words(x, other);
     other.finish();
     shared = other;
     V sets[4][4];
     TWOSTEP_UNROLL
     for (size_t row = 0; row < 4; ++row) {
-      const V* w = x + 4 * row;
-      const V early[] = {pick<0, 4, 1, 5>(w[0], w[1]), pick<0, 4, 1, 5>(w[2], w[3])};
-      const V late[] = {pick<2, 6, 3, 7>(w[0], w[1]), pick<2, 6, 3, 7>(w[2], w[3])};
-      sets[0][row] = low_halves(early[0], early[1]);
-      sets[1][row] = high_halves(early[0], early[1]);
-      sets[2][row] = low_halves(late[0], late[1]);
-      sets[3][row] = high_halves(late[0], late[1]);
+      V rows[4];
+      transpose(x + 4 * row, rows);
+      TWOSTEP_UNROLL
+      for (size_t set = 0; set < 4; ++set) sets[set][row] = rows[set];
     }
     const Rows input = opaque(this)->input_rows();
     TWOSTEP_UNROLL
@@ -134,34 +178,16 @@ class ChaCha20 {
     }
   }
 
-  /// One round on the columns (0) or the diagonals (1) of sixteen words.
-  template <size_t kSlant, class Work>
-  TWOSTEP_INLINE static void word_round(V (&x)[16], Work& other) {
-    const auto at = [](size_t row, size_t column) { return 4 * row + (column + row * kSlant) % 4; };
-    TWOSTEP_UNROLL
-    for (size_t line = 0; line < 4; line += 2) {
-      TWOSTEP_UNROLL
-      for (size_t i = 0; i < 4; ++i) {
-        mix(line, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
-        mix(line + 1, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
-        Isa::pin(x[at(1, i)]);
-      }
-      other.step(2 * kSlant + line / 2);
-    }
-  }
-
   /// Word `i` of the first block's input, in every word.
   TWOSTEP_INLINE V input_word(size_t i) const {
-    if (i < 4) return V{} + kSigma[i];
-    if (i < 12) return V{} + load<uint32_t>(key_ + 4 * (i - 4));
+    if (i < 12) return Rounds::fixed_word(key_, i);
     return V{} + (i == 12 ? counter_ : load<uint32_t>(nonce_ + 4 * (i - 13)));
   }
 
   /// The input of the first set.
   TWOSTEP_INLINE Rows input_rows() const {
     const V counters = input_word(12) + tabulate<V>([](size_t i) { return i / 4; });
-    return {{each_lane<V>(kSigma[0], kSigma[1], kSigma[2], kSigma[3]), Isa::broadcast(load<Block>(key_)),
-             Isa::broadcast(load<Block>(key_ + kBlockSize)),
+    return {{Rounds::fixed_row(key_, 0), Rounds::fixed_row(key_, 1), Rounds::fixed_row(key_, 2),
              pick<0, 1, 6, 7>(pick<0, 5, 2, 7>(counters, input_word(13)),
                               pick<0, 5, 2, 7>(input_word(14), input_word(15)))}};
   }

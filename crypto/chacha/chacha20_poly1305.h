@@ -5,6 +5,7 @@
 #pragma once
 
 #include "crypto/chacha/chacha20.h"
+#include "crypto/chacha/header_protection.h"
 #include "crypto/chacha/poly1305.h"
 
 namespace twostep::crypto {
@@ -30,7 +31,8 @@ template <class Isa, class Hash>
 class ChaCha20Poly1305 {
  public:
   static constexpr Kernel kernel(const char* name, CpuFeatures needs) {
-    Kernel result{name, Cipher::kChaCha20Poly1305, needs, expand, seal, open};
+    constexpr HeaderProtection kHeader = ChaChaHeaderProtection<Isa>::functions();
+    Kernel result{name, Cipher::kChaCha20Poly1305, needs, expand, seal, open, kHeader};
     if constexpr (kStitched) result.seal_run = seal_run;
     return result;
   }

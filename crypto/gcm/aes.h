@@ -56,6 +56,13 @@ struct Aes {
       if constexpr (!kKeyLast) v ^= Isa::broadcast(round_keys[kRounds]);
     }
   }
+
+  template <class Narrow>
+  TWOSTEP_INLINE Block encrypt_block(Block block) const {
+    Block blocks[] = {whiten<Narrow>(block)};
+    encrypt<Narrow>(blocks);
+    return blocks[0];
+  }
 };
 
 /// GCM's counter blocks (SP 800-38D §7.1), a batch at a time. Block 1 masks the tag, and the text starts

@@ -9,6 +9,7 @@
 
 #include "crypto/gcm/aes.h"
 #include "crypto/gcm/ghash.h"
+#include "crypto/gcm/header_protection.h"
 
 namespace twostep::crypto {
 namespace {
@@ -19,12 +20,14 @@ class Gcm {
  public:
   static constexpr Kernel kernel(const char* name, CpuFeatures needs) {
     static_assert(sizeof(Gcm) <= AeadKey::kStateSize);
-    return {name, kCipher, needs, expand, seal, open};
+    return {
+        name, kCipher, needs, expand, seal, open, AesHeaderProtection<Isa, kVectors, kRounds>::functions()};
   }
 
  private:
   using V = typename Isa::V;
   using Narrow = typename Isa::Narrow;
+  static constexpr size_t kRounds = kCipher == Cipher::kAes128Gcm ? 10 : 14;
   static constexpr size_t kBatchBlocks = kVectors * kLanes<V>;
   static constexpr size_t kBatchSize = kBatchBlocks * kBlockSize;
   using Counters = Counter<Isa, kBatchBlocks>;
@@ -141,16 +144,12 @@ class Gcm {
 
   TWOSTEP_INLINE Block times_h(Block block) const { return multiply<Narrow>(block, *hash_key_.power(1)); }
 
-  TWOSTEP_INLINE Block encrypt_block(Block block) const {
-    Block blocks[] = {aes_.template whiten<Narrow>(block)};
-    aes_.template encrypt<Narrow>(blocks);
-    return blocks[0];
-  }
+  TWOSTEP_INLINE Block encrypt_block(Block block) const { return aes_.template encrypt_block<Narrow>(block); }
 
   // The powers cover a batch, the AAD and the lengths. They come first: a partial last vector loads past H¹
   // into the round keys, which it multiplies by its padding of zeros.
   HashKey<kBatchBlocks + 2> hash_key_;
-  Aes<kCipher == Cipher::kAes128Gcm ? 10 : 14> aes_;
+  Aes<kRounds> aes_;
 };
 
 }  // namespace

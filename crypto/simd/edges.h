@@ -1,5 +1,5 @@
-// The ragged ends of a record: nonce, partial blocks, suffix and tag. Nothing here touches a byte outside
-// its buffer, and every branch is on a length.
+// The ragged ends of a record: nonce, partial blocks, suffix, tag and header mask. Nothing here touches a
+// byte outside its buffer, and every branch is on a length.
 #pragma once
 
 #include "crypto/kernel.h"
@@ -91,12 +91,25 @@ TWOSTEP_INLINE bool tag_matches(const Message& m, Words tag) {
   return ((tag.low ^ expected.low) | (tag.high ^ expected.high)) == 0;
 }
 
+TWOSTEP_INLINE Mask to_mask(Block block) { return load<Mask>(&block); }
+
+/// Writes the start of each of the first `count` lanes.
+template <class V, size_t kVectors>
+TWOSTEP_INLINE void store_masks(Mask* masks, const V (&vectors)[kVectors], size_t count) {
+  const auto* const lanes = reinterpret_cast<const uint8_t*>(vectors);
+  TWOSTEP_UNROLL
+  for (size_t i = 0; i < kVectors * kLanes<V>; ++i) {
+    if (i < count) std::memcpy(masks + i, lanes + i * kBlockSize, sizeof(Mask));
+  }
+}
+
 /// What instruction sets with 16-byte vectors have in common.
 struct OneLane {
   using V = Block;
 
   TWOSTEP_INLINE static V broadcast(Block block) { return block; }
   TWOSTEP_INLINE static V widen(Block block) { return block; }
+  TWOSTEP_INLINE static V gather(const uint8_t* const* blocks) { return load<Block>(blocks[0]); }
   TWOSTEP_INLINE static V load_partial(const uint8_t* from, size_t size) {
     return to_block(load_short(from, size));
   }

@@ -100,6 +100,17 @@ TWOSTEP_INLINE V high_halves(V a, V b) {
   return V(permute<[](size_t i) { return i / 2 * 2 + 1 + i % 2 * (2 * kLanes<V>); }>(Wide<V>(a), Wide<V>(b)));
 }
 
+/// In each lane, word `i` of `from[j]` becomes word `j` of `to[i]`, for four vectors.
+template <class V>
+TWOSTEP_INLINE void transpose(const V* from, V* to) {
+  const V early[] = {pick<0, 4, 1, 5>(from[0], from[1]), pick<0, 4, 1, 5>(from[2], from[3])};
+  const V late[] = {pick<2, 6, 3, 7>(from[0], from[1]), pick<2, 6, 3, 7>(from[2], from[3])};
+  to[0] = low_halves(early[0], early[1]);
+  to[1] = high_halves(early[0], early[1]);
+  to[2] = low_halves(late[0], late[1]);
+  to[3] = high_halves(late[0], late[1]);
+}
+
 /// In each lane, moves word `kCount` to the front.
 template <size_t kCount, class V>
 TWOSTEP_INLINE V rotate_words(V v) {

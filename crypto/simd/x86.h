@@ -3,6 +3,7 @@
 //   Narrow                 the instruction set for single blocks
 //   broadcast, widen       a block in every lane; in the first lane, with zeros after it
 //   join                   two blocks in the first two lanes, with zeros after them
+//   gather                 in each lane, the block that the next pointer names
 //   load_partial           fewer bytes than a vector, padded with zeros
 //   store_partial          fewer bytes than a vector
 //   store_blocks           the same, but free to write on to the end of the last block
@@ -51,6 +52,9 @@ struct Ymm {
   TWOSTEP_INLINE static V broadcast(Block block) { return _mm256_broadcastsi128_si256(block); }
   TWOSTEP_INLINE static V widen(Block block) { return _mm256_zextsi128_si256(block); }
   TWOSTEP_INLINE static V join(Block first, Block second) { return _mm256_set_m128i(second, first); }
+  TWOSTEP_INLINE static V gather(const uint8_t* const* blocks) {
+    return join(load<Block>(blocks[0]), load<Block>(blocks[1]));
+  }
 
   TWOSTEP_INLINE static V load_partial(const uint8_t* from, size_t size) {
     if (size < kBlockSize) return widen(Xmm::load_partial(from, size));
@@ -96,6 +100,9 @@ struct Zmm {
   TWOSTEP_INLINE static V widen(Block block) { return _mm512_zextsi128_si512(block); }
   TWOSTEP_INLINE static V join(Block first, Block second) {
     return _mm512_zextsi256_si512(Ymm::join(first, second));
+  }
+  TWOSTEP_INLINE static V gather(const uint8_t* const* blocks) {
+    return _mm512_inserti64x4(_mm512_castsi256_si512(Ymm::gather(blocks)), Ymm::gather(blocks + 2), 1);
   }
 
   TWOSTEP_INLINE static V load_partial(const uint8_t* from, size_t size) {

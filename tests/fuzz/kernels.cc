@@ -2,12 +2,33 @@
 #include <vector>
 
 #include "crypto/aead.h"
+#include "crypto/header_key.h"
 #include "emulated.h"
 #include "targets.h"
 
 namespace twostep::fuzz {
+namespace {
 
-/// Every kernel, the emulated wide ones included, seals as BoringSSL does and opens only what is untouched.
+/// Takes `count` samples from `text`, which holds at least one.
+void compare_masks(const crypto::Kernel& kernel, Bytes key, Bytes text, size_t count) {
+  const crypto::HeaderKey ours(kernel, key), oracle(crypto::boringssl_kernel(kernel.cipher), key);
+  std::vector<const uint8_t*> samples;
+  std::vector<crypto::Mask> expected, masks(count);
+  for (size_t i = 0; i < count; ++i) {
+    const size_t offset = 7 * i % (text.size() - crypto::kSampleSize + 1);
+    const crypto::Sample sample = text.subspan(offset).first<crypto::kSampleSize>();
+    samples.push_back(sample.data());
+    expected.push_back(oracle.mask(sample));
+    require(ours.mask(sample) == expected.back());
+  }
+  ours.mask(samples, masks);
+  require(masks == expected);
+}
+
+}  // namespace
+
+/// Every kernel, the emulated wide ones included, seals and masks as BoringSSL does, and opens only what is
+/// untouched.
 void kernels(Bytes input) {
   static const auto all = crypto::kernels_under_test();
   FuzzedDataProvider source(input.data(), input.size());
@@ -19,6 +40,7 @@ void kernels(Bytes input) {
   };
   const auto size = source.ConsumeIntegralInRange<size_t>(0, source.ConsumeBool() ? 2200 : 17000);
   const auto flipped_bit = source.ConsumeIntegralInRange<size_t>(0, 8 * (size + crypto::kTagSize) - 1);
+  const auto mask_count = source.ConsumeIntegralInRange<size_t>(0, 70);
   const auto aad = take(source.ConsumeIntegralInRange<size_t>(0, 40));
   const auto key = take(crypto::key_size(kernel.cipher));
   const auto nonce_bytes = take(crypto::kNonceSize);
@@ -36,6 +58,10 @@ void kernels(Bytes input) {
     ours.seal(nonce, aad, Bytes(plaintext).first(size - 1), plaintext.back(), sealed);
     require(sealed == expected);
   }
+
+  std::vector<uint8_t> sampled = plaintext;  // Not the ciphertext, so that the input chooses the counters.
+  sampled.resize(size + crypto::kSampleSize, 0xff);
+  compare_masks(kernel, key, sampled, mask_count);
 
   std::vector<uint8_t> opened(size);
   require(ours.open(nonce, aad, sealed, opened) && opened == plaintext);

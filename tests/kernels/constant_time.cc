@@ -38,14 +38,27 @@ bool round_trip(const Kernel& kernel, const void* state, size_t size, bool has_s
 }
 
 void seal_a_run(const Kernel& kernel, const void* state) {
-  const auto nonce = secret(kNonceSize), aad = secret(5), text = secret(1400), suffix = secret(1);
+  const auto nonce = secret(kNonceSize), aad = secret(37), text = secret(1400), suffix = secret(1);
   std::vector<std::vector<uint8_t>> outputs;
   std::vector<Message> run;
   for (size_t size = 0; size <= text.size(); size += 25) {
     uint8_t* const out = outputs.emplace_back(size + 1 + kTagSize).data();
-    run.push_back({nonce.data(), aad.data(), aad.size(), text.data(), out, size, true, suffix[0]});
+    run.push_back({nonce.data(), aad.data(), size % aad.size(), text.data(), out, size, true, suffix[0]});
   }
   kernel.seal_run(state, run.data(), run.size());
+}
+
+/// The samples are secret too, though QUIC sends them in the clear.
+void make_masks(const Kernel& kernel) {
+  const HeaderKey key(kernel, secret(key_size(kernel.cipher)));
+  const auto text = secret(64 + kSampleSize);
+  key.mask(Sample(text.data(), kSampleSize));
+  std::vector<const uint8_t*> samples;
+  for (size_t count = 1; count <= 64; ++count) {
+    samples.push_back(&text[count]);
+    std::vector<Mask> masks(count);
+    key.mask(samples, masks);
+  }
 }
 
 /// Whether the kernel works, and draws reports exactly if it `leaks`.
@@ -54,13 +67,14 @@ bool check(const Kernel& kernel, bool leaks) {
   alignas(16) std::byte state[AeadKey::kStateSize];
   kernel.expand(state, secret(key_size(kernel.cipher)).data());
   if (kernel.seal_run) seal_a_run(kernel, state);
+  make_masks(kernel);
   bool works = round_trip(kernel, state, 16384, true);
   for (size_t size = 0; size <= (leaks ? 0 : 2200); size += size < 320 ? 1 : 13) {
     works = works && round_trip(kernel, state, size, false) && round_trip(kernel, state, size, true);
   }
   const unsigned reports = VALGRIND_COUNT_ERRORS - before;
   const bool passed = works && (reports > 0) == leaks;
-  std::printf("%-4s %-18s %-20s %u reports\n", passed ? "ok" : "FAIL",
+  std::printf("%-4s %-18s %-24s %u reports\n", passed ? "ok" : "FAIL",
               std::string(name(kernel.cipher)).c_str(), kernel.name, reports);
   return passed;
 }
@@ -78,6 +92,40 @@ void seal_with_branch_on_tag(const void* state, const Message& message) {
   if (message.out[message.size + 1] == 0) table[0] = 1;
 }
 
+void expand_header_key_with_lookup(void* state, const uint8_t* key) {
+  table[0] = table[key[0]];
+  host->header.expand(state, key);
+}
+
+Mask mask_with_lookup(const void* state, const uint8_t* sample) {
+  const Mask mask = host->header.mask(state, sample);
+  table[0] = table[mask[0]];
+  return mask;
+}
+
+void mask_run_with_branch(const void* state, const uint8_t* const* samples, Mask* masks, size_t count) {
+  host->header.mask_run(state, samples, masks, count);
+  if (masks[count - 1][4] == 0) table[0] = 1;
+}
+
+/// Whether each leak is caught when it alone is planted in `kernel`.
+bool catches_leaks(const Kernel& kernel) {
+  host = &kernel;
+  std::vector<Kernel> leaky;
+  const auto plant = [&](const char* name) -> Kernel& {
+    leaky.emplace_back(kernel).name = name;
+    return leaky.back();
+  };
+  plant("planted key lookup").expand = expand_with_lookup;
+  plant("planted tag branch").seal = seal_with_branch_on_tag;
+  plant("planted header lookup").header.expand = expand_header_key_with_lookup;
+  plant("planted mask lookup").header.mask = mask_with_lookup;
+  plant("planted mask branch").header.mask_run = mask_run_with_branch;
+  bool passed = true;
+  for (const Kernel& each : leaky) passed &= check(each, true);
+  return passed;
+}
+
 }  // namespace
 }  // namespace twostep::crypto
 
@@ -90,11 +138,6 @@ int main() {
   }
   bool passed = true;
   for (const Kernel* kernel : all) passed &= check(*kernel, false);
-  for (const Kernel* kernel : {all.front(), all.back()}) {
-    host = kernel;
-    passed &= check({"planted lookup", host->cipher, 0, expand_with_lookup, host->seal, host->open}, true);
-    passed &=
-        check({"planted branch", host->cipher, 0, host->expand, seal_with_branch_on_tag, host->open}, true);
-  }
+  for (const Kernel* kernel : {all.front(), all.back()}) passed &= catches_leaks(*kernel);
   return passed ? 0 : 1;
 }

@@ -44,6 +44,11 @@ struct Emulated {
     const Block lanes[kLanes<V>] = {first, second};
     return load<V>(lanes);
   }
+  [[gnu::noinline]] static V gather(const uint8_t* const* blocks) {
+    Block lanes[kLanes<V>];
+    for (size_t i = 0; i < kLanes<V>; ++i) lanes[i] = load<Block>(blocks[i]);
+    return load<V>(lanes);
+  }
 
   [[gnu::noinline]] static V load_partial(const uint8_t* from, size_t size) {
     V v{};

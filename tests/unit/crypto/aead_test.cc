@@ -1,6 +1,3 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -11,35 +8,9 @@
 namespace twostep::crypto {
 namespace {
 
-using Span = std::span<uint8_t>;
-
 bool same(View a, View b) {
   return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
 }
-
-/// Memory between two pages that fault on any access.
-class Fenced {
- public:
-  static constexpr size_t kSize = 1 << 16;
-
-  Fenced() { mprotect(start_, kSize, PROT_READ | PROT_WRITE); }
-  ~Fenced() { munmap(start_ - kSize, 3 * kSize); }
-  Fenced(const Fenced&) = delete;
-  Fenced& operator=(const Fenced&) = delete;
-
-  /// A buffer that touches the fence before it, or the one after it.
-  Span buffer(size_t size, bool at_end) { return {start_ + (at_end ? kSize - size : 0), size}; }
-
-  Span copy(View bytes, bool at_end) {
-    const Span span = buffer(bytes.size(), at_end);
-    std::ranges::copy(bytes, span.begin());
-    return span;
-  }
-
- private:
-  uint8_t* start_ =
-      static_cast<uint8_t*>(mmap(nullptr, 3 * kSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) + kSize;
-};
 
 std::vector<size_t> every_size() {
   std::vector<size_t> sizes;

@@ -93,6 +93,23 @@ TEST(SelfTest, KeepsOutKernelsWithAFault) {
   EXPECT_EQ(selection.usable, std::vector{&sound});
 }
 
+TEST(SelfTest, KeepsOutKernelsWithAFaultyMask) {
+  static const Kernel& sound = boringssl_kernel(kCipher);
+  Kernel single = sound, last_lane = sound;
+  single.header.mask = [](const void* state, const uint8_t* sample) {
+    Mask mask = sound.header.mask(state, sample);
+    mask.back() ^= 1;
+    return mask;
+  };
+  last_lane.header.mask_run = [](const void* state, const uint8_t* const* samples, Mask* masks,
+                                 size_t count) {
+    sound.header.mask_run(state, samples, masks, count);
+    if (count >= 16) masks[15] = masks[14];
+  };
+  const std::vector<const Kernel*> faulty = {&single, &last_lane};
+  EXPECT_EQ(select_kernels(faulty, kCipher, 0).failed, faulty);
+}
+
 TEST(CpuFeatures, AreNamedInAnyCaseWithCommasOrSpaces) {
   const FeatureList list = parse_features(" AES, avx512 vaes,,\r\n");
   EXPECT_EQ(list.features, cpu::kAes | cpu::kAvx512 | cpu::kVaes);

@@ -18,6 +18,14 @@ View Noise::bytes(size_t size) {
   return View(pool).subspan(below(pool.size() - size), size);
 }
 
+Bytes from_hex(const std::string& hex) {
+  Bytes bytes(hex.size() / 2);
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = static_cast<uint8_t>(std::stoi(hex.substr(2 * i, 2), nullptr, 16));
+  }
+  return bytes;
+}
+
 Bytes reference_seal(Cipher cipher, View key, Nonce nonce, View aad, View plaintext) {
   const EVP_AEAD* aeads[] = {EVP_aead_aes_128_gcm(), EVP_aead_aes_256_gcm(), EVP_aead_chacha20_poly1305()};
   const bssl::UniquePtr<EVP_AEAD_CTX> context(
@@ -37,14 +45,7 @@ std::vector<KnownAnswer> known_answers(std::string_view algorithm) {
   std::vector<KnownAnswer> answers;
   for (const nlohmann::json& entry : entries) {
     if (entry.at("algorithm").get<std::string>() != algorithm) continue;
-    const auto field = [&](const char* name) {
-      const std::string hex = entry.value(name, "");
-      Bytes bytes(hex.size() / 2);
-      for (size_t i = 0; i < bytes.size(); ++i) {
-        bytes[i] = static_cast<uint8_t>(std::stoi(hex.substr(2 * i, 2), nullptr, 16));
-      }
-      return bytes;
-    };
+    const auto field = [&](const char* name) { return from_hex(entry.value(name, "")); };
     answers.push_back({field("key"), field("nonce"), field("aad"), field("plaintext"), field("ciphertext"),
                        field("tag"), entry.at("source")});
   }
