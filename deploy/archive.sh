@@ -4,16 +4,21 @@
 
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
+# Lists apt's index files, without the rewrite of its cache that would otherwise go with that.
+apt_indexes() {
+  apt-get -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= indextargets "$@" 2>/dev/null
+}
+
 # Prints the mirrors of Debian's archive that the system's apt uses, the likeliest first. apt itself reads the
 # sources, so every format works.
 # shellcheck disable=SC2016  # The fields are apt's.
 debian_mirrors() {
   local mirrors
-  mirrors=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' 2>/dev/null) || true
+  mirrors=$(apt_indexes --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian') || true
   if [[ ! $mirrors ]]; then
     # Before the first `apt-get update` there are only names to go by. A third party that borrows Debian's comes
     # last, and fails the signature check.
-    mirrors=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' 'Component: main' 2>/dev/null |
+    mirrors=$(apt_indexes --no-release-info --format '$(REPO_URI) $(RELEASE)' 'Component: main' |
       awk '$2 ~ /^(bookworm|trixie|forky|sid|(old)*stable|testing|unstable)$/ {
         if ($1 ~ /^[^\/]*\/\/[^\/]*\/debian\/$/) print $1; else others = others $1 "\n"
       } END { printf "%s", others }') || true
@@ -25,7 +30,7 @@ debian_mirrors() {
 
 # download_from_debian FOLDER SUITE PACKAGE...: puts the packages' files in FOLDER/debs, and apt's state beside it.
 download_from_debian() {
-  local folder=$1 suite=$2 architecture mirror
+  local folder=$1 suite=$2 architecture mirror mirrors
   architecture=$(dpkg --print-architecture) && mkdir -p "$folder"/{lists/partial,cache,debs,none} || return
   # apt started by root downloads as the user _apt.
   ((EUID != 0)) || { chmod 755 "$folder" && chown _apt "$folder/debs"; } 2>/dev/null || true
@@ -47,7 +52,8 @@ APT::Get::AllowUnauthenticated "false";
 Acquire::AllowInsecureRepositories "false";
 Acquire::AllowWeakRepositories "false";
 END
-  for mirror in $(debian_mirrors); do
+  mapfile -t mirrors < <(debian_mirrors)
+  for mirror in "${mirrors[@]}"; do
     (umask 077 && echo "deb [arch=$architecture target=Packages signed-by=$DEBIAN_KEYRING] $mirror $suite main" \
       >"$folder/sources.list") &&
       apt-get -qq -c "$folder/apt.conf" update &&

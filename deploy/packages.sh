@@ -38,6 +38,8 @@ TEST_PACKAGES=(
   curl
   fonts-dejavu-core
   gnutls-bin
+  gpg
+  gpg-agent
   groff-base
   haproxy
   hitch
@@ -91,7 +93,7 @@ install_packages() {
   ((${#missing[@]})) || return 0
 
   # Do not ask for root at every run for packages that apt's lists, if it has any, are known to lack.
-  if [[ $(apt-get indextargets 'Identifier: Packages') && ! $(offered_packages "${missing[@]}" 2>/dev/null) ]]; then
+  if [[ $(apt_indexes 'Identifier: Packages') && ! $(offered_packages "${missing[@]}" 2>/dev/null) ]]; then
     offered_packages "${missing[@]}"
     return
   fi
