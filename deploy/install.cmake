@@ -19,6 +19,9 @@ install(DIRECTORY ${here}/monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/twoste
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY config DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.yaml)
 install(FILES ${here}/systemd/twostep.yaml DESTINATION ${CMAKE_INSTALL_DOCDIR}/config RENAME service.yaml)
+if(TWOSTEP_HTTP3_BUNDLE)
+  install(DIRECTORY ${TWOSTEP_HTTP3_BUNDLE}/licenses DESTINATION ${CMAKE_INSTALL_DOCDIR})
+endif()
 
 # Only the package writes to /etc, since dpkg keeps an operator's edits and `cmake --install` would not.
 install(FILES ${here}/systemd/twostep.yaml DESTINATION /etc/twostep COMPONENT etc EXCLUDE_FROM_ALL)
@@ -37,6 +40,13 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION httpd)
+if(TWOSTEP_HTTP3_BUNDLE)
+  # Names the versions that are linked in, which no upgrade of the system reaches. CPack has no setting for
+  # this field, so it follows another as a second line.
+  file(STRINGS ${TWOSTEP_HTTP3_BUNDLE}/sources static_sources)
+  list(JOIN static_sources ", " static_sources)
+  string(APPEND CPACK_DEBIAN_PACKAGE_SECTION "\nStatic-Built-Using: ${static_sources}")
+endif()
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, passwd")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS certbot)

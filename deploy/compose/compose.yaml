@@ -9,7 +9,7 @@ services:
     depends_on:
       app: {condition: service_started}
       certificate: {condition: service_completed_successfully}
-    ports: ["127.0.0.1:8443:8443", "127.0.0.1:9145:9145"]
+    ports: ["127.0.0.1:8443:8443", "127.0.0.1:8443:8443/udp", "127.0.0.1:9145:9145"]
     volumes:
       - ./twostep.yaml:/etc/twostep/twostep.yaml:ro
       - certs:/certs:ro

@@ -37,6 +37,7 @@ spec:
           args: [run, -c, /etc/twostep/twostep.yaml]
           ports:
             - {name: https, containerPort: 8443}
+            - {name: http3, containerPort: 8443, protocol: UDP}
             - {name: http, containerPort: 8080}
             - {name: metrics, containerPort: 9145}
           readinessProbe:

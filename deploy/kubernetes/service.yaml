@@ -10,4 +10,6 @@ spec:
   selector: {app.kubernetes.io/name: twostep}
   ports:
     - {name: https, port: 443, targetPort: https}
+    # If your balancer cannot mix TCP and UDP, remove this port, and `http3` from twostep.yaml.
+    - {name: http3, port: 443, targetPort: http3, protocol: UDP}
     - {name: http, port: 80, targetPort: http}

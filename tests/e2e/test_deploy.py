@@ -58,6 +58,11 @@ def test_the_unit_is_hardened(unit):
     run("systemd-analyze", "security", "--offline=yes", "--threshold=20", unit)  # 2.0 on a scale to 10.
 
 
+def test_the_unit_allows_the_sockets_that_an_upgrade_passes_packets_through():
+    families = re.search(r"^RestrictAddressFamilies=(.*)", UNIT.read_text(), re.MULTILINE)[1].split()
+    assert "AF_UNIX" in families
+
+
 def test_the_units_stop_command_lasts_as_long_as_the_drain(twostep, backend, tmp_path):
     app = backend()
     proxy = twostep(to=app)
@@ -174,6 +179,17 @@ def test_the_image_is_given_every_file_that_the_install_rules_name():
     assert needed and {f"deploy/{name}" for name in needed} <= set(admitted)
 
 
+def test_the_image_is_given_every_script_that_the_build_includes():
+    admitted = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    included = re.findall(r"include\((deploy/.*)\)", (ROOT / "CMakeLists.txt").read_text())
+    assert included and set(included) <= set(admitted)
+
+    # The first steps run before the rest of the checkout is copied.
+    early = re.search(r"^COPY (.*) /src/deploy/$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1].split()
+    sourced = re.findall(r"shellcheck source=(.*)", "".join((ROOT / name).read_text() for name in early))
+    assert sourced and set(sourced) <= set(early) <= set(admitted)
+
+
 # Compose
 
 
@@ -187,6 +203,16 @@ def test_compose_mounts_files_that_exist_and_publishes_only_on_loopback():
     for service in load("compose/compose.yaml")["services"].values():
         assert all(path.is_file() for path in mounts(service).values())
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
+
+
+def test_the_image_and_compose_carry_udp_on_the_port_of_https():
+    (listener,) = load("compose/twostep.yaml")["listeners"]
+    port = port_of(listener)
+    exposed = re.search(r"^EXPOSE (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1].split()
+    published = load("compose/compose.yaml")["services"]["twostep"]["ports"]
+    for suffix in ("", "/udp"):
+        assert f"{port}{suffix}" in exposed
+        assert f"127.0.0.1:{port}:{port}{suffix}" in published
 
 
 def test_compose_prometheus_accepts_its_files(site):
@@ -231,9 +257,12 @@ def test_the_manifests_agree_with_the_configuration():
     (main,) = template["spec"]["containers"]
 
     listeners = {listener["name"]: port_of(listener) for listener in config["listeners"]}
+    listeners["http3"] = listeners["https"]
     ports = {port["name"]: port["containerPort"] for port in main["ports"]}
     assert ports == listeners | {"metrics": port_of(config["metrics"])}
-    assert {port["targetPort"] for port in specs["Service"]["ports"]} == set(listeners)
+    protocols = {port["name"]: port.get("protocol") for port in main["ports"] if port["name"] in listeners}
+    assert {port["targetPort"]: port.get("protocol") for port in specs["Service"]["ports"]} == protocols
+    assert protocols == {"http": None, "https": None, "http3": "UDP"}
     labels = template["metadata"]["labels"]
     assert specs["Service"]["selector"] == specs["PodDisruptionBudget"]["selector"]["matchLabels"] == labels
 

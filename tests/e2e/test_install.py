@@ -45,6 +45,11 @@ def test_the_unpacked_package_proxies_and_names_its_libraries(tmp_path, twostep,
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "libnghttp2-14 (>= " in depends
     assert ("android-libboringssl" in depends) == ("/android/libssl" in run("ldd", BINARY).stdout)
+    bundled = "/.cache/http3/" in (BUILD / "cmake_install.cmake").read_text()
+    linked_in = run("dpkg-deb", "--field", package, "Static-Built-Using").stdout
+    for library in ("ngtcp2", "nghttp3"):
+        assert (f"{library} (= " in linked_in) == bundled
+        assert (root / "usr/share/doc/twostep/licenses" / library).is_file() == bundled
     (conffile,) = (root / "DEBIAN/conffiles").read_text().split()
     for path in [conffile, *re.findall(r"/usr/share/\S+", (root / conffile[1:]).read_text())]:
         assert (root / path[1:].rstrip(".")).is_file(), path
