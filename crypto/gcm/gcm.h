@@ -69,29 +69,35 @@ class Gcm {
   TWOSTEP_INLINE Block crypt_batches(Counters& counter, const uint8_t* in, uint8_t* out, size_t size,
                                      Block hash) const {
     Hasher hasher(hash_key_.power(kBatchBlocks), hash);
+    V written[kVectors];
     if constexpr (kDirection == Direction::kSeal) {
-      crypt_batch(counter, in, out, Idle{});
+      // The hash reads a copy: `out` is seldom aligned, and loading an unaligned vector soon after its store
+      // stalls.
+      crypt_batch(counter, in, out, written, Idle{});
       for (size_t at = kBatchSize; at < size; at += kBatchSize) {
-        crypt_batch(counter, in + at, out + at, hasher.start(out + at - kBatchSize));
+        crypt_batch(counter, in + at, out + at, written, hasher.start(written));
       }
-      hasher.start(out + size - kBatchSize).all_steps();
+      hasher.start(written).all_steps();
     } else {
       for (size_t at = 0; at < size; at += kBatchSize) {
-        crypt_batch(counter, in + at, out + at, hasher.start(in + at));
+        crypt_batch(counter, in + at, out + at, written, hasher.start(in + at));
       }
     }
     return hasher.state();
   }
 
+  /// Writes the result to both `out` and `copy`, once `other` is done.
   template <class Work>
-  TWOSTEP_INLINE void crypt_batch(Counters& counter, const uint8_t* in, uint8_t* out, Work&& other) const {
+  TWOSTEP_INLINE void crypt_batch(Counters& counter, const uint8_t* in, uint8_t* out, V (&copy)[kVectors],
+                                  Work&& other) const {
     V keystream[kVectors];
     counter.fill(keystream, aes_);
     counter.next_batch();
     aes_.template encrypt<Isa>(keystream, other);
     TWOSTEP_UNROLL
     for (size_t i = 0; i < kVectors; ++i) {
-      store(out + i * sizeof(V), keystream[i] ^ load<V>(in + i * sizeof(V)));
+      copy[i] = keystream[i] ^ load<V>(in + i * sizeof(V));
+      store(out + i * sizeof(V), copy[i]);
     }
   }
 
@@ -135,7 +141,7 @@ class Gcm {
     const uint8_t* aad = m.aad;
     size_t size = m.aad_size;
     Block folded{};
-    for (; size > kBlockSize; size -= kBlockSize, aad += kBlockSize) [[unlikely]] {
+    for (; size > kBlockSize; size -= kBlockSize, aad += kBlockSize) {
       folded = times_h(folded ^ reverse_bytes<Narrow>(load<Block>(aad)));
     }
     return folded ^

@@ -117,8 +117,8 @@ class BatchHasher {
   }
 
   /// Names the batch that the next `kSteps` steps will hash.
-  TWOSTEP_INLINE BatchHasher& start(const uint8_t* batch) {
-    batch_ = batch;
+  TWOSTEP_INLINE BatchHasher& start(const void* batch) {
+    batch_ = static_cast<const uint8_t*>(batch);
     return *this;
   }
 
