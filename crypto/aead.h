@@ -72,8 +72,9 @@ class AeadKey {
   void seal(Nonce nonce, std::span<const uint8_t> aad, std::span<const uint8_t> plaintext, uint8_t suffix,
             std::span<uint8_t> out) const;
 
-  /// Seals each of `run`, whose outputs overlap nothing of the others. Some kernels start a record while
-  /// they finish the last, which pays for records of up to about 2 KiB; the rest are no slower for it.
+  /// Seals each of `run`, in place or not. An output overlaps nothing of the other requests. Some kernels
+  /// start a record while they finish the last, which pays for records of up to about 2 KiB; the rest are no
+  /// slower for it.
   void seal(std::span<const SealRequest> run) const;
 
   /// Opens ciphertext and tag into `out`, which holds `sealed.size() - kTagSize` bytes.

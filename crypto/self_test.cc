@@ -44,6 +44,24 @@ bool agrees_on_a_run(const AeadKey& key, const AeadKey& oracle, Bytes source) {
   return seal_run(key) == seal_run(oracle);
 }
 
+/// QUIC seals in place, and each packet's header is its AAD.
+bool agrees_on_packets(const AeadKey& key, const AeadKey& oracle, Bytes source) {
+  const auto seal_packets = [source](const AeadKey& sealer) {
+    std::vector<uint8_t> wire(source.begin(), source.end());
+    std::vector<SealRequest> run;
+    std::span<uint8_t> rest = wire;
+    for (const size_t header_size : {2, 11, 16, 17, 25, 32, 50}) {
+      const auto payload = rest.first(run.size() % 3 == 2 ? 70 : 1452).subspan(header_size);
+      run.push_back({&source[header_size], rest.first(header_size), payload.first(payload.size() - kTagSize),
+                     std::nullopt, payload});
+      rest = rest.subspan(header_size + payload.size());
+    }
+    sealer.seal(run);
+    return wire;
+  };
+  return seal_packets(key) == seal_packets(oracle);
+}
+
 /// Every count of samples up to two of the widest batches and one more.
 bool agrees_on_masks(const Kernel& kernel, Bytes key_bytes, Bytes source) {
   constexpr size_t kMaxCount = 33;
@@ -81,7 +99,7 @@ bool passes_self_test(const Kernel& kernel) {
     if (!agrees_at(size)) return false;
   }
   return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1) && agrees_on_a_run(key, oracle, source) &&
-         agrees_on_masks(kernel, key_bytes, source);
+         agrees_on_packets(key, oracle, source) && agrees_on_masks(kernel, key_bytes, source);
 }
 
 }  // namespace twostep::crypto

@@ -163,8 +163,9 @@ class ChaCha20Poly1305 {
   TWOSTEP_INLINE static Poly1305 hash_aad(const uint8_t* one_time_key, const Message& m) {
     Poly1305 poly(load<Words>(one_time_key));
     const size_t whole = whole_blocks(m.aad_size);
-    if (whole > 0) [[unlikely]] {
-      poly.absorb(m.aad, m.aad + whole);
+    if (whole > 0) {
+      poly.start_with(load<Words>(m.aad));
+      poly.absorb(m.aad + kBlockSize, m.aad + whole);
       if (whole < m.aad_size) poly.absorb(load_short(m.aad + whole, m.aad_size - whole));
     } else if (m.aad_size > 0) {
       poly.start_with(load_short(m.aad, m.aad_size));

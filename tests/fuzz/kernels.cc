@@ -25,6 +25,24 @@ void compare_masks(const crypto::Kernel& kernel, Bytes key, Bytes text, size_t c
   require(masks == expected);
 }
 
+/// Seals `count` copies of a packet in place, end to end, in one call.
+void compare_run(const crypto::AeadKey& key, crypto::Nonce nonce, Bytes header, Bytes text, Bytes sealed,
+                 size_t count) {
+  std::vector<uint8_t> wire(count * (header.size() + sealed.size()));
+  std::vector<crypto::SealRequest> run;
+  for (std::span rest = wire; !rest.empty(); rest = rest.subspan(header.size() + sealed.size())) {
+    const std::span payload = rest.subspan(header.size(), sealed.size());
+    std::ranges::copy(header, rest.begin());
+    std::ranges::copy(text, payload.begin());
+    run.push_back(
+        {nonce.data(), rest.first(header.size()), payload.first(text.size()), std::nullopt, payload});
+  }
+  key.seal(run);
+  for (const crypto::SealRequest& request : run) {
+    require(std::ranges::equal(request.aad, header) && std::ranges::equal(request.out, sealed));
+  }
+}
+
 }  // namespace
 
 /// Every kernel, the emulated wide ones included, seals and masks as BoringSSL does, and opens only what is
@@ -41,6 +59,7 @@ void kernels(Bytes input) {
   const auto size = source.ConsumeIntegralInRange<size_t>(0, source.ConsumeBool() ? 2200 : 17000);
   const auto flipped_bit = source.ConsumeIntegralInRange<size_t>(0, 8 * (size + crypto::kTagSize) - 1);
   const auto mask_count = source.ConsumeIntegralInRange<size_t>(0, 70);
+  const auto run_length = source.ConsumeIntegralInRange<size_t>(0, size <= 1500 ? 18 : 2);
   const auto aad = take(source.ConsumeIntegralInRange<size_t>(0, 40));
   const auto key = take(crypto::key_size(kernel.cipher));
   const auto nonce_bytes = take(crypto::kNonceSize);
@@ -58,6 +77,7 @@ void kernels(Bytes input) {
     ours.seal(nonce, aad, Bytes(plaintext).first(size - 1), plaintext.back(), sealed);
     require(sealed == expected);
   }
+  compare_run(ours, nonce, aad, plaintext, expected, run_length);
 
   std::vector<uint8_t> sampled = plaintext;  // Not the ciphertext, so that the input chooses the counters.
   sampled.resize(size + crypto::kSampleSize, 0xff);

@@ -129,6 +129,39 @@ TEST_P(Aead, SealsARunAsItWouldEachRecord) {
   }
 }
 
+// A GSO batch: packets of one size and a shorter last, end to end. Each header is its packet's AAD, and lies
+// right behind the previous tag, where a store that spilled over would change it.
+TEST_P(Aead, SealsAndOpensPacketsInPlace) {
+  Fenced page;
+  for (size_t header_size = 1; header_size <= 64; ++header_size) {
+    const size_t count = header_size % 45 + 1, packet_size = 1200 + noise_.below(253);
+    const size_t last_size = header_size + kTagSize + noise_.below(header_size % 2 ? 40 : 1100);
+    const Span wire = page.buffer((count - 1) * packet_size + last_size, true);
+    Bytes expected;
+    std::vector<SealRequest> run;
+    std::vector<View> texts;
+    for (size_t i = 0; i < count; ++i) {
+      const Span packet = wire.subspan(i * packet_size, i + 1 < count ? packet_size : last_size);
+      const View plain = noise_.bytes(packet.size() - kTagSize), header = plain.first(header_size);
+      const View text = texts.emplace_back(plain.subspan(header_size));
+      const Nonce nonce = noise_.nonce();
+      std::ranges::copy(plain, packet.begin());
+      run.push_back({nonce.data(), packet.first(header_size), packet.subspan(header_size, text.size()),
+                     std::nullopt, packet.subspan(header_size)});
+      const Bytes sealed = reference_seal(kernel_.cipher, key_bytes_, nonce, header, text);
+      expected.insert(expected.end(), header.begin(), header.end());
+      expected.insert(expected.end(), sealed.begin(), sealed.end());
+    }
+    key_.seal(run);
+    ASSERT_TRUE(same(wire, expected)) << header_size << " bytes of header";
+    for (size_t i = 0; i < count; ++i) {
+      const Span text = run[i].out.first(texts[i].size());
+      ASSERT_TRUE(key_.open(Nonce(run[i].nonce, kNonceSize), run[i].aad, run[i].out, text));
+      ASSERT_TRUE(same(text, texts[i])) << header_size << " bytes of header, packet " << i;
+    }
+  }
+}
+
 TEST_P(Aead, TouchesNothingOutsideItsBuffers) {
   Fenced key_page, nonce_page, aad_page, text_page, sealed_page;
   for (const bool at_end : {false, true}) {
@@ -148,7 +181,7 @@ TEST_P(Aead, TouchesNothingOutsideItsBuffers) {
 TEST_P(Aead, RefusesAnyFlippedBitAndLeavesNoPlaintext) {
   for (const size_t size : {0, 1, 16, 63, 257, 1100}) {
     // Nonce, AAD, ciphertext and tag lie in one buffer, so that one loop flips them all.
-    constexpr size_t kAadSize = 13, kHead = kNonceSize + kAadSize;
+    constexpr size_t kAadSize = 25, kHead = kNonceSize + kAadSize;
     const View start = noise_.bytes(kHead + size + kTagSize);
     Bytes record(start.begin(), start.end());
     const Nonce nonce = View(record).first<kNonceSize>();

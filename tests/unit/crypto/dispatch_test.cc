@@ -93,6 +93,16 @@ TEST(SelfTest, KeepsOutKernelsWithAFault) {
   EXPECT_EQ(selection.usable, std::vector{&sound});
 }
 
+TEST(SelfTest, KeepsOutAKernelThatFailsOnlyInPlace) {
+  static const Kernel& sound = boringssl_kernel(kCipher);
+  Kernel faulty = sound;
+  faulty.seal = [](const void* state, const Message& message) {
+    sound.seal(state, message);
+    if (message.in == message.out) message.out[0] ^= 1;
+  };
+  EXPECT_FALSE(passes_self_test(faulty));
+}
+
 TEST(SelfTest, KeepsOutKernelsWithAFaultyMask) {
   static const Kernel& sound = boringssl_kernel(kCipher);
   Kernel single = sound, last_lane = sound;
