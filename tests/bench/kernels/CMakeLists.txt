@@ -15,3 +15,6 @@ find_library(IPSEC_MB_LIBRARY IPSec_MB)
 twostep_timer(twostep twostep::crypto)
 twostep_timer(openssl "${OPENSSL_CRYPTO_LIBRARY}")
 twostep_timer(ipsec_mb "${IPSEC_MB_LIBRARY}")
+
+add_executable(time_packets EXCLUDE_FROM_ALL packets.cc)
+target_link_libraries(time_packets PRIVATE twostep::crypto)
