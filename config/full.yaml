@@ -10,6 +10,7 @@ listeners:
     mode: http
     upstream: app # When no route matches.
     alpn: [h2, http/1.1]
+    http3: {public_port: 443} # Or true, where clients reach the listener's own port.
     timeouts: {handshake: 5s, request_header: 10s, connect: 2s, idle: 2m, upstream: 30s, tunnel: 2h, stream: 3h}
     routes:
       - host: "*.example.test"

@@ -23,6 +23,9 @@ struct IpAddress {
 
   bool is_v4() const;
 
+  /// Whether it is 0.0.0.0 or ::.
+  bool is_wildcard() const { return *this == masked(is_v4() ? 96 : 0); }
+
   /// With all but its first `bits` of 128 cleared.
   IpAddress masked(unsigned bits) const;
 
@@ -37,6 +40,14 @@ struct Endpoint {
   /// "192.0.2.1:443" or "[2001:db8::1]:443".
   std::string to_string() const;
   auto operator<=>(const Endpoint&) const = default;
+};
+
+/// The two ends between which datagrams travel.
+struct Path {
+  Endpoint local;
+  Endpoint remote;
+
+  bool operator==(const Path&) const = default;
 };
 
 struct UnixPath {

@@ -19,6 +19,15 @@ class TokenBucket {
 
   void earn(double amount) { left_ = std::min(burst_, left_ + amount); }
   void spend() { left_ -= 1; }
+
+  /// Spends a token only if there is one by `now`, and says whether there was.
+  bool take(Instant now) {
+    refill(now);
+    if (left_ < 1) return false;
+    spend();
+    return true;
+  }
+
   bool overdrawn() const { return left_ < 0; }
 
  private:

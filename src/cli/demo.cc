@@ -81,7 +81,7 @@ config::Loaded load(const DemoOptions& options, const std::string& folder) {
 std::string url(std::string_view scheme, const ListeningSocket& socket) {
   const auto* endpoint = std::get_if<Endpoint>(&socket.address());
   if (endpoint == nullptr) return fmt::format("{}://localhost/", scheme);
-  const bool any = endpoint->ip == IpAddress::parse("::") || endpoint->ip == IpAddress::parse("0.0.0.0");
+  const bool any = endpoint->ip.is_wildcard();
   return fmt::format("{}://{}/", scheme,
                      any ? fmt::format("localhost:{}", endpoint->port) : endpoint->to_string());
 }
@@ -137,7 +137,7 @@ Result<int> run_demo(DemoOptions options) {
     if (!socket) socket = listen_on_loopback(0);
     if (!socket) return tl::unexpected(socket.error());
     options.metrics = (*socket)->to_string();
-    bound.sockets.push_back(std::move(*socket));
+    bound.sockets.streams.push_back(std::move(*socket));
   }
 
   return serve(loop, lifecycle, load(options, folder.path()), std::move(bound), [&] {

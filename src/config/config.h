@@ -102,6 +102,10 @@ struct ListenAddress {
   bool operator==(const ListenAddress&) const = default;
 };
 
+struct Http3 {
+  std::optional<uint16_t> public_port;  // What Alt-Svc names, if not the listener's own.
+};
+
 struct Listener {
   ListenAddress address;
   std::string name;
@@ -112,7 +116,8 @@ struct Listener {
   uint16_t https_port = 443;
   std::string acme_webroot;
   std::shared_ptr<const TlsSettings> tls;  // Null in redirect mode.
-  std::vector<std::string> alpn;           // As offered.
+  std::vector<std::string> alpn;           // As offered over TCP.
+  std::optional<Http3> http3;
   Timeouts timeouts;
 };
 

@@ -194,6 +194,11 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
   std::vector<std::string> alpn = listener.alpn;
   if (listener.mode == Mode::kHttp) std::erase(alpn, "http/1.0");  // It comes with http/1.1.
   put_list(out, "alpn", alpn);
+  if (listener.http3 && listener.http3->public_port) {
+    out << "http3" << Flow << BeginMap << "public_port" << *listener.http3->public_port << EndMap;
+  } else if (listener.mode == Mode::kHttp) {
+    out << "http3" << listener.http3.has_value();
+  }
   if (!listener.proxy_protocol_from.empty()) {
     out << "proxy_protocol" << Flow << BeginMap;
     put_networks(out, "from", listener.proxy_protocol_from);

@@ -95,7 +95,7 @@ struct Http2Session::Callbacks {
 
   static int begin_headers(nghttp2_session*, const nghttp2_frame* frame, void* user_data) {
     Http2Session& session = self(user_data);
-    session.block_ = std::make_unique<FieldBlock>(sender_for(session.role_));
+    session.block_ = std::make_unique<FieldBlock>(Version::kHttp2, sender_for(session.role_));
     session.block_stream_ = frame->hd.stream_id;
     session.idle_frames_.earn(2);  // Only now is it known that nghttp2 does not ignore the frame.
     return 0;
@@ -235,7 +235,7 @@ Http2Session::~Http2Session() { nghttp2_session_del(session_); }
 void Http2Session::submit_settings() {
   const std::array<nghttp2_settings_entry, 4> settings = {{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(max_streams_)},
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Http2Stream::kWindow},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kStreamWindow},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits_.header_bytes)},
       role_ == Role::kServer ? nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1}
                              : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
@@ -248,7 +248,7 @@ void Http2Session::follow_memory() {
   if (frugal_ == host_.short_of_memory() || broken_) return;
   frugal_ = !frugal_;
   const nghttp2_settings_entry window{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
-                                      frugal_ ? uint32_t{Http2Stream::kFrugalWindow} : Http2Stream::kWindow};
+                                      frugal_ ? uint32_t{Http2Stream::kFrugalWindow} : kStreamWindow};
   nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, &window, 1);
 }
 

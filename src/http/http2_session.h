@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "base/time.h"
 #include "base/token_bucket.h"
-#include "http/http2_fields.h"
+#include "http/field_block.h"
 #include "http/http2_frame_scanner.h"
 #include "http/message.h"
 

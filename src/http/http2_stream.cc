@@ -1,9 +1,10 @@
 #include "http/http2_stream.h"
 
 #include <algorithm>
-#include <vector>
 
 #include <nghttp2/nghttp2.h>
+
+#include "http/field_list.h"
 
 namespace twostep::http {
 namespace {
@@ -14,42 +15,7 @@ constexpr size_t kSmallestFrame = 64;
 // Smaller writes are queued, to share a system call with other streams. Larger ones skip that copy.
 constexpr size_t kWorthSendingAtOnce = 16 << 10;
 
-// What a stream may queue beyond what it can send, so that it has data ready when a window opens.
-constexpr size_t kReadAhead = 32 << 10;
-
-/// Fields as nghttp2 takes them. It copies them, and lowers the case of names.
-class FieldList {
- public:
-  FieldList() { fields_.reserve(24); }
-
-  void add(const Field& field) {
-    const auto raw = [](std::string_view text) { return const_cast<uint8_t*>(as_bytes(text).data()); };
-    const uint8_t flags = field.sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE;
-    fields_.push_back({raw(field.name), raw(field.value), field.name.size(), field.value.size(), flags});
-    bytes_ += sizeof(nghttp2_nv) + field.name.size() + field.value.size();
-  }
-
-  void add(std::string_view name, std::string_view value) { add(Field{name, value}); }
-
-  void add(const Headers& headers) {
-    for (const Field field : headers) add(field);
-  }
-
-  void add_length(std::optional<uint64_t> length) {
-    if (!length) return;
-    length_ = std::to_string(*length);
-    add("content-length", length_);
-  }
-
-  const nghttp2_nv* data() const { return fields_.data(); }
-  size_t size() const { return fields_.size(); }
-  size_t bytes() const { return bytes_; }
-
- private:
-  std::vector<nghttp2_nv> fields_;
-  std::string length_;
-  size_t bytes_ = 0;
-};
+using Http2Fields = FieldList<nghttp2_nv, NGHTTP2_NV_FLAG_NO_INDEX>;
 
 }  // namespace
 
@@ -73,7 +39,7 @@ Http2Stream::Http2Stream(Http2Session& session, Handler& handler, int32_t id)
 
 bool Http2Stream::send_request(const Request& request, std::string_view scheme,
                                std::optional<IpAddress> uploader) {
-  FieldList fields;
+  Http2Fields fields;
   fields.add(":method", request.method);
   fields.add(":scheme", scheme);
   fields.add(":authority", request.authority);
@@ -102,7 +68,7 @@ void Http2Stream::send_response(const Response& response) {
   if (closed_ || reset_) return;
   const bool switches = response.status == kSwitchingProtocols;
   const std::string status = std::to_string(switches ? 200 : response.status);
-  FieldList fields;
+  Http2Fields fields;
   fields.add(":status", status);
   // curl 7.88 stops reading once it has a stated length. After a success it goes on uploading, and would wait
   // for ever for a window update.
@@ -199,7 +165,7 @@ ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {
     flags |= NGHTTP2_DATA_FLAG_EOF;
     if (!trailers_.empty()) {
       flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-      FieldList fields;
+      Http2Fields fields;
       fields.add(trailers_);
       nghttp2_submit_trailer(session_.session_, id_, fields.data(), fields.size());
     }
@@ -225,7 +191,7 @@ void Http2Stream::release_window() {
 }
 
 /// Whether its reader has taken a good deal, and is keeping up.
-bool Http2Stream::deserves_wide_window() const { return withheld_ == 0 && released_ >= kWindow / 4; }
+bool Http2Stream::deserves_wide_window() const { return withheld_ == 0 && released_ >= kStreamWindow / 4; }
 
 void Http2Stream::fit_window() {
   const bool wide = !session_.frugal_ &&
@@ -235,7 +201,7 @@ void Http2Stream::fit_window() {
   const auto usual =
       nghttp2_session_get_local_settings(session_.session_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
   nghttp2_session_set_local_window_size(session_.session_, NGHTTP2_FLAG_NONE, id_,
-                                        wide ? kWideWindow : static_cast<int32_t>(usual));
+                                        wide ? kWideStreamWindow : static_cast<int32_t>(usual));
 }
 
 bool Http2Stream::claim_wide_slot() {

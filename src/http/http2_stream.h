@@ -7,6 +7,7 @@
 #include "base/memory_tally.h"
 #include "http/http2_session.h"
 #include "http/message.h"
+#include "http/stream_window.h"
 
 namespace twostep::http {
 
@@ -19,13 +20,7 @@ std::string_view name(Http2Error error);
 /// No public method calls a handler, its own or another stream's.
 class Http2Stream {
  public:
-  /// Every stream may have this much unread. A few that are read briskly get the wide window, which fills a
-  /// long path. That bounds a connection's memory without slowing a lone upload.
-  static constexpr int32_t kWindow = 256 << 10;
-  static constexpr int32_t kWideWindow = 4 << 20;
-  static constexpr uint8_t kMostWideStreams = 4;
-
-  /// In place of either, while memory is short.
+  /// In place of the usual windows, while memory is short.
   static constexpr int32_t kFrugalWindow = 32 << 10;
 
   class Handler {

@@ -7,6 +7,7 @@ std::string_view name(Version version) {
     case Version::kHttp10: return "HTTP/1.0";
     case Version::kHttp11: return "HTTP/1.1";
     case Version::kHttp2: return "HTTP/2";
+    case Version::kHttp3: return "HTTP/3";
   }
   return {};
 }
@@ -15,7 +16,8 @@ bool is_multiplexed(Version version) {
   switch (version) {
     case Version::kHttp10:
     case Version::kHttp11: return false;
-    case Version::kHttp2: return true;
+    case Version::kHttp2:
+    case Version::kHttp3: return true;
   }
   return false;
 }

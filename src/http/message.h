@@ -12,12 +12,12 @@
 // a codec takes out the framing and connection fields as it reads, and makes its own as it writes.
 namespace twostep::http {
 
-enum class Version : uint8_t { kHttp10, kHttp11, kHttp2 };
+enum class Version : uint8_t { kHttp10, kHttp11, kHttp2, kHttp3 };
 
-/// "HTTP/1.0", "HTTP/1.1" or "HTTP/2".
+/// "HTTP/1.0", "HTTP/1.1", "HTTP/2" or "HTTP/3".
 std::string_view name(Version version);
 
-/// "1.0", "1.1" or "2".
+/// "1.0", "1.1", "2" or "3".
 inline std::string_view number(Version version) {
   return name(version).substr(std::string_view("HTTP/").size());
 }

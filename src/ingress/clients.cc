@@ -9,19 +9,19 @@ Clients::Clients(request::WorkerServices& services) : services_(services) {}
 Clients::~Clients() = default;
 
 void Clients::accept(const std::shared_ptr<request::Frontend>& frontend, Arrival arrival) {
-  Client& client = clients_.add(std::make_unique<Client>(*this, frontend, ++last_id_));
+  Client& client = add(std::make_unique<Client>(*this, frontend));
   client.start(std::move(arrival));
   if (draining_) client.drain();
 }
 
 void Clients::abort_all() {
   on_empty_ = nullptr;
-  for (Client* client : clients_.list()) client->abort();
+  for (ClientConnection* client : clients_.list()) client->abort();
 }
 
 void Clients::move_all(
     const std::function<std::shared_ptr<request::Frontend>(const request::Frontend&)>& successor_of) {
-  for (Client* client : clients_.list()) {
+  for (ClientConnection* client : clients_.list()) {
     if (auto successor = successor_of(*client->frontend())) {
       client->move_to(std::move(successor));
     } else {
@@ -32,12 +32,12 @@ void Clients::move_all(
 
 void Clients::drain(std::function<void()> on_empty) {
   draining_ = true;
-  for (Client* client : clients_.list()) client->drain();
+  for (ClientConnection* client : clients_.list()) client->drain();
   on_empty_ = std::move(on_empty);
   announce_if_empty();
 }
 
-void Clients::remove(Client& client) {
+void Clients::remove(ClientConnection& client) {
   services_.loop().retire(clients_.remove(client));
   announce_if_empty();
 }

@@ -9,7 +9,7 @@
 
 namespace twostep::ingress {
 
-class Client;
+class ClientConnection;
 
 /// A connection that has just been accepted.
 struct Arrival {
@@ -27,6 +27,11 @@ class Clients {
 
   void accept(const std::shared_ptr<request::Frontend>& frontend, Arrival arrival);
 
+  template <typename Connection>
+  Connection& add(std::unique_ptr<Connection> client) {
+    return clients_.add(std::move(client));
+  }
+
   /// Moves each connection to the frontend that `successor_of` gives for its own. With null, it drains.
   void move_all(
       const std::function<std::shared_ptr<request::Frontend>(const request::Frontend&)>& successor_of);
@@ -39,8 +44,12 @@ class Clients {
   void abort_all();
 
   /// Retires a client whose connection has closed.
-  void remove(Client& client);
+  void remove(ClientConnection& client);
 
+  /// For `Peer::id`.
+  uint64_t next_id() { return ++last_id_; }
+
+  bool draining() const { return draining_; }
   size_t size() const { return clients_.size(); }
   request::WorkerServices& services() const { return services_; }
 
@@ -52,7 +61,7 @@ class Clients {
 
   request::WorkerServices& services_;
   log::Throttle log_;
-  OwnedSet<Client> clients_;
+  OwnedSet<ClientConnection> clients_;
   std::function<void()> on_empty_;
   uint64_t last_id_ = 0;
   bool draining_ = false;

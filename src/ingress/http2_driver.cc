@@ -15,8 +15,6 @@ namespace {
 constexpr Duration kUploadLinger = std::chrono::seconds(1);
 constexpr size_t kMostDiscardedUpload = 16 << 20;
 
-constexpr size_t kMostGrowthWhenExhausted = 512 << 10;
-
 }  // namespace
 
 /// One stream and its exchange. It stays until both are over.
@@ -205,12 +203,7 @@ void Http2Driver::on_end_of_input() {
 }
 
 void Http2Driver::on_request(int32_t id, http::Parsed<http::Request>&& request) {
-  // HPACK lets one read swell to megabytes of heads, so it is not enough that the next read will wait.
-  if (memory_tally.total() > tally_before_input_ + kMostGrowthWhenExhausted &&
-      client_.services().loop().memory_pressure() == net::MemoryPressure::kExhausted) {
-    client_.note_refusal(name(overload::Resource::kMemory));
-    return add_call(id).refuse_for_overload();
-  }
+  if (!client_.has_room_for_head(tally_before_input_)) return add_call(id).refuse_for_overload();
   add_call(id).start(std::move(request));
 }
 

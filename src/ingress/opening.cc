@@ -10,9 +10,6 @@ namespace {
 
 constexpr size_t kHeaderRead = 4096;
 
-// A handshake takes a few round trips, and a draining server should not wait long for one that has stalled.
-constexpr Duration kDrainingHandshake = 3 * kDrainGrace;
-
 }  // namespace
 
 void Opening::start() {
@@ -93,12 +90,12 @@ void Opening::hand_over() {
 
 void Opening::on_failure(const net::Stream::Failure& failure) {
   if (!handshake_) return client_.finish();
-  if (!failure.in_tls) return give_up(tls::Abandoned::kPeerLeft);
-  fail_handshake(log::Level::kInfo);
+  if (!failure.in_tls) return fail_handshake(tls::Abandoned::kPeerLeft);
+  fail_handshake();
 }
 
 void Opening::on_timeout() {
-  handshake_ ? give_up(tls::Abandoned::kTimeout)
+  handshake_ ? fail_handshake(tls::Abandoned::kTimeout)
              : refuse_header("timed out before the PROXY header was whole");
 }
 
@@ -115,28 +112,12 @@ void Opening::add_to(overload::Holding& holding) const {
 void Opening::give_way() {
   client_.stream().abort();
   if (!handshake_) return client_.finish();
-  give_up(tls::Abandoned::kOverload);
+  fail_handshake(tls::Abandoned::kOverload);
 }
 
-void Opening::give_up(tls::Abandoned why) {
-  handshake_->abandon(why);
-  // Port probes and browsers' spare connections leave all day long.
-  const bool said_nothing = why == tls::Abandoned::kPeerLeft && handshake_->session().server_name.empty();
-  const bool logged_elsewhere = why == tls::Abandoned::kOverload;
-  fail_handshake(said_nothing || logged_elsewhere ? log::Level::kDebug : log::Level::kInfo);
-}
-
-void Opening::fail_handshake(log::Level level) {
+void Opening::fail_handshake(std::optional<tls::Abandoned> why) {
   end_handshake();
-  request::WorkerServices& services = client_.services();
-  if (log::enabled(level)) {
-    client_.log().write(services.loop().now(), level, "handshake failed",
-                        {{"listener", frontend_->listener().name},
-                         {"peer", client_.peer().address_text()},
-                         {"sni", handshake_->session().server_name},
-                         {"reason", handshake_->failure_reason()},
-                         {"cause", handshake_->failure()}});
-  }
+  client_.fail_handshake(*handshake_, why);
   client_.finish();
 }
 

@@ -29,8 +29,7 @@ class Opening final : public Driver {
   void begin_tls();
   void end_handshake();
   void hand_over();
-  void give_up(tls::Abandoned why);
-  void fail_handshake(log::Level level);
+  void fail_handshake(std::optional<tls::Abandoned> why = {});
   void refuse_header(std::string_view cause);
 
   Client& client_;

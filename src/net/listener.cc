@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "net/socket.h"
 
 namespace twostep::net {
 namespace {
@@ -18,11 +19,6 @@ constexpr int kBacklog = 65535;  // The kernel lowers it to net.core.somaxconn.
 constexpr auto kPause = std::chrono::milliseconds(50);
 
 using SocketOrErrno = tl::expected<Descriptor, int>;
-
-void set_option(int fd, int level, int option, bool on) {
-  const int value = on ? 1 : 0;
-  setsockopt(fd, level, option, &value, sizeof value);
-}
 
 Descriptor new_socket(const NativeAddress& address) {
   return Descriptor(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -115,12 +111,6 @@ SocketAddress local_address(int fd) {
   if (const auto endpoint = native.endpoint()) return *endpoint;
   const auto& path = reinterpret_cast<const sockaddr_un&>(native.storage).sun_path;
   return UnixPath{{path, strnlen(path, sizeof path)}};
-}
-
-bool takes_both_families(int fd) {
-  int v6_only = 1;
-  socklen_t size = sizeof v6_only;
-  return getsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &v6_only, &size) == 0 && v6_only == 0;
 }
 
 }  // namespace

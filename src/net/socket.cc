@@ -39,6 +39,10 @@ tl::unexpected<ConnectError> connect_error(int error, const NativeAddress& peer)
 
 }  // namespace
 
+void set_option(int socket, int level, int option, int value) {
+  setsockopt(socket, level, option, &value, sizeof value);
+}
+
 Lack lack_of(int error) {
   if (error == EMFILE || error == ENFILE) return Lack::kDescriptors;
   return error == ENOBUFS || error == ENOMEM ? Lack::kMemory : Lack::kNothing;
@@ -48,10 +52,7 @@ tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& addres
   const NativeAddress native(address);
   Descriptor socket(::socket(native.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return connect_error(errno, native);
-  if (std::holds_alternative<Endpoint>(address)) {
-    const int on = 1;
-    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  }
+  if (std::holds_alternative<Endpoint>(address)) set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   if (connect(socket.get(), native.get(), native.size) != 0 && errno != EINPROGRESS) {
     return connect_error(errno, native);
   }
@@ -59,12 +60,11 @@ tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& addres
 }
 
 void shrink_receive_buffer(int socket) {
-  setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &kFrugalQueue, sizeof kFrugalQueue);
+  set_option(socket, SOL_SOCKET, SO_RCVBUF, kFrugalQueue);
 }
 
 void limit_unsent_bytes(int socket, bool limited) {
-  const int limit = limited ? kFrugalQueue : 0;
-  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
+  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, limited ? kFrugalQueue : 0);
 }
 
 size_t queued_memory(int socket) {
@@ -98,6 +98,12 @@ size_t unacknowledged_bytes(int socket) {
   if (const auto info = read_tcp_info(socket); info && info->tcpi_state == kTcpClosed) return 0;
   int bytes = 0;
   return ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<size_t>(bytes) : 0;
+}
+
+bool takes_both_families(int socket) {
+  int v6_only = 1;
+  socklen_t size = sizeof v6_only;
+  return getsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &v6_only, &size) == 0 && v6_only == 0;
 }
 
 std::optional<Endpoint> local_endpoint(int socket) {

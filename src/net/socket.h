@@ -7,8 +7,11 @@
 #include "base/time.h"
 #include "tls/record/outlet.h"
 
-// The system calls on a connected socket, other than reading and writing.
+// The system calls on a socket, other than reading and writing.
 namespace twostep::net {
+
+/// For an option whose refusal changes nothing that the caller would do.
+void set_option(int socket, int level, int option, int value);
 
 /// What this machine has run out of.
 enum class Lack : uint8_t { kNothing, kDescriptors, kMemory, kPorts };
@@ -45,6 +48,9 @@ bool peer_has_hung_up(int socket);
 
 /// How many written bytes the peer has not acknowledged.
 size_t unacknowledged_bytes(int socket);
+
+/// Whether it is an IPv6 socket that takes IPv4 too.
+bool takes_both_families(int socket);
 
 // These give nothing for a Unix socket.
 

@@ -41,6 +41,7 @@ constexpr auto kLimits = std::to_array<Limit>({
     {"streams", log::Level::kInfo, "a client is over limits.streams"},
     {"http2_frames", log::Level::kInfo, "a client is over the limit on HTTP/2 frames that carry nothing"},
     {"http2_resets", log::Level::kInfo, "a client is over the limit on HTTP/2 resets"},
+    {"http3_resets", log::Level::kInfo, "a client is over the limit on HTTP/3 resets"},
 });
 
 }  // namespace

@@ -180,7 +180,7 @@ void Exchange::write_head(http::Response& response) {
   // After a 421 the client needs a new handshake.
   response.keep_alive = (!upload_is_open() || (answer_ != Answer::kStopsUpload && response.keep_alive)) &&
                         response.status != 421;
-  complete_head(response, context_.request);
+  complete_head(response, context_);
   path_.entrance().write_head(response);
   update();
 }

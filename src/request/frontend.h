@@ -21,10 +21,11 @@ class Frontend {
  public:
   using Balancers = std::vector<std::shared_ptr<upstream::Balancer>>;  // One for each upstream.
 
-  /// `access_log` may be null, and `tls_metrics` is in redirect mode.
+  /// `access_log` may be null, and `tls_metrics` is in redirect mode. `http3_port` is where clients reach
+  /// the listener over HTTP/3, if they can.
   Frontend(WorkerServices& services, std::shared_ptr<const Dispatcher> dispatcher,
            std::shared_ptr<Balancers> balancers, std::shared_ptr<log::Sink> access_log,
-           tls::ListenerMetrics* tls_metrics);
+           tls::ListenerMetrics* tls_metrics, std::optional<uint16_t> http3_port = {});
 
   WorkerServices& services() const { return services_; }
   const Dispatcher& dispatcher() const { return *dispatcher_; }
@@ -34,6 +35,9 @@ class Frontend {
   log::Sink* access_log() const { return access_log_.get(); }
   tls::ListenerMetrics& tls_metrics() const { return *tls_metrics_; }
 
+  /// The value of Alt-Svc, or nothing.
+  std::string_view alternative_service() const { return alternative_service_; }
+
   RequestMetrics& request_metrics(std::optional<size_t> upstream);
 
  private:
@@ -42,6 +46,7 @@ class Frontend {
   std::shared_ptr<Balancers> balancers_;
   std::shared_ptr<log::Sink> access_log_;
   tls::ListenerMetrics* tls_metrics_;
+  std::string alternative_service_;
   std::unordered_map<std::optional<size_t>, RequestMetrics> request_metrics_;
 };
 

@@ -35,7 +35,10 @@ void ResponsePath::write_end(http::Headers& trailers) {
   downstream_.write_end(trailers);
 }
 
-void complete_head(http::Response& response, const http::Request& request) {
+void complete_head(http::Response& response, const Context& context) {
+  const http::Request& request = context.request;
+  const std::string_view alternative = context.frontend->alternative_service();
+  if (!alternative.empty() && !response.headers.find("alt-svc")) response.headers.add("Alt-Svc", alternative);
   if (!response.headers.find("date")) response.headers.add("Date", net::http_date());  // RFC 9110 §6.6.1
   if (!response.has_body && !response.content_length && response.may_have_body() && !request.is_head() &&
       !http::is_multiplexed(request.version)) {

@@ -39,7 +39,7 @@ class ResponsePath final : http::ResponseSink {
   bool ended_ = false;
 };
 
-/// Adds what HTTP wants of a final response that its maker may have left out.
-void complete_head(http::Response& response, const http::Request& request);
+/// Adds what HTTP wants of a final response that its maker may have left out, and Alt-Svc.
+void complete_head(http::Response& response, const Context& context);
 
 }  // namespace twostep::request

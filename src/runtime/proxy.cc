@@ -1,17 +1,30 @@
 #include "runtime/proxy.h"
 
+#include "base/features.h"
+#include "ingress/quic/quic_server.h"
 #include "tls/server/listener_metrics.h"
 
 namespace twostep::runtime {
+namespace {
 
-Proxy::Proxy(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter)
+std::optional<uint16_t> http3_port(const net::DatagramPlan& datagrams, size_t index, const config::Listener& listener) {
+  if (datagrams.ports.empty() || !datagrams.ports[index].port) return std::nullopt;
+  return listener.http3->public_port.value_or(datagrams.ports[index].port->address().port);
+}
+
+}  // namespace
+
+Proxy::Proxy(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter, size_t worker)
     : services_(loop, registry, arbiter),
       balancers_(std::make_shared<request::Frontend::Balancers>()),
-      clients_(services_) {}
+      clients_(services_),
+      worker_(worker) {}
 
 Proxy::~Proxy() {
   // The pools retire their connections, which must go before the warden that knows them.
   clients_.abort_all();
+  services_.loop().finish_turn();
+  quic_.reset();
   frontends_.clear();
   balancers_.reset();
   services_.loop().finish_turn();
@@ -51,14 +64,26 @@ std::shared_ptr<request::Frontend> Proxy::successor_of(const request::Frontend& 
   return successor;
 }
 
-void Proxy::configure(const Snapshot& snapshot) {
+void Proxy::configure(const Snapshot& snapshot, const net::DatagramPlan& datagrams) {
   balancers_ = renew_balancers(snapshot);
   frontends_.clear();
   for (const auto& dispatcher : snapshot.dispatchers) {
     frontends_.push_back(std::make_shared<request::Frontend>(
-        services_, dispatcher, balancers_, snapshot.access_log, tls_metrics_for(dispatcher->listener())));
+        services_, dispatcher, balancers_, snapshot.access_log, tls_metrics_for(dispatcher->listener()),
+        http3_port(datagrams, frontends_.size(), dispatcher->listener())));
   }
   clients_.move_all([this](const request::Frontend& frontend) { return successor_of(frontend); });
+  if constexpr (kHasHttp3) {
+    if (worker_ >= datagrams.switchboard.workers()) return;
+    if (!quic_) quic_ = std::make_shared<ingress::QuicServer>(clients_, datagrams.switchboard, worker_);
+    quic_->configure(datagrams, frontends_);
+  }
+}
+
+void Proxy::leave_sockets() {
+  if constexpr (kHasHttp3) {
+    if (quic_) quic_->leave_sockets();
+  }
 }
 
 }  // namespace twostep::runtime

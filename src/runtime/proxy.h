@@ -6,7 +6,12 @@
 #include <vector>
 
 #include "ingress/clients.h"
+#include "net/datagram_plan.h"
 #include "runtime/snapshot.h"
+
+namespace twostep::ingress {
+class QuicServer;
+}
 
 namespace twostep::runtime {
 
@@ -14,12 +19,15 @@ namespace twostep::runtime {
 /// connections that are still open.
 class Proxy {
  public:
-  Proxy(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter);
+  Proxy(net::Loop& loop, metrics::Registry& registry, overload::Arbiter& arbiter, size_t worker = 0);
   ~Proxy();
 
   /// Serves new connections and requests by `snapshot`. The connections of a listener that it lacks are
   /// drained; no other is closed.
-  void configure(const Snapshot& snapshot);
+  void configure(const Snapshot& snapshot, const net::DatagramPlan& datagrams = {});
+
+  /// Leaves the reading of UDP sockets to a successor.
+  void leave_sockets();
 
   /// Takes a socket that was accepted on that listener of the current snapshot.
   void accept(size_t listener, ingress::Arrival arrival) {
@@ -39,6 +47,8 @@ class Proxy {
   std::shared_ptr<request::Frontend::Balancers> balancers_;
   std::vector<std::shared_ptr<request::Frontend>> frontends_;
   ingress::Clients clients_;
+  size_t worker_;
+  std::shared_ptr<ingress::QuicServer> quic_;  // Once a listener has had HTTP/3. A build without it lacks the type.
 };
 
 }  // namespace twostep::runtime

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/features.h"
 #include "base/text.h"
 #include "config/scalars.h"
 #include "config/sections/sections.h"
@@ -62,6 +63,28 @@ std::vector<std::string> read_alpn(const Value& value, Mode mode) {
   return offered;
 }
 
+std::optional<Http3> read_http3(const Value& value, const Listener& listener) {
+  if (!value || value.is_off()) return std::nullopt;
+  Http3 http3;
+  if (value.is(YamlNode::Kind::kMap)) {
+    Section(value)["public_port"].read(http3.public_port, Count{1, UINT16_MAX});
+  } else if (!value.is_on()) {
+    value.error("http3 must be true, false or a map such as {{public_port: 443}}");
+  }
+  if (std::holds_alternative<UnixPath>(listener.address.address)) {
+    value.error("HTTP/3 needs a UDP port, which a Unix socket lacks; remove this key");
+  } else if (!kHasHttp3) {
+    value.warn(
+        "this twostep was built without HTTP/3, so the listener serves TCP alone; run deploy/http3.sh, which "
+        "fetches ngtcp2 and nghttp3, and build again");
+  } else if (!listener.proxy_protocol_from.empty()) {
+    value.warn(
+        "UDP carries no PROXY header, so HTTP/3 clients will have the balancer's address unless it keeps theirs; "
+        "see docs/deployment.md");
+  }
+  return http3;
+}
+
 bool fits(const tls::Suite& suite, const tls::Credential& credential) {
   return (suite.exchange == tls::Exchange::kEcdheEcdsa) == (credential.key_type() != tls::KeyType::kRsa);
 }
@@ -100,7 +123,7 @@ void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherit
 }
 
 void read_redirect_keys(Section& section, Listener& listener) {
-  section.refuse({"upstream", "routes", "alpn", "tls"}, in_mode(listener.mode));
+  section.refuse({"upstream", "routes", "alpn", "http3", "tls"}, in_mode(listener.mode));
   section["https_port"].read(listener.https_port, Count{1, UINT16_MAX});
   section["acme_webroot"].read_folder_path(listener.acme_webroot);
 }
@@ -115,6 +138,8 @@ void read_proxy_keys(const Value& entry, Section& section, const Inheritance& in
     entry.warn("this listener has neither upstream nor routes, so it serves nothing; add upstream: NAME");
   }
   listener.alpn = read_alpn(section["alpn"], listener.mode);
+  if (listener.mode == Mode::kTcp) section.refuse({"http3"}, in_mode(listener.mode));
+  listener.http3 = read_http3(section["http3"], listener);
   set_up_tls(entry, section["tls"], inherited, listener);
   if (entry.reading().errors.empty()) warn_of_route_mistakes(routes, listener, inherited.top);
 }

@@ -176,7 +176,7 @@ void Lifecycle::finish_reload(const Result<SnapshotPtr>& loaded) {
 }
 
 Result<> Lifecycle::switch_to(const SnapshotPtr& next) {
-  auto sockets = Sockets::open(*next->config, service_.sockets().all());
+  auto sockets = Sockets::open(*next->config, service_.sockets().for_reload());
   if (!sockets) return tl::unexpected(sockets.error());
   if (auto started = service_.start_workers_for(*next->config); !started) return started;
   if (next->config->pid_file != service_.config().pid_file) {
@@ -204,7 +204,7 @@ void Lifecycle::begin_upgrade() {
   state_ = State::kUpgrading;
   upgrade_wanted_ = false;
   log::info("upgrading");
-  auto started = Successor::start(loop_, {"run", "-c", config_path_}, service_.sockets().all(),
+  auto started = Successor::start(loop_, {"run", "-c", config_path_}, service_.sockets().for_successor(),
                                   pid_file_ ? pid_file_->fd() : -1,
                                   upstream::save_health(service_.snapshot()->upstreams),
                                   [this](const Result<pid_t>& outcome) { finish_upgrade(outcome); });

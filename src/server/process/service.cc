@@ -48,7 +48,7 @@ void Service::switch_to(std::shared_ptr<const runtime::Snapshot> snapshot, Socke
   certificates_.adopt(*snapshot_);
   monitor_.watch(snapshot_->upstreams);
   status_.listen(sockets_.metrics);
-  workers_.serve(snapshot_, sockets_.listeners, std::move(done));
+  workers_.serve(snapshot_, sockets_.listeners, sockets_.datagrams, std::move(done));
 }
 
 void Service::log_changes(const config::Config& next, const Sockets& next_sockets) const {
@@ -65,6 +65,12 @@ void Service::log_changes(const config::Config& next, const Sockets& next_socket
     if (std::ranges::count(before, after[i]) > 0) continue;
     const std::string_view mode = after[i] == next_sockets.metrics ? "metrics" : name(next.listeners[i].mode);
     log::info("listening", {{"address", after[i]->to_string()}, {"mode", mode}});
+  }
+  const auto ports_before = sockets_.for_successor().ports;
+  for (size_t i = 0; i < next_sockets.datagrams.ports.size(); ++i) {
+    const auto& port = next_sockets.datagrams.ports[i].port;
+    if (port && std::ranges::count(ports_before, port) == 0)
+      log::info("serving HTTP/3 over UDP", {{"address", after[i]->to_string()}});
   }
 }
 

@@ -18,10 +18,11 @@ namespace twostep::server {
 namespace {
 
 constexpr const char* kVariable = "TWOSTEP_UPGRADE";
+constexpr std::string_view kInboxPrefix = "inbox_";  // A worker's number follows, in hexadecimal.
 constexpr size_t kLargestHealth = 64 << 20;
 constexpr auto kStartTimeout = std::chrono::seconds(60);
 
-using NamedDescriptors = std::vector<std::pair<std::string_view, int>>;
+using NamedDescriptors = std::vector<std::pair<std::string, int>>;
 
 // Not /proc/self/exe, which names the old file even after a new one or a symbolic link has replaced it.
 const char* program_path() {
@@ -61,6 +62,7 @@ Inheritance Inheritance::from_environment() {
   unsetenv(kVariable);
 
   std::string name;
+  std::vector<Descriptor> datagram_sockets;
   for (int fd = -1; std::getline(entries >> std::ws, name, '=') >> fd;) {
     if (fcntl(fd, F_SETFD, FD_CLOEXEC) != 0) continue;
     Descriptor descriptor(fd);
@@ -71,9 +73,15 @@ Inheritance Inheritance::from_environment() {
     } else if (name == "health") {
       inheritance.health = read_all(descriptor.get(), name, kLargestHealth).value_or("");
     } else if (name == "socket") {
-      inheritance.sockets.push_back(std::make_shared<net::ListeningSocket>(std::move(descriptor)));
+      inheritance.sockets.streams.push_back(std::make_shared<net::ListeningSocket>(std::move(descriptor)));
+    } else if (name == "udp") {
+      datagram_sockets.push_back(std::move(descriptor));
+    } else if (name.starts_with(kInboxPrefix)) {
+      const auto number = static_cast<uint32_t>(std::strtoul(&name[kInboxPrefix.size()], nullptr, 16));
+      inheritance.sockets.switchboard.adopt(number, std::move(descriptor));
     }
   }
+  inheritance.sockets.ports = net::DatagramPort::adopt(std::move(datagram_sockets));
   return inheritance;
 }
 
@@ -83,7 +91,7 @@ void report_ready(int ready) {
 }
 
 Result<std::unique_ptr<Successor>> Successor::start(net::Loop& loop, std::vector<std::string> arguments,
-                                                    const SocketList& sockets, int pid_file,
+                                                    const OpenSockets& sockets, int pid_file,
                                                     std::string_view health, Outcome outcome) {
   if (getpid() == 1) {
     return fail(
@@ -102,7 +110,13 @@ Result<std::unique_ptr<Successor>> Successor::start(net::Loop& loop, std::vector
   if (health_file && pwrite(health_file.get(), health.data(), health.size(), 0) == std::ssize(health)) {
     descriptors.emplace_back("health", health_file.get());
   }
-  for (const auto& socket : sockets) descriptors.emplace_back("socket", socket->fd());
+  for (const auto& socket : sockets.streams) descriptors.emplace_back("socket", socket->fd());
+  for (const auto& port : sockets.ports) {
+    for (const Descriptor& socket : port->sockets()) descriptors.emplace_back("udp", socket.get());
+  }
+  for (const auto& [number, entrance] : sockets.switchboard.entrances()) {
+    descriptors.emplace_back(fmt::format("{}{:x}", kInboxPrefix, number), entrance->get());
+  }
   return spawn(std::move(arguments), descriptors).map([&](pid_t pid) {
     return std::make_unique<Successor>(loop, pid, std::move(ours), std::move(outcome));
   });

@@ -15,7 +15,7 @@
 // Both sides of a binary upgrade. The old process starts the new one with its descriptors, and lists their
 // numbers in the environment:
 //
-//   TWOSTEP_UPGRADE="ready=7 pid_file=5 health=6 socket=8 socket=9"
+//   TWOSTEP_UPGRADE="ready=7 pid_file=5 health=6 socket=8 socket=9 udp=10 udp=11 inbox_5e07a1=12"
 //
 // The new one writes a byte to `ready` once it serves. Different releases meet here, so the format only
 // ever grows, and a name that is not known is skipped.
@@ -27,7 +27,7 @@ struct Inheritance {
   /// has said why and exited.
   std::optional<int> ready;
   Descriptor pid_file;
-  SocketList sockets;
+  OpenSockets sockets;
   std::string health;  // See upstream/health_handover.h. Empty if there is none.
 
   /// Reads the variable and removes it. Call it before any thread starts.
@@ -45,7 +45,7 @@ class Successor : public net::Retirable {
 
   /// Runs the program that is now at the path this one was started by. `pid_file` may be -1.
   static Result<std::unique_ptr<Successor>> start(net::Loop& loop, std::vector<std::string> arguments,
-                                                  const SocketList& sockets, int pid_file,
+                                                  const OpenSockets& sockets, int pid_file,
                                                   std::string_view health, Outcome outcome);
 
   Successor(net::Loop& loop, pid_t pid, Descriptor ready, Outcome outcome);

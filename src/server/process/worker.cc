@@ -35,7 +35,7 @@ void Worker::serve(size_t index) {
   current_worker = this;
   pthread_setname_np(pthread_self(), fmt::format("worker-{}", index).c_str());
   accepts_ = &registry_.value(kAccepts, {{"worker", std::to_string(index)}});
-  proxy_.emplace(*loop_, registry_, arbiter_);
+  proxy_.emplace(*loop_, registry_, arbiter_, index);
   drain_poll_.emplace(*loop_, [this] { drain_when_due(); });
   loop_->run();
   // These hold buffers from this thread's pool.
@@ -49,8 +49,12 @@ void Worker::run(std::function<void()> task) {
   mailbox_->post(std::move(task));
 }
 
-void Worker::configure(std::shared_ptr<const runtime::Snapshot> snapshot) {
-  run([this, snapshot = std::move(snapshot)] { proxy_->configure(*snapshot); });
+void Worker::configure(std::shared_ptr<const runtime::Snapshot> snapshot, net::DatagramPlan datagrams) {
+  run([this, snapshot = std::move(snapshot), datagrams = std::move(datagrams)] { proxy_->configure(*snapshot, datagrams); });
+}
+
+void Worker::leave_sockets() {
+  run([this] { proxy_->leave_sockets(); });
 }
 
 void Worker::accept(size_t listener, ingress::Arrival arrival) {

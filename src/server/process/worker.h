@@ -24,7 +24,8 @@ class Worker {
   /// Runs `task` on the worker's thread: at once if that is the caller's.
   void run(std::function<void()> task);
 
-  void configure(std::shared_ptr<const runtime::Snapshot> snapshot);
+  void configure(std::shared_ptr<const runtime::Snapshot> snapshot, net::DatagramPlan datagrams);
+  void leave_sockets();
   void accept(size_t listener, ingress::Arrival arrival);
 
   /// Leaves connections alone for `patience`, then asks them to finish. Calls `on_empty`, on the worker's

@@ -34,12 +34,13 @@ constexpr size_t kDescriptorsPerWorker = 4;   // epoll, libevent's signal pipe, 
 constexpr size_t kDescriptorsMeanwhile = 64;  // For what running workers open while the new ones start.
 
 /// What the process keeps open without any traffic. Each server may have a health check or a probe.
-size_t standing_descriptors(const runtime::Snapshot& snapshot, size_t workers) {
+size_t standing_descriptors(const runtime::Snapshot& snapshot, const net::DatagramPlan& datagrams, size_t workers) {
   constexpr size_t kStreamsAndFiles =
       6;  // The standard three, the metrics address, the log and the pid file.
   size_t count = kStreamsAndFiles + kDescriptorsPerWorker * (workers + 1) + snapshot.dispatchers.size();
   for (const auto& servers : snapshot.upstreams) count += servers->servers().size();
-  return count;
+  for (const auto& port : datagrams.ports) count += port.sockets.size();
+  return count + datagrams.switchboard.descriptors();
 }
 
 /// libevent ends the process if it cannot make a loop, so a running server tries the descriptors first.
@@ -132,7 +133,7 @@ Result<> WorkerPool::grow_to(size_t count) {
   return {};
 }
 
-void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
+void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets, net::DatagramPlan datagrams,
                        std::function<void()> done) {
   if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front(), *arbiter_);
   const config::Limits& limits = snapshot->config->limits;
@@ -140,13 +141,16 @@ void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, Socket
                         .handshakes = limits.handshakes,
                         .memory = limits.memory,
                         .socket_memory = limits.socket_memory,
-                        .standing_descriptors = standing_descriptors(*snapshot, workers_.size())});
+                        .standing_descriptors = standing_descriptors(*snapshot, datagrams, workers_.size())});
+  for (const auto& planned : datagrams.ports) {
+    if (planned.port) planned.port->steer(snapshot->config->workers);
+  }
 
   workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),
-                         sockets = std::move(sockets), done = std::move(done)] {
+                         sockets = std::move(sockets), datagrams = std::move(datagrams), done = std::move(done)] {
     dealer_->empty_queues_except(sockets);
     dealer_->stop();
-    for (Worker* worker : workers) worker->configure(snapshot);
+    for (Worker* worker : workers) worker->configure(snapshot, datagrams);
     dealer_->start(sockets, std::span(workers).first(snapshot->config->workers));
     control_->post(done);
   });
@@ -161,6 +165,7 @@ void WorkerPool::drain(Queued queued, Duration patience, std::function<void()> o
     if (queued == Queued::kServe) dealer_->empty_queues_except({});
     dealer_->stop();
     for (Worker* worker : workers) {
+      if (queued == Queued::kLeaveToSuccessor) worker->leave_sockets();
       worker->drain(patience, [control = control_, count_down] { control->post(count_down); });
     }
   });

@@ -37,6 +37,11 @@ struct RecordOptions {
     const crypto::Kernel* chosen = kernels[static_cast<size_t>(cipher)];
     return *(chosen != nullptr ? chosen : crypto::kernels(cipher).front());
   }
+
+  /// BoringSSL has no packet layer, so in QUIC its engine is its AEADs.
+  const crypto::Kernel& packet_kernel(crypto::Cipher cipher) const {
+    return engine == Engine::kNative ? kernel(cipher) : *crypto::kernels(cipher).back();
+  }
 };
 
 }  // namespace twostep::tls

@@ -3,30 +3,16 @@
 #include <endian.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <string_view>
 
-#include <openssl/digest.h>
-#include <openssl/hkdf.h>
 #include <openssl/mem.h>
+
+#include "tls/key_schedule.h"
 
 namespace twostep::tls {
 namespace {
 
 using crypto::kTagSize;
-
-/// RFC 8446 §7.1: HKDF-Expand-Label with an empty context. A secret is as long as its suite's hash.
-void expand_label(Bytes secret, std::string_view label, MutableBytes out) {
-  std::array<uint8_t, 32> info = {0, static_cast<uint8_t>(out.size()), static_cast<uint8_t>(label.size())};
-  std::ranges::copy(label, info.begin() + 3);
-  const EVP_MD* hash = secret.size() == EVP_MD_size(EVP_sha384()) ? EVP_sha384() : EVP_sha256();
-  // It fails only without memory, and going on with the old key would repeat its nonces.
-  if (!HKDF_expand(out.data(), out.size(), hash, secret.data(), secret.size(), info.data(),
-                   label.size() + 4)) {
-    std::abort();
-  }
-}
 
 void write_header(ContentType type, size_t length, MutableBytes out) {
   out[0] = static_cast<uint8_t>(type);

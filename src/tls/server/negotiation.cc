@@ -36,7 +36,7 @@ void Negotiation::install_callbacks(SSL_CTX* context) {
   const auto select_protocol = [](SSL* ssl, const uint8_t** name, uint8_t* size, const uint8_t* list,
                                   unsigned list_size, void*) {
     const Negotiation& self = of(ssl);
-    if (self.context_.options().alpn.protocols.empty()) return SSL_TLSEXT_ERR_NOACK;
+    if (self.protocols_.empty()) return SSL_TLSEXT_ERR_NOACK;
     const std::optional<std::string_view> protocol = self.on_protocols({list, list_size});
     if (!protocol) return SSL_TLSEXT_ERR_ALERT_FATAL;
     *name = as_bytes(*protocol).data();
@@ -46,8 +46,8 @@ void Negotiation::install_callbacks(SSL_CTX* context) {
   SSL_CTX_set_alpn_select_cb(context, select_protocol, nullptr);
 }
 
-Negotiation::Negotiation(const ServerContext& context, ListenerMetrics& metrics, std::function<void()> wake)
-    : context_(context), metrics_(metrics), wake_(std::move(wake)) {}
+Negotiation::Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics, std::function<void()> wake)
+    : context_(context), protocols_(alpn.protocols), metrics_(metrics), wake_(std::move(wake)) {}
 
 Negotiation& Negotiation::of(const SSL* ssl) { return *static_cast<Negotiation*>(SSL_get_app_data(ssl)); }
 
@@ -115,7 +115,7 @@ bool Negotiation::enforce_suite(SSL* ssl) {
 }
 
 std::optional<std::string_view> Negotiation::on_protocols(Bytes offered) const {
-  for (const std::string& protocol : context_.options().alpn.protocols) {
+  for (const std::string& protocol : protocols_) {
     if (protocol == "h2" && !fits_http2(*session_.choice.suite)) continue;
     if (lists_protocol(offered, protocol)) return protocol;
   }

@@ -22,6 +22,9 @@ namespace twostep::tls {
 struct Refusal {
   Failure failure;
   std::string detail = {};
+
+  /// The client's own, which it reported with that alert.
+  static Refusal from_alert(uint8_t alert) { return {failure_from_alert(alert), SSL_alert_desc_string_long(alert)}; }
 };
 
 /// Answers the questions that BoringSSL asks during one server handshake: which policy, certificate, suite
@@ -31,7 +34,7 @@ class Negotiation {
   /// Routes the questions of every handshake on `context` to the `Negotiation` attached to it.
   static void install_callbacks(SSL_CTX* context);
 
-  Negotiation(const ServerContext& context, ListenerMetrics& metrics, std::function<void()> wake);
+  Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics, std::function<void()> wake);
 
   /// Starts answering for `ssl`, until `finish` or the end of `ssl`.
   [[nodiscard]] bool attach(SSL* ssl);
@@ -46,6 +49,7 @@ class Negotiation {
   const std::optional<Refusal>& refusal() const { return refusal_; }
 
   Session& session() { return session_; }
+  const Session& session() const { return session_; }
 
   /// `observer` will be shown the hello once its version is settled.
   void observe(HelloObserver observer) { observer_ = std::move(observer); }
@@ -64,6 +68,7 @@ class Negotiation {
   bool refuse(SSL* ssl, uint8_t alert, Refusal refusal);
 
   const ServerContext& context_;
+  const std::vector<std::string>& protocols_;
   ListenerMetrics& metrics_;
   std::function<void()> wake_;
   HelloObserver observer_;

@@ -148,7 +148,7 @@ TEST_F(Http2Pair, AStalledStreamHoldsOneWindowAndBlocksNoOther) {
   const Http2Stream& stalled = upload("/stalled", 1 << 20);
   upload("/brisk", 20 << 20);
   settle();
-  EXPECT_EQ(server_.readers.at("/stalled").received, size_t{Http2Stream::kWindow});
+  EXPECT_EQ(server_.readers.at("/stalled").received, size_t{kStreamWindow});
   EXPECT_EQ(stalled.room(), 0U);
   EXPECT_EQ(server_.readers.at("/brisk").received, 20U << 20);
 }

@@ -1,4 +1,4 @@
-#include "http/http2_fields.h"
+#include "http/field_block.h"
 
 #include "http/syntax.h"
 
@@ -88,7 +88,7 @@ Parsed<Request> FieldBlock::to_request(bool ends_stream) && {
   if (refusal_) return tl::unexpected(*refusal_);
   join_cookie();
   Request request = std::move(request_);
-  request.version = Version::kHttp2;
+  request.version = version_;
   request.has_body = !ends_stream;
   if (request.method == "CONNECT") {
     if (auto read = read_connect(request); !read) return tl::unexpected(read.error());
@@ -104,7 +104,7 @@ Parsed<Response> FieldBlock::to_response(bool ends_stream, bool answers_head) &&
   if (refusal_) return tl::unexpected(*refusal_);
   if (status_ < 100 || status_ == kSwitchingProtocols) return refuse("the status is malformed");
   Response response;
-  response.version = Version::kHttp2;
+  response.version = version_;
   response.status = status_;
   join_cookie();
   response.headers = std::move(request_.headers);

@@ -1,0 +1,70 @@
+#include "tls/server/handshake_base.h"
+
+#include <utility>
+
+#include <openssl/err.h>
+
+namespace twostep::tls {
+namespace {
+
+Refusal refusal_from_library(int status, std::optional<uint8_t> plain_alert) {
+  if (status == SSL_ERROR_ZERO_RETURN) return {Failure::kClientLeft};
+  const uint32_t error = ERR_peek_error();
+  const Failure failure = failure_from_library(error);
+  if (failure == Failure::kProtocolError && plain_alert) return Refusal::from_alert(*plain_alert);
+  const char* words = ERR_reason_error_string(error);
+  return {failure, words != nullptr ? words : ""};
+}
+
+}  // namespace
+
+ServerHandshakeBase::ServerHandshakeBase(const ServerContext& context, const Alpn& alpn,
+                                         ListenerMetrics& metrics, WallTime now, std::function<void()> wake)
+    : context_(context), metrics_(metrics), started_(now), negotiation_(context, alpn, metrics, std::move(wake)) {}
+
+HandshakeStatus ServerHandshakeBase::begin() {
+  ssl_.reset(SSL_new(context_.ssl_context()));
+  if (ssl_ == nullptr || !negotiation_.attach(ssl())) return fail({Failure::kInternal, "out of memory"});
+  memory_.set(context_.handshake_bytes());
+  SSL_set_accept_state(ssl());
+  return HandshakeStatus::kNeedInput;
+}
+
+HandshakeStatus ServerHandshakeBase::step(WallTime now, std::optional<uint8_t> plain_alert) {
+  switch (const int status = negotiation_.step(ssl(), now)) {
+    case SSL_ERROR_NONE: return negotiation_.finish(ssl()) ? HandshakeStatus::kDone : fail(*negotiation_.refusal());
+    case SSL_ERROR_WANT_READ: return HandshakeStatus::kNeedInput;
+    case SSL_ERROR_PENDING_CERTIFICATE: return HandshakeStatus::kWaiting;
+    default: return fail(negotiation_.refusal().value_or(refusal_from_library(status, plain_alert)));
+  }
+}
+
+HandshakeStatus ServerHandshakeBase::succeed(WallTime now) {
+  metrics_.count_success(session(), now - started_);
+  ssl_.reset();
+  return outcome_.emplace(HandshakeStatus::kDone);
+}
+
+HandshakeStatus ServerHandshakeBase::fail(Refusal refusal) {
+  if (outcome_) return *outcome_;
+  ERR_clear_error();
+  metrics_.count_failure(refusal.failure);
+  refusal_ = std::move(refusal);
+  ssl_.reset();
+  return outcome_.emplace(HandshakeStatus::kFailed);
+}
+
+void ServerHandshakeBase::abandon(Abandoned why) {
+  if (why == Abandoned::kPeerLeft) {
+    fail({ssl_ == nullptr ? Failure::kNoHello : Failure::kClientLeft});
+  } else {
+    fail({why == Abandoned::kTimeout ? Failure::kTimeout : Failure::kOverload});
+  }
+}
+
+std::string ServerHandshakeBase::describe_failure() const {
+  const auto& [failure, detail] = refusal_;
+  return detail.empty() ? std::string(describe(failure)) : fmt::format("{} ({})", describe(failure), detail);
+}
+
+}  // namespace twostep::tls
