@@ -14,6 +14,7 @@ import re
 import resource
 import signal
 import socket
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,8 +23,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Authority, Backend, Nginx, Twostep, free_port, named, run  # noqa: E402
+from harness import Authority, Backend, Nginx, Twostep, free_port, named, run, run_twostep  # noqa: E402
 from harness.names import NameServer  # noqa: E402
+from harness.relay import Relay  # noqa: E402
 
 UPGRADE_OUTCOME = r"upgraded;.* pid=(\d+)|upgrade failed"
 
@@ -49,14 +51,34 @@ def engine(request):
     return request.param
 
 
-@pytest.fixture(params=["http/1.1", "h2"], ids=["http1", "http2"])
+@pytest.fixture(
+    params=["http/1.1", "h2", pytest.param("h3", marks=pytest.mark.http3)], ids=["http1", "http2", "http3"]
+)
 def protocol(request):
     """Runs a test once for each protocol of `Twostep.client`."""
     return request.param
 
 
+@pytest.fixture(scope="session")
+def has_http3(ca, tmp_path_factory):
+    """Whether the binary was built with HTTP/3. With TWOSTEP_HTTP3=ON, it must have been."""
+    proxy = Twostep(tmp_path_factory.mktemp("probe"), ca, http3=True)
+    built = "built without HTTP/3" not in run_twostep("check", "-c", proxy.config_path, check=True).stderr
+    assert built or os.environ.get("TWOSTEP_HTTP3") != "ON", "twostep was built without HTTP/3"
+    return built
+
+
+@pytest.fixture(autouse=True)
+def http3(request):
+    """Whether the test has the mark `http3`. If so, it is skipped for a binary without HTTP/3."""
+    marked = request.node.get_closest_marker("http3") is not None
+    if marked and not request.getfixturevalue("has_http3"):
+        pytest.skip("twostep was built without HTTP/3")
+    return marked
+
+
 @pytest.fixture
-def twostep(ca, tmp_path):
+def twostep(ca, tmp_path, http3):
     """`twostep(config=None, to=None, start=True, **start_options)` gives a running Twostep.
 
     `to` is the backend, or list of them, for the upstream `app`. A crash or an unclean exit fails the test.
@@ -64,7 +86,7 @@ def twostep(ca, tmp_path):
     with contextlib.ExitStack() as stack:
 
         def create(config=None, to=None, start=True, **start_options):
-            proxy = Twostep(Path(tempfile.mkdtemp(prefix="twostep-", dir=tmp_path)), ca, config, to)
+            proxy = Twostep(Path(tempfile.mkdtemp(prefix="twostep-", dir=tmp_path)), ca, config, to, http3)
             stack.callback(lambda: print(proxy.log[-4000:]))  # Shown if the test failed.
             stack.callback(proxy.stop)
             return proxy.start(**start_options) if start else proxy
@@ -101,6 +123,49 @@ def nginx(tmp_path):
             return server
 
         yield create
+
+
+@pytest.fixture
+def relay(twostep):
+    """`relay(proxy, **options)` gives a Relay in front of the first listener."""
+    with contextlib.ExitStack() as stack:
+
+        def create(proxy, **options):
+            network = Relay(proxy.port, **options)
+            stack.callback(network.stop)
+            stack.callback(proxy.hang_up)  # While the way is still open.
+            return network
+
+        yield create
+
+
+@pytest.fixture
+def stranger():
+    """`stranger(proxy, source="127.0.0.1")` gives a Stranger to the first listener."""
+    from harness.datagrams import Stranger
+
+    with contextlib.ExitStack() as stack:
+        yield lambda proxy, *source: stack.enter_context(contextlib.closing(Stranger(proxy.port, *source)))
+
+
+@pytest.fixture
+def own_network(request):
+    """`own_network(setup)` is True in a network namespace that has only loopback and has run that command.
+
+    Outside, it runs the test there and gives False.
+    """
+
+    def enter(setup="true"):
+        if os.environ.get("TWOSTEP_OWN_NETWORK"):
+            return True
+        isolated = ["unshare", "--net", "sh", "-c", f'ip link set lo up && {setup} && exec "$@"', "-"]
+        if run(*isolated, "true", check=False).returncode != 0:
+            pytest.skip("a network of the test's own needs root and a network namespace")
+        command = [sys.executable, "-m", "pytest", "-q", f"{request.path}::{request.node.name}"]
+        assert "1 passed" in run(*isolated, *command, env={"TWOSTEP_OWN_NETWORK": "1"}).stdout
+        return False
+
+    return enter
 
 
 @pytest.fixture

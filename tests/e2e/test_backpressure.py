@@ -45,7 +45,7 @@ def test_an_upload(twostep, backend, protocol, engine):
     proxy = twostep({"tls": {"record_engine": engine}}, to=app)
     exchange = proxy.client(protocol).start("/", "PUT", {"Content-Length": BLOCKS * MIB}, upload=True)
     server = app.accept()
-    allowance = 20 * MIB if protocol == "h2" else 4 * MIB  # A brisk stream is given a window of 6 MiB.
+    allowance = 20 * MIB if protocol != "http/1.1" else 4 * MIB  # A brisk stream is given a window of 6 MiB.
     assert_stalls_then_completes(proxy, exchange, server, server.read_head, allowance)
 
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness import Http2, chunk, echo_bytes, echo_http, free_port, reply, request, response, wait_until
-from harness.server import exhausts_descriptors
+from harness.server import exhausts_descriptors, over_tcp
 
 LOGGED = {"log": {"access": "stdout"}}
 IMPATIENT = LOGGED | {"timeouts": {"upstream": "300ms"}}
@@ -108,6 +108,7 @@ def test_the_log_has_the_host_that_the_client_sent(twostep, backend, protocol):
     assert proxy.wait_for_log(r" host=(\S+)") == ["localhost"]
 
 
+@over_tcp
 @pytest.mark.parametrize("leave", ["half_close", "close", "reset"])
 @pytest.mark.parametrize("work", ["upload", "websocket"])
 def test_a_client_that_goes_in_mid_request_has_left(twostep, backend, protocol, work, leave):

@@ -1,4 +1,4 @@
-"""Headless Chromium loads a page with subresources and a WebSocket, all over HTTP/2."""
+"""Headless Chromium loads a page with subresources and a WebSocket, over HTTP/2 and HTTP/3."""
 
 import base64
 import contextlib
@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 
+import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from websockets.frames import Opcode
 from websockets.http11 import Request
@@ -19,6 +20,7 @@ IMAGES = 30
 PAGE = '<!doctype html><link rel="stylesheet" href="style.css"><script src="app.js"></script>' + "".join(
     f'<img src="image.svg?{n}">' for n in range(IMAGES)
 )
+LOADED = {"message": "HELLO", "color": "rgb(1, 2, 3)", "images": IMAGES}
 SCRIPT = """
 const report = (result) => fetch("/report", { method: "POST", body: JSON.stringify(result) });
 onload = () => {
@@ -60,7 +62,6 @@ def chromium_command(identity, profile):
         # Keep it on loopback.
         "--disable-background-networking",
         "--disable-component-update",
-        "--disable-quic",
         "--disable-sync",
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
@@ -68,7 +69,9 @@ def chromium_command(identity, profile):
     ]
 
 
-def test_a_page_with_subresources_and_a_websocket(twostep, backend, nginx, ca, tmp_path):
+@pytest.fixture
+def page(twostep, backend, nginx, ca, tmp_path):
+    """`page(flags)` gives the proxy and the page's report. `flags(proxy)` are for Chromium."""
     site, reports, sockets = nginx(), backend(echo_http), backend(shouting_websocket)
     (site.root / "index.html").write_text(PAGE)
     (site.root / "app.js").write_text(SCRIPT)
@@ -78,21 +81,33 @@ def test_a_page_with_subresources_and_a_websocket(twostep, backend, nginx, ca, t
     upstreams = {"report": {"servers": [reports]}, "socket": {"servers": [sockets]}}
     proxy = twostep({"listeners": [{"upstream": "app", "routes": routes}], "upstreams": upstreams}, to=site)
 
-    browser = subprocess.Popen(
-        [*chromium_command(ca.default, tmp_path / "profile"), proxy.url], process_group=0
-    )
-    try:
-        wait_until(lambda: reports.requests or browser.poll() is not None, "the page's report", 6 * PATIENCE)
-        assert reports.requests, "Chromium exited; see its standard error"
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(browser.pid, signal.SIGKILL)
-        browser.wait()
+    def load(flags):
+        command = [*chromium_command(ca.default, tmp_path / "profile"), *flags(proxy), proxy.url]
+        browser = subprocess.Popen(command, process_group=0)
+        try:
+            wait_until(lambda: reports.requests or browser.poll() is not None, "the report", 6 * PATIENCE)
+            assert reports.requests, "Chromium exited; see its standard error"
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(browser.pid, signal.SIGKILL)
+            browser.wait()
+        return proxy, json.loads(reports.requests[0].body)
 
-    expected = {"message": "HELLO", "color": "rgb(1, 2, 3)", "images": IMAGES, "protocols": ["h2"]}
-    assert json.loads(reports.requests[0].body) == expected
+    return load
+
+
+def test_a_page_with_subresources_and_a_websocket(page):
+    proxy, report = page(lambda _: ["--disable-quic"])
+    assert report == LOADED | {"protocols": ["h2"]}
     wait_until(
         lambda: proxy.metrics()("twostep_requests_total", upstream="socket"), "the WebSocket to be counted"
     )
     counted = [sample for sample in proxy.metrics().select("twostep_requests_total") if sample.value]
     assert len({sample.labels["protocol"] for sample in counted}) == 1
+
+
+@pytest.mark.http3
+def test_a_page_loads_over_http3_and_its_websocket_over_tcp(page):
+    proxy, report = page(lambda proxy: ["--enable-quic", f"--origin-to-force-quic-on=localhost:{proxy.port}"])
+    assert report == LOADED | {"protocols": ["h3"]}
+    assert proxy.metrics()("twostep_requests_total", protocol="HTTP/3", code=200) >= IMAGES + 3

@@ -1,4 +1,4 @@
-"""Every kind of exchange, from HTTP/1.1 and HTTP/2 clients to an HTTP/1.1 backend."""
+"""Every kind of exchange, from a client of each HTTP version to an HTTP/1.1 backend."""
 
 import pytest
 
@@ -121,7 +121,7 @@ def test_the_length_in_a_304_is_not_a_body(twostep, backend):
 def test_an_error_page_for_head_has_no_body(twostep, protocol):
     client = twostep({"listeners": [{"upstream": None}]}).client(protocol)
     assert [client.fetch("/", "HEAD").start_line.split()[:2] for _ in range(2)] == [
-        ["HTTP/2" if protocol == "h2" else "HTTP/1.1", "404"]
+        [{"http/1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP/3"}[protocol], "404"]
     ] * 2
 
 

@@ -23,7 +23,7 @@ from harness import (
     wait_until,
     wait_until_steady,
 )
-from harness.server import SANITIZED, exhausts_descriptors
+from harness.server import SANITIZED, exhausts_descriptors, over_tcp
 
 MIB = 1 << 20
 
@@ -274,6 +274,7 @@ def stages(proxy, app, protocol):
     yield client.connection
 
 
+@over_tcp
 @pytest.mark.parametrize("manner", ["close", "reset"])
 def test_a_client_that_vanishes_at_any_stage_leaves_nothing_behind(
     twostep, backend, protocol, engine, manner

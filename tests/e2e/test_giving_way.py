@@ -158,17 +158,9 @@ def test_a_limit_on_open_files_that_is_lowered_later_is_shared_out_too(twostep, 
 
 
 @pytest.fixture
-def few_ports(request):
+def few_ports(own_network):
     """True in a network namespace with 60 local ports. Outside, it runs the test there and gives False."""
-    if os.environ.get("TWOSTEP_FEW_PORTS"):
-        return True
-    narrow = "ip link set lo up && echo 40000 40059 > /proc/sys/net/ipv4/ip_local_port_range"
-    isolated = ["unshare", "--net", "sh", "-c", f'{narrow} && exec "$@"', "-"]
-    if run(*isolated, "true", check=False).returncode != 0:
-        pytest.skip("a range of ports of the test's own needs root and a network namespace")
-    command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{request.node.name}"]
-    assert "1 passed" in run(*isolated, *command, env={"TWOSTEP_FEW_PORTS": "1"}).stdout
-    return False
+    return own_network("echo 40000 40059 > /proc/sys/net/ipv4/ip_local_port_range")
 
 
 def test_local_ports_are_shared_out(few_ports, twostep, backend):

@@ -39,6 +39,8 @@ def forward(twostep, backend, protocol):
     "version, suite", [("1.2", "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"), ("1.3", "TLS_AES_256_GCM_SHA384")]
 )
 def test_the_backend_learns_about_the_client(twostep, backend, protocol, version, suite):
+    if (protocol, version) == ("h3", "1.2"):
+        pytest.skip("QUIC has only TLS 1.3")
     app = backend(echo_http)
     policy = {"ciphers": "ECDHE-ECDSA-AES256-GCM-SHA384", "ciphers_tls13": "TLS_AES_256_GCM_SHA384"}
     twostep({"tls": policy}, to=app).client(protocol, version=version, source="127.0.0.9").fetch(

@@ -179,6 +179,9 @@ def test_each_stream_is_routed_by_its_own_authority(twostep, backend):
         ("h2", "other.test", "other.test", 200),
         ("h2", None, "other.test", 200),
         ("http/1.1", "localhost", "other.test", 200),
+        pytest.param("h3", "localhost", "other.test", 421, marks=pytest.mark.http3),
+        pytest.param("h3", "localhost", "A.Example.Test.:443", 200, marks=pytest.mark.http3),
+        pytest.param("h3", None, "other.test", 200, marks=pytest.mark.http3),
     ],
 )
 def test_421_is_for_an_authority_that_the_certificate_does_not_cover(

@@ -123,10 +123,12 @@ def test_a_client_that_leaves_is_taken_off_the_queue(twostep, backend, protocol,
     proxy.wait_for_metric(QUEUED, 1)
     if uploads:
         exchange.send(b"unread")
-    if leaves == "closes":
-        client.connection.socket.shutdown(socket.SHUT_WR)
-    else:
+    if leaves == "cancels":
         exchange.cancel()
+    elif protocol == "h3":
+        client.connection.close()
+    else:
+        client.connection.socket.shutdown(socket.SHUT_WR)
     proxy.wait_for_metric(QUEUED, 0)
 
     server.send(response())

@@ -27,7 +27,9 @@ CLIENTS = 4
 class Soak:
     """Two nginx, each speaking both protocols and sharing one folder, behind a listener for each way in."""
 
-    def __init__(self, twostep, nginx):
+    def __init__(self, twostep, nginx, http3):
+        self.http3 = http3
+        self.paths = PATHS + [("http1", "h3"), ("http2", "h3")] * http3
         ports = [free_port(), free_port()]
         self.sites = [nginx(f"listen 127.0.0.1:{port} http2;") for port in ports]
         self.sites[1].root.rename(self.sites[1].root.with_name("unused"))
@@ -50,7 +52,7 @@ class Soak:
         return {
             "workers": 2,
             "listeners": [
-                *({"name": name, "upstream": name} for name in self.servers),
+                *({"name": name, "upstream": name, "http3": self.http3} for name in self.servers),
                 {"name": "tcp", "mode": "tcp", "upstream": "http1"},
             ],
             "tls": {"hosts": hosts, "record_engine": engine},
@@ -97,14 +99,16 @@ class Soak:
 
     def visit(self, chance, target):
         """Stores random bodies and reads them back, on one connection."""
-        listener, protocol = chance.choice(PATHS)
+        listener, protocol = chance.choice(self.paths)
         options = {
             "sni": f"{chance.choice(list(SUITES))}.example.test",
-            "version": chance.choice(["1.2", "1.3"]),
+            "version": "1.3" if protocol == "h3" else chance.choice(["1.2", "1.3"]),
         }
         client = self.proxy.client(protocol, self.proxy.ports[listener], **options)
         with client.connection:
             for _ in range(chance.randint(1, 5)):
+                if protocol == "h3" and chance.random() < 0.2:
+                    client.connection.migrate()
                 body = DATA[chance.randrange(1 << 20) :][: int(2 ** chance.uniform(0, 21))]
                 expect(client.fetch(target, "PUT", body=body), 201, 204)
                 exchange = client.start(target)
@@ -134,9 +138,9 @@ def expect(answer, *statuses):
 
 
 @pytest.mark.timeout(0)  # Each step has its own.
-def test_soak(twostep, nginx, pytestconfig):
+def test_soak(twostep, nginx, has_http3, pytestconfig):
     seconds = pytestconfig.getoption("soak")
-    soak = Soak(twostep, nginx)
+    soak = Soak(twostep, nginx, has_http3)
     soak.run(seconds / 3)
     warm_memory, warm_descriptors = soak.at_rest()
     soak.run(seconds * 2 / 3)
@@ -151,5 +155,6 @@ def test_soak(twostep, nginx, pytestconfig):
         len({sample.labels["suite"] for sample in metrics.select("twostep_handshakes_total") if sample.value})
         == 6
     )
+    assert bool(metrics("twostep_quic_handshakes_total")) == has_http3
     assert descriptors <= warm_descriptors
     soak.proxy.assert_memory_below(warm_memory + (8 << 20))

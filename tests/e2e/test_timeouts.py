@@ -144,7 +144,8 @@ def sip(reader, size):
 
 def test_a_client_that_reads_slowly_is_making_progress(twostep, backend, protocol):
     client = twostep(IMPATIENT, to=backend(reply(response(bytes(LARGE))))).client(protocol)
-    shrink_buffer(client.connection.socket)
+    if protocol != "h3":
+        shrink_buffer(client.connection.socket)
     exchange = client.start()
     exchange.read_head()
     sip(exchange, LARGE)

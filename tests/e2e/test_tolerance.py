@@ -39,7 +39,7 @@ def test_odd_framing_is_relayed_clean_and_ends_the_backends_connection(twostep, 
     client = twostep(to=app).client(protocol)
     for _ in range(2):
         answer = client.fetch()
-        assert answer.start_line in ("HTTP/1.1 200 OK", "HTTP/2 200")
+        assert answer.start_line in ("HTTP/1.1 200 OK", "HTTP/2 200", "HTTP/3 200")
         assert answer.body == b"hello"
         assert (answer["Content-Length"], answer["Transfer-Encoding"]) in [
             ("5", None),

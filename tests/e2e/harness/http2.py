@@ -27,7 +27,24 @@ def frame(kind, flags=0, stream_id=0, data=b""):
     return len(data).to_bytes(3) + bytes([kind, flags]) + stream_id.to_bytes(4) + data
 
 
-class Http2:
+class StreamClient:
+    """Requests over a subclass's `open`, for the protocols that have streams and pseudo-fields."""
+
+    def fetch(self, target="/", method="GET", headers=None, body=None, host="localhost"):
+        length = {} if body is None else {"Content-Length": len(body)}
+        stream = self.start(target, method, (headers or {}) | length, host, upload=bool(body))
+        if body:
+            stream.send(body)
+            stream.end()
+        return stream.read_response()
+
+    def start(self, target="/", method="GET", headers=None, host="localhost", upload=False):
+        """Sends a request's head. With `upload` a body follows."""
+        fields = [(name.lower(), str(value)) for name, value in (headers or {}).items()]
+        return self.open([*pseudo_fields(target, method, host), *fields], end=not upload)
+
+
+class Http2(StreamClient):
     """One connection. A stream's window opens only as the test reads its body."""
 
     def __init__(self, connection, server=False, window=1 << 20, max_streams=100, shared_window=MAX_WINDOW):
@@ -50,19 +67,6 @@ class Http2:
         self.h2.initiate_connection()
         self.h2.increment_flow_control_window(shared_window - self.h2.inbound_flow_control_window)
         self.flush()
-
-    def fetch(self, target="/", method="GET", headers=None, body=None, host="localhost"):
-        length = {} if body is None else {"Content-Length": len(body)}
-        stream = self.start(target, method, (headers or {}) | length, host, upload=bool(body))
-        if body:
-            stream.send(body)
-            stream.end()
-        return stream.read_response()
-
-    def start(self, target="/", method="GET", headers=None, host="localhost", upload=False):
-        """Sends a request's head. With `upload` a body follows."""
-        fields = [(name.lower(), str(value)) for name, value in (headers or {}).items()]
-        return self.open([*pseudo_fields(target, method, host), *fields], end=not upload)
 
     def open(self, fields, end=True):
         """Opens a stream with exactly these fields."""

@@ -7,6 +7,7 @@ import signal
 import socket
 import string
 import subprocess
+import weakref
 from collections import defaultdict
 
 import psutil
@@ -25,6 +26,7 @@ MEMORY_CAP = 128 << 20
 # Thread stacks count as data, so they are made small too. A sanitizer needs terabytes of address space.
 CAPPED = [] if SANITIZED else ["prlimit", f"--data={MEMORY_CAP}", f"--stack={1 << 20}"]
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
+over_tcp = pytest.mark.parametrize("protocol", ["http/1.1", "h2"], ids=["http1", "http2"])
 RELOAD_OUTCOME = "info reloaded|reload failed"
 
 
@@ -57,13 +59,14 @@ class Twostep:
 
     A dict is merged over a working configuration: one worker, one listener that proxies to the upstream
     `app`, the default certificate, and a metrics address. A listener without an address gets a free port,
-    None removes a key, and a backend or path stands for its address or name.
+    None removes a key, and a backend or path stands for its address or name. With `http3`, that key is on
+    wherever it can be and a listener does not have it.
 
     Text is written as it is, after replacing $cert, $key, $ca and $backend. Any $name that ends in "port"
     becomes a free port, found afterwards in `ports`.
     """
 
-    def __init__(self, folder, ca, config=None, to=None):
+    def __init__(self, folder, ca, config=None, to=None, http3=False):
         self.folder = folder
         self.ca = ca
         self.config_path = folder / "twostep.yaml"
@@ -71,7 +74,9 @@ class Twostep:
         self.ports = defaultdict(free_port)  # By listener's index and name, or by placeholder.
         self.process = None
         self._to = to
+        self._http3 = http3
         self._connections = []
+        self._quic_connections = weakref.WeakSet()  # An open one is held by its thread.
         self.configure(config)
 
     def configure(self, config=None, to=None):
@@ -120,10 +125,14 @@ class Twostep:
         self.process = None
         return status
 
-    def stop(self):
-        """Closes the test's connections and sends SIGTERM. Fails unless it exits with status 0."""
-        for connection in self._connections:
+    def hang_up(self):
+        """Closes the test's connections."""
+        for connection in (*self._connections, *self._quic_connections):
             connection.close()
+
+    def stop(self):
+        """Hangs up and sends SIGTERM. Fails unless it exits with status 0."""
+        self.hang_up()
         if process := self.process:
             try:
                 process.terminate()
@@ -207,8 +216,22 @@ class Twostep:
         context = context or client_context(**{"ca": self.ca.cert if sni else None} | options)
         return TlsConnection(plain.socket, context, sni, session)
 
+    def connect_quic(self, port=None, sni="localhost", host="127.0.0.1", **options):
+        """A QuicConnection to the first listener, or to `port`."""
+        from .quic import QuicConnection  # What speaks only TCP runs without aioquic.
+
+        options = {"ca": self.ca.cert if sni else None} | options
+        connection = QuicConnection((host, port or self.port), sni=sni, **options)
+        self._quic_connections.add(connection)
+        return connection
+
     def client(self, protocol, *arguments, **options):
-        """An Http1 or Http2 client, for the ALPN name `protocol` or None, on a new `connect(...)`."""
+        """A client for the ALPN name `protocol` or None, on a new `connect(...)` or `connect_quic(...)`."""
+        if protocol == "h3":
+            from .http3 import Http3
+
+            assert options.pop("version", "1.3") == "1.3"
+            return Http3(self.connect_quic(*arguments, **options))
         connection = self.connect(*arguments, alpn=protocol and [protocol], **options)
         assert connection.tls.selected_alpn_protocol() == protocol
         return Http2(connection) if protocol == "h2" else Http1(connection)
@@ -251,8 +274,12 @@ class Twostep:
         config = _plain(_merge(defaults, overrides))
         for index, listener in enumerate(config["listeners"]):
             listener.setdefault("address", f"127.0.0.1:{self.ports[index]}")
-            if "name" in listener and not listener["address"].startswith("unix:"):
+            if listener["address"].startswith("unix:"):
+                continue
+            if "name" in listener:
                 self.ports[listener["name"]] = _port(listener["address"])
+            if self._http3 and listener.get("mode", "http") == "http":
+                listener.setdefault("http3", True)
         return yaml.safe_dump(config, sort_keys=False)
 
 

@@ -30,13 +30,22 @@ def free_port():
         claim = socket.socket(socket.AF_UNIX)
         try:
             claim.bind(f"\0twostep-test-port-{port}")
-            with socket.socket() as probe:
-                probe.bind(("127.0.0.1", port))
+            for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+                with socket.socket(type=kind) as probe:
+                    probe.bind(("127.0.0.1", port))
         except OSError:
             claim.close()
         else:
             _port_claims.append(claim)
             return port
+
+
+def udp_socket(host="127.0.0.1"):
+    """On any port of `host`, with room for the bursts that come while Python is busy."""
+    sock = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+    sock.bind((host, 0))
+    return sock
 
 
 def wait_until(condition, what=None, timeout=PATIENCE):
