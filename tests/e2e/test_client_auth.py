@@ -1,6 +1,7 @@
 """Client certificates: who gets in, what the backend learns, and that nothing leads around the check."""
 
 import base64
+import itertools
 import ssl
 
 import pytest
@@ -192,3 +193,17 @@ def test_a_refusal_is_logged_with_the_most_specific_common_name(twostep, staff, 
     proxy = twostep(trusting(staff))
     assert_refused(proxy, identity=strangers.issue(client=True, subject="CN=Alice,CN=Users,DC=test"))
     assert proxy.wait_for_log("Alice|Users") == ["Alice"]
+
+
+def test_421_is_for_a_host_whose_client_certificate_policy_was_not_met(twostep, backend, ca, protocol):
+    hosts = [{"names": ["rpc.example.test"], "client_auth": {"ca": ca.cert}}]
+    app = backend(echo_http)
+    proxy = twostep({"tls": {"hosts": hosts}}, to=app)
+    for sni, host in itertools.product(
+        ["www.example.test", None], ["rpc.example.test", "RPC.example.test.:443"]
+    ):
+        assert proxy.client(protocol, sni=sni).fetch(host=host).status == 421
+    assert app.is_untouched()
+
+    member = proxy.client(protocol, sni="rpc.example.test", identity=ca.issue("alice", client=True))
+    assert member.fetch(host="rpc.example.test").status == 200

@@ -108,18 +108,26 @@ def test_it_takes_the_policy_of_the_named_listener(twostep):
     assert b"choose from web, strict" in explain(proxy, hello(), "--listener", "other").stderr
 
 
-def test_listening_explains_each_client(twostep, ca):
-    command = [BINARY, "explain", "-c", twostep(start=False).config_path, "--json", "--listen", "127.0.0.1:0"]
+@contextlib.contextmanager
+def listening(proxy):
+    """Runs `explain --json --listen`, and gives its port and its process."""
+    command = [BINARY, "explain", "-c", proxy.config_path, "--json", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            address = ("127.0.0.1", int(re.search(r":(\d+)", process.stderr.readline())[1]))
-            with socket.create_connection(address):  # A silent client holds up nobody.
-                for options in ({}, {"version": "1.2", "ciphers": CHACHA_FIRST}):
-                    context = client_context(ca.cert, **options)
-                    TlsConnection(socket.create_connection(address), context, "localhost").close()
+            yield int(re.search(r":(\d+)", process.stderr.readline())[1]), process
             process.terminate()
-            output, _ = process.communicate(timeout=PATIENCE)
+            assert process.wait(PATIENCE) == 0
         finally:
             process.kill()
-    assert process.returncode == 0
+
+
+def test_listening_explains_each_client(twostep, ca):
+    with listening(twostep(start=False)) as (port, process):
+        address = ("127.0.0.1", port)
+        with socket.create_connection(address):  # A silent client holds up nobody.
+            for options in ({}, {"version": "1.2", "ciphers": CHACHA_FIRST}):
+                context = client_context(ca.cert, **options)
+                TlsConnection(socket.create_connection(address), context, "localhost").close()
+        process.terminate()
+        output, _ = process.communicate(timeout=PATIENCE)
     assert [json.loads(line)["leaning"] for line in output.splitlines()] == ["aes", "chacha"]

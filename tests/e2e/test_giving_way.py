@@ -1,10 +1,8 @@
 """Who gives way when a limit that all clients share is reached. test_overload.py has whole floods."""
 
 import contextlib
-import os
 import resource
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 

@@ -269,3 +269,7 @@ def test_a_connection_works_again_after_it_has_rested(twostep, backend, version)
     assert connection.fetch("/", "POST", body=b"before").body == b"before"
     time.sleep(0.5)  # Long enough for its key schedules to be freed.
     assert connection.fetch("/", "POST", body=b"after").body == b"after"
+
+
+def test_a_host_that_the_certificate_does_not_cover_is_served(twostep, backend):
+    assert twostep(to=backend(echo_http)).client("http/1.1").fetch(host="other.test").status == 200

@@ -33,6 +33,9 @@ def has_ipv6():
     return True
 
 
+needs_ipv6 = pytest.mark.skipif(not has_ipv6(), reason="no IPv6")
+
+
 def test_start_up_says_where_it_listens_and_on_which_kernels(twostep):
     proxy = twostep({"log": {"format": "json"}}, env={"TWOSTEP_CPU_DISABLE": "all"})
     proxy.wait_for_log('"ready"')
@@ -48,7 +51,7 @@ def test_start_up_says_where_it_listens_and_on_which_kernels(twostep):
     assert proxy.log.count("lacks post-quantum") == is_old
 
 
-@pytest.mark.skipif(not has_ipv6(), reason="no IPv6")
+@needs_ipv6
 def test_it_listens_on_ipv6_and_on_both_families(twostep, backend):
     app = backend(echo_http)
     only_v6, both = free_port(), free_port()
@@ -200,3 +203,8 @@ def test_sigusr1_reopens_the_access_log(twostep, backend):
     proxy.fetch("/after")
     wait_until(lambda: "/after" in log.read_text())
     assert "/after" not in rotated.read_text()
+
+
+def test_http3_is_advertised_only_by_a_build_that_has_it(twostep, backend, has_http3):
+    proxy = twostep({"listeners": [{"upstream": "app", "http3": True}]}, to=backend(echo_http))
+    assert (proxy.fetch()["Alt-Svc"] is not None) == has_http3

@@ -91,6 +91,16 @@ class Endpoint(connection.QuicConnection):
             return Closed("timed out in silence")
         return Closed(f"closed ({event.reason_phrase!r})", event.error_code)
 
+    @property
+    def server_id(self):
+        """The connection ID to which it sends."""
+        return self._peer_cid.cid
+
+    @property
+    def secret(self):
+        """What the keys for the server's packets now come from."""
+        return self._cryptos[tls.Epoch.ONE_RTT].recv.secret
+
     def is_stateless_reset(self, datagram):
         return datagram[-16:] == self._peer_cid.stateless_reset_token
 
@@ -295,13 +305,17 @@ class QuicStream(Reader):
         self.write(data, end)
         self._owner.wait(lambda: self.sent == self._written or self._state.sender.reset_reliable_size == 0)
 
+    def send_after_gap(self, data):
+        """Sends all of `data` but its first byte, so that the server can pass none of it on."""
+        with self._owner.acting() as endpoint:
+            endpoint.send_stream_data(self.id, data)
+            self._state.sender._pending.subtract(self._written, self._written + 1)
+            self._written += len(data)
+        self.send(b"")
+
     @property
     def sent(self):
         return self._state.sender.highest_offset
-
-    def wait_acknowledged(self):
-        """Waits until the server has all of a stream that was ended."""
-        self._owner.wait(lambda: self._state.sender.is_finished)
 
     def reset(self, code):
         with self._owner.acting() as endpoint:

@@ -5,36 +5,30 @@ import random
 import selectors
 import socket
 import threading
-import time
-from collections import deque, namedtuple
+from collections import namedtuple
 
 from .support import udp_socket
 
 # `up` is towards the server. `address` is the relay's own on that side: the client's, to the server.
-Passage = namedtuple("Passage", "up data address time")
+Passage = namedtuple("Passage", "up data address")
 
 
 class Relay:
-    """A NAT in front of a UDP port. Clients send to its `port`. The test may change these at any time:
+    """A NAT in front of a UDP port. Clients send to its `port`.
 
-    `source`, the address from which it speaks to the server for a new client or after `rebind()`;
-    `drops`, which is asked about each Passage and may return True.
-
-    `loss` is the share that it drops at random, each way, and `delay` the seconds that it adds on the way to
-    the server. It rebinds as the bytes that it has carried pass each number in `rebind_at`. `seen` lists
-    every Passage, even if it was then dropped.
+    `drops` is asked about each Passage and may return True; the test may replace it at any time.
+    `loss` is the share that it drops at random, each way. It rebinds as the bytes that it has carried pass
+    each number in `rebind_at`. `seen` lists every Passage, even if it was then dropped.
     """
 
-    def __init__(self, server_port, loss=0, seed=0, delay=0, rebind_at=(), source="127.0.0.1", drops=None):
-        self.source = source
+    def __init__(self, server_port, loss=0, rebind_at=(), drops=None):
+        self._source = "127.0.0.1"
         self.drops = drops
         self.seen = []
         self.lost = 0
         self._server = ("127.0.0.1", server_port)
         self._loss = loss
-        self._delay = delay
-        self._delayed = deque()
-        self._chance = {up: random.Random(2 * seed + up) for up in (False, True)}
+        self._chance = {up: random.Random(up) for up in (False, True)}
         self._rebind_at = sorted(rebind_at)
         self._carried = 0
         self._front = udp_socket()
@@ -47,8 +41,8 @@ class Relay:
         self._thread.start()
 
     def rebind(self, source=None):
-        """Each client's next datagram leaves from a new socket. What comes to the old one is dropped."""
-        self.source = source or self.source
+        """Each client's next datagram leaves from a new socket at `source`, and the old one goes deaf."""
+        self._source = source or self._source
         self._bindings = {}
 
     def datagrams(self, up, host=None):
@@ -65,8 +59,7 @@ class Relay:
 
     def _run(self):
         while not self._stopping:
-            timeout = self._release()
-            for key, _ in self._selector.select(timeout):
+            for key, _ in self._selector.select():
                 with contextlib.suppress(BlockingIOError):
                     for _ in range(64):
                         data, sender = key.fileobj.recvfrom(1 << 16, socket.MSG_DONTWAIT)
@@ -75,30 +68,18 @@ class Relay:
                         elif data:
                             self._carry_up(data, sender)
 
-    def _release(self):
-        """Sends what has waited long enough, and returns the seconds until more has."""
-        while self._delayed:
-            passage, back = self._delayed[0]
-            if (left := passage.time + self._delay - time.monotonic()) > 0:
-                return left
-            back.sendto(passage.data, self._server)
-            self._delayed.popleft()
-        return None
-
     def _carry_up(self, data, client):
         if self._rebind_at and self._carried >= self._rebind_at[0]:
             del self._rebind_at[0]
             self.rebind()
         if not (back := self._bindings.get(client)):
-            back = self._bindings[client] = udp_socket(self.source)
+            back = self._bindings[client] = udp_socket(self._source)
             self._selector.register(back, selectors.EVENT_READ, client)
-        passage = Passage(True, data, back.getsockname(), time.monotonic())
-        if self._admits(passage):
-            self._delayed.append((passage, back))
+        if self._admits(Passage(True, data, back.getsockname())):
+            back.sendto(data, self._server)
 
     def _carry_down(self, data, back, client):
-        passage = Passage(False, data, back.getsockname(), time.monotonic())
-        if self._admits(passage) and self._bindings.get(client) is back:
+        if self._admits(Passage(False, data, back.getsockname())) and self._bindings.get(client) is back:
             self._front.sendto(data, client)
 
     def _admits(self, passage):

@@ -27,6 +27,9 @@ MEMORY_CAP = 128 << 20
 CAPPED = [] if SANITIZED else ["prlimit", f"--data={MEMORY_CAP}", f"--stack={1 << 20}"]
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 over_tcp = pytest.mark.parametrize("protocol", ["http/1.1", "h2"], ids=["http1", "http2"])
+over_streams = pytest.mark.parametrize(
+    "protocol", ["h2", pytest.param("h3", marks=pytest.mark.http3)], ids=["http2", "http3"]
+)
 RELOAD_OUTCOME = "info reloaded|reload failed"
 
 
