@@ -1,4 +1,4 @@
-"""What a QUIC address gets before it has shown that it is real (RFC 9000 §8), and packets of no connection."""
+"""What a QUIC address gets before it is validated (RFC 9000 §8), and packets of no connection."""
 
 import random
 import time
