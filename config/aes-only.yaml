@@ -3,6 +3,7 @@
 listeners:
   - address: ":443"
     upstream: app
+    http3: true
 tls:
   certificates:
     - {cert: fullchain.pem, key: privkey.pem}

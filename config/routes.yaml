@@ -9,6 +9,7 @@ x-secure: &secure
 listeners:
   - address: ":443"
     name: web
+    http3: true
     # Order does not matter: the most specific host wins, then the longest prefix.
     routes:
       - {host: www.example.test, redirect: "https://example.test"}

@@ -1,5 +1,5 @@
 listeners:
-  - {address: ":8443", name: https, upstream: app}
+  - {address: ":8443", name: https, upstream: app, http3: true}
 tls:
   certificates:
     - {cert: /certs/fullchain.pem, key: /certs/privkey.pem}

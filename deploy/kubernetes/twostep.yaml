@@ -2,7 +2,7 @@
 # Keep this equal to the CPU request in deployment.yaml.
 workers: 1
 listeners:
-  - {address: ":8443", name: https, upstream: app}
+  - {address: ":8443", name: https, upstream: app, http3: {public_port: 443}}
   - {address: ":8080", name: http, mode: redirect}
 tls:
   # Both secrets are reread when they change, with no restart.

@@ -8,6 +8,7 @@ listeners:
   - address: ":443"
     name: https
     upstream: app
+    http3: true # Open UDP port 443 in the firewall too.
   - address: ":80"
     name: http
     mode: redirect

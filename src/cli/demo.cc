@@ -21,7 +21,7 @@ constexpr uint16_t kUsualMetricsPort = 9145;
 
 // `--listen`, `--to` and `--metrics` go in as they would in a file, and are checked by the same code.
 constexpr std::string_view kConfig = R"(
-listeners: [{{address: {}, name: demo, upstream: app}}]
+listeners: [{{address: {}, name: demo, upstream: app, http3: {}}}]
 tls: {{certificates: [{{cert: demo.pem}}]}}
 upstreams: {{app: {{servers: [{}]}}}}
 metrics: {{address: {}}}
@@ -68,8 +68,10 @@ std::string yaml_string(std::string_view text) {
 }
 
 config::Loaded load(const DemoOptions& options, const std::string& folder) {
-  const std::string yaml = fmt::format(kConfig, yaml_string(options.listen), yaml_string(options.to),
-                                       yaml_string(options.metrics));
+  const auto address = config::ListenAddress::parse(options.listen);
+  const bool has_port = address && std::holds_alternative<Endpoint>(address->address);
+  const std::string yaml = fmt::format(kConfig, yaml_string(options.listen), has_port,
+                                       yaml_string(options.to), yaml_string(options.metrics));
   config::Loaded loaded = config::load_text(yaml, folder, "demo");
   // A position in a text that the user never saw would only confuse.
   for (std::string& error : loaded.errors) error.replace(0, error.find(": "), "twostep demo");

@@ -4,12 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/features.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/hello_receiver.h"
 #include "config/load.h"
+#include "quic/explanation.h"
 #include "runtime/tls_contexts.h"
 #include "tls/cert/credential.h"
 #include "tls/server/captured_hello.h"
@@ -88,14 +90,19 @@ Result<const config::Listener*> find_listener(const config::Config& config, cons
   return fail("no TLS listener is named {}; choose from {}", quote(name), names);
 }
 
+Result<tls::Explanation> explain_capture(const tls::ServerContext& context, const std::string& bytes) {
+  if (!tls::is_quic_packet(bytes)) return explain_hello(context, as_bytes(bytes), WallClock::now());
+  if constexpr (kHasHttp3) return quic::explain_initials(context, as_bytes(bytes));
+  return fail("it is QUIC, and this twostep was built without HTTP/3");
+}
+
 Result<> explain_file(const tls::ServerContext& context, const ExplainOptions& options) {
   const bool from_stdin = options.hello_path == "-";
   const Result<std::string> capture = from_stdin ? read_all(STDIN_FILENO, "standard input", kMaxCaptureBytes)
                                                  : read_file(options.hello_path, kMaxCaptureBytes);
   if (!capture) return tl::unexpected(capture.error());
-  const auto explanation = tls::read_captured_hello(*capture).and_then([&](const std::string& records) {
-    return explain_hello(context, as_bytes(records), WallClock::now());
-  });
+  const auto explanation =
+      tls::read_captured_hello(*capture).and_then(std::bind_front(explain_capture, std::cref(context)));
   const std::string_view source = from_stdin ? "standard input" : std::string_view(options.hello_path);
   if (!explanation) return fail("{} holds no whole ClientHello: {}", source, explanation.error());
   print(rows_of(*explanation, context), options.json);

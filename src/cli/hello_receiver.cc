@@ -4,10 +4,16 @@
 
 #include <cerrno>
 #include <csignal>
+#include <deque>
 #include <list>
 #include <utility>
 
+#include "base/features.h"
+#include "net/datagram_port.h"
+#include "net/datagram_socket.h"
 #include "net/listener.h"
+#include "quic/explanation.h"
+#include "quic/packet_header.h"
 
 namespace twostep::cli {
 namespace {
@@ -61,6 +67,57 @@ class Visitor {
   net::Timer deadline_;
 };
 
+/// Gathers each QUIC client's first datagrams until they hold a hello.
+class QuicVisitors {
+ public:
+  QuicVisitors(net::Loop& loop, net::DatagramPort::Shared port, const tls::ServerContext& context,
+               const HelloHandler& handler)
+      : port_(std::move(port)), context_(context), handler_(handler) {
+    readable_.assign<&QuicVisitors::on_readable>(loop, socket(), EV_READ, this);
+    readable_.enable();
+  }
+
+ private:
+  static constexpr size_t kMostVisits = 256;
+
+  struct Visit {
+    quic::ConnectionId id;
+    std::string datagrams;
+    bool explained = false;
+  };
+
+  int socket() const { return port_->sockets().front().get(); }
+
+  void on_readable() {
+    if constexpr (kHasHttp3)
+      reader_.read(socket(), port_->address(), std::bind_front(&QuicVisitors::receive, this));
+  }
+
+  void receive(const Path& path, Bytes datagram) {
+    const auto header = quic::PacketHeader::parse(datagram);
+    if (!header || header->kind != quic::PacketHeader::Kind::kInitial) return;
+    Visit& visit = visit_for(quic::ConnectionId(header->destination));
+    if (visit.explained || visit.datagrams.size() > 2 * tls::kMaxHelloBytes) return;
+    visit.datagrams += as_text(datagram);
+    const auto explanation = quic::explain_initials(context_, as_bytes(visit.datagrams));
+    visit.explained = explanation.has_value();
+    if (explanation) handler_(path.remote.to_string(), explanation);
+  }
+
+  Visit& visit_for(const quic::ConnectionId& id) {
+    if (const auto known = std::ranges::find(visits_, id, &Visit::id); known != visits_.end()) return *known;
+    if (visits_.size() == kMostVisits) visits_.pop_front();
+    return visits_.emplace_back(Visit{id});
+  }
+
+  net::DatagramPort::Shared port_;
+  const tls::ServerContext& context_;
+  const HelloHandler& handler_;
+  std::deque<Visit> visits_;
+  net::DatagramReader reader_;
+  net::Watcher readable_;
+};
+
 }  // namespace
 
 Result<> receive_hellos(const config::Listener& listener, const tls::ServerContext& context,
@@ -76,6 +133,13 @@ Result<> receive_hellos(const config::Listener& listener, const tls::ServerConte
                           handler);
   };
   const net::Acceptor acceptor(loop, *socket, 1, {.on_connection = welcome, .on_pause = [](int) {}});
+
+  std::optional<QuicVisitors> quic_visitors;
+  if (kHasHttp3 && listener.http3 && std::holds_alternative<Endpoint>(address.address)) {
+    const auto port = net::DatagramPort::open(**socket);
+    if (!port) return tl::unexpected(port.error());
+    quic_visitors.emplace(loop, *port, context, handler);
+  }
 
   net::Watcher interrupt;
   net::Watcher terminate;

@@ -79,7 +79,9 @@ Example:
 
 void describe_explain(CLI::App& command, ExplainOptions& options) {
   add_config_flag(command, options.config_path);
-  command.add_option("HELLO", options.hello_path, "TLS records, raw or as hex; - reads standard input")
+  command
+      .add_option("HELLO", options.hello_path,
+                  "TLS records or QUIC Initials, raw or as hex; - reads standard input")
       ->type_name("");
   command.add_option("--listen", options.listen, "Wait for real clients here instead, and explain each")
       ->type_name("ADDR");

@@ -32,7 +32,8 @@ void Client::start(Arrival arrival) {
 
 overload::Holding Client::holding() const {
   if (retired()) return {};
-  overload::Holding holding = holding_since(stream_.last_activity(), stream_.congested() || stream_.socket_bytes() != 0);
+  overload::Holding holding =
+      holding_since(stream_.last_activity(), stream_.congested() || stream_.socket_bytes() != 0);
   holding.bytes = memory_.bytes() + stream_.held_bytes();
   holding.socket_bytes = stream_.socket_bytes();
   if (driver_) driver_->add_to(holding);

@@ -45,7 +45,8 @@ void ClientConnection::count_for_address(size_t most) {
 void ClientConnection::move_to(std::shared_ptr<request::Frontend> frontend) {
   frontend_ = std::move(frontend);
   // A new limit counts the connections that are open already, but closes none.
-  if (frontend_->config().limits.connections_per_address && !connection_of_address_) count_for_address(SIZE_MAX);
+  if (frontend_->config().limits.connections_per_address && !connection_of_address_)
+    count_for_address(SIZE_MAX);
 }
 
 overload::Holding ClientConnection::holding_since(Instant moved, bool has_bytes_in_flight) const {
@@ -83,7 +84,8 @@ void ClientConnection::log_violation(std::string_view cause) {
       {{"listener", frontend_->listener().name}, describe_peer(peer_.address_text()), {"cause", cause}});
 }
 
-void ClientConnection::fail_handshake(tls::ServerHandshakeBase& handshake, std::optional<tls::Abandoned> why) {
+void ClientConnection::fail_handshake(tls::ServerHandshakeBase& handshake,
+                                      std::optional<tls::Abandoned> why) {
   if (why) handshake.abandon(*why);
   // Port probes and browsers' spare connections leave all day long.
   const bool said_nothing = why == tls::Abandoned::kPeerLeft && handshake.session().server_name.empty();

@@ -16,8 +16,8 @@ inline constexpr Duration kDrainGrace = std::chrono::seconds(1);
 /// A handshake takes a few round trips, and a draining server should not wait long for one that has stalled.
 inline constexpr Duration kDrainingHandshake = 3 * kDrainGrace;
 
-/// What a client's connection is over TCP and QUIC alike: who it is, which limits it counts against, and which
-/// configuration serves it.
+/// What a client's connection is over TCP and QUIC alike: who it is, which limits it counts against, and
+/// which configuration serves it.
 class ClientConnection : public request::Connection, public SetMember, protected overload::Holder {
  public:
   /// Applies the limits on the peer's address, once that is known. A refusal is counted.
@@ -53,8 +53,9 @@ class ClientConnection : public request::Connection, public SetMember, protected
 
   void note_refusal(std::string_view limit) const { warden().refusals().note(limit, peer_.ip()); }
 
-  /// Whether another request may begin in the read before which the thread held `tally_before`. Compression lets
-  /// one read swell to megabytes of heads, so it is not enough that the next will wait. A refusal is counted.
+  /// Whether another request may begin in the read before which the thread held `tally_before`. Compression
+  /// lets one read swell to megabytes of heads, so it is not enough that the next will wait. A refusal is
+  /// counted.
   bool has_room_for_head(size_t tally_before) const;
 
   /// Logs a breach of protocol that ends the connection.
@@ -72,8 +73,8 @@ class ClientConnection : public request::Connection, public SetMember, protected
   /// The address under a log's key.
   virtual log::Field describe_peer(const std::string& address) const { return {"peer", address}; }
 
-  /// Counts the connection for the peer's address if fewer than `most` are, and otherwise leaves it where it is
-  /// counted now.
+  /// Counts the connection for the peer's address if fewer than `most` are, and otherwise leaves it where it
+  /// is counted now.
   void count_for_address(size_t most);
 
   /// Its part of `holding`, given when bytes last moved and whether any are on their way.

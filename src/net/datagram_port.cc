@@ -41,11 +41,13 @@ tl::expected<Descriptor, int> bind_datagram_socket(const Endpoint& address, bool
 std::string datagram_remedy(uint16_t port, int error) {
   if (error == EADDRINUSE) {
     return fmt::format(
-        "the port is already in use; stop the program that has it (`ss -lunp sport = :{}` names it) or remove "
+        "the port is already in use; stop the program that has it (`ss -lunp sport = :{}` names it) or "
+        "remove "
         "http3",
         port);
   }
-  if (error == EACCES) return "permission denied, as ports below 1024 are privileged; restart twostep to add http3";
+  if (error == EACCES)
+    return "permission denied, as ports below 1024 are privileged; restart twostep to add http3";
   return error_text(error);
 }
 
@@ -55,7 +57,8 @@ Result<DatagramPort::Shared> DatagramPort::open(const ListeningSocket& listener)
   const auto& address = std::get<Endpoint>(listener.address());
   auto socket = bind_datagram_socket(address, takes_both_families(listener.fd()));
   if (!socket)
-    return fail("cannot listen on {} for UDP: {}", listener.to_string(), datagram_remedy(address.port, socket.error()));
+    return fail("cannot listen on {} for UDP: {}", listener.to_string(),
+                datagram_remedy(address.port, socket.error()));
   return std::make_shared<DatagramPort>(std::move(*socket));
 }
 
@@ -72,7 +75,8 @@ std::vector<DatagramPort::Shared> DatagramPort::adopt(std::vector<Descriptor> so
 }
 
 DatagramPort::DatagramPort(Descriptor first)
-    : address_(local_endpoint(first.get()).value_or(Endpoint{})), both_families_(takes_both_families(first.get())) {
+    : address_(local_endpoint(first.get()).value_or(Endpoint{})),
+      both_families_(takes_both_families(first.get())) {
   sockets_.push_back(std::move(first));
 }
 
@@ -83,7 +87,8 @@ DatagramPort::~DatagramPort() {
 }
 
 bool DatagramPort::belongs_to(const ListeningSocket& listener) const {
-  return listener.address() == SocketAddress(address_) && takes_both_families(listener.fd()) == both_families_;
+  return listener.address() == SocketAddress(address_) &&
+         takes_both_families(listener.fd()) == both_families_;
 }
 
 void DatagramPort::grow_to(size_t count) {

@@ -14,7 +14,8 @@ class DatagramPort {
  public:
   using Shared = std::shared_ptr<DatagramPort>;
 
-  /// Binds the address that `listener` has for TCP, which keeps a second server away. The error gives a remedy.
+  /// Binds the address that `listener` has for TCP, which keeps a second server away. The error gives a
+  /// remedy.
   static Result<Shared> open(const ListeningSocket& listener);
 
   /// Groups the sockets that another process opened, which are in their order.

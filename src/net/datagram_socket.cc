@@ -28,7 +28,8 @@ Value value_of(const cmsghdr* item) {
 
 template <typename Value>
 void append_item(msghdr& message, int level, int type, const Value& value) {
-  auto* item = reinterpret_cast<cmsghdr*>(static_cast<uint8_t*>(message.msg_control) + message.msg_controllen);
+  auto* item =
+      reinterpret_cast<cmsghdr*>(static_cast<uint8_t*>(message.msg_control) + message.msg_controllen);
   *item = {.cmsg_len = CMSG_LEN(sizeof value), .cmsg_level = level, .cmsg_type = type};
   std::memcpy(CMSG_DATA(item), &value, sizeof value);
   message.msg_controllen += CMSG_SPACE(sizeof value);
@@ -73,7 +74,8 @@ void DatagramReader::read(int socket, const Endpoint& address, const DatagramHan
   for (size_t round = 0; round < kReadsPerTurn; ++round) {
     for (size_t i = 0; i < kSlots; ++i) {
       rooms[i] = {&slots_[i * kSlotSize], kSlotSize};
-      messages[i].msg_hdr = {senders[i].get(), senders[i].size, &rooms[i], 1, &ancillaries[i], sizeof(Ancillary)};
+      messages[i].msg_hdr = {senders[i].get(), senders[i].size,  &rooms[i], 1,
+                             &ancillaries[i],  sizeof(Ancillary)};
     }
     const int count = recvmmsg(socket, messages.data(), kSlots, 0, nullptr);
     for (int i = 0; i < count; ++i) {
@@ -106,7 +108,8 @@ size_t DatagramWriter::send_now(const Path& path, Bytes datagrams, size_t segmen
     if (error != EIO && error != EINVAL) return datagrams.size();
   }
   for (size_t sent = 0; sent < datagrams.size(); sent += segment_size) {
-    const int error = send_message(path, datagrams.subspan(sent, std::min(segment_size, datagrams.size() - sent)), 0);
+    const int error =
+        send_message(path, datagrams.subspan(sent, std::min(segment_size, datagrams.size() - sent)), 0);
     if (error == EAGAIN) return sent;
     // A client can cause the same errors with its address, so only this shows that the device was at fault.
     if (offloaded && sent == 0 && error == 0) offloads_ = false;

@@ -29,7 +29,8 @@ class DatagramReader {
 class DatagramWriter {
  public:
   /// `socket` is bound to `address`, and must outlive the writer.
-  DatagramWriter(int socket, const Endpoint& address) : socket_(socket), names_source_(address.ip.is_wildcard()) {}
+  DatagramWriter(int socket, const Endpoint& address)
+      : socket_(socket), names_source_(address.ip.is_wildcard()) {}
 
   /// Sends datagrams of `segment_size` bytes each, but for a shorter last one, in one system call where the
   /// device allows (GSO). What a full socket does not take is kept. Other errors are losses like any other.

@@ -59,9 +59,7 @@ tl::expected<Descriptor, ConnectError> begin_connect(const SocketAddress& addres
   return socket;
 }
 
-void shrink_receive_buffer(int socket) {
-  set_option(socket, SOL_SOCKET, SO_RCVBUF, kFrugalQueue);
-}
+void shrink_receive_buffer(int socket) { set_option(socket, SOL_SOCKET, SO_RCVBUF, kFrugalQueue); }
 
 void limit_unsent_bytes(int socket, bool limited) {
   set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, limited ? kFrugalQueue : 0);

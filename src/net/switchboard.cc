@@ -39,7 +39,8 @@ Result<> Switchboard::grow_to(size_t workers) {
 }
 
 void Switchboard::adopt(uint32_t number, Descriptor entrance) {
-  if (!peer_has_hung_up(entrance.get())) entrances_[number] = std::make_shared<Descriptor>(std::move(entrance));
+  if (!peer_has_hung_up(entrance.get()))
+    entrances_[number] = std::make_shared<Descriptor>(std::move(entrance));
 }
 
 bool Switchboard::forward(uint32_t number, const Path& path, Bytes datagram) const {

@@ -6,7 +6,8 @@ void ClosedConnections::add(std::vector<ConnectionId> ids, const Endpoint& clien
                             Instant now) {
   forget_expired(now);
   if (entries_.size() == kMostKept) forget_oldest();
-  Entry& entry = entries_.emplace_back(Entry{std::move(ids), client, {farewell.begin(), farewell.end()}, now});
+  Entry& entry =
+      entries_.emplace_back(Entry{std::move(ids), client, {farewell.begin(), farewell.end()}, now});
   for (const ConnectionId& id : entry.ids) by_id_[id] = &entry;
 }
 

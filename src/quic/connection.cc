@@ -98,12 +98,13 @@ struct Connection::Callbacks {
 
   static int client_initial(ngtcp2_conn* connection, const ngtcp2_cid* id, void* user_data) {
     return run(user_data, [&](Connection& self) {
-      if (!self.protection_.install_initial_keys(connection, to_id(*id).bytes())) self.end_for(NGTCP2_ERR_NOMEM);
+      if (!self.protection_.install_initial_keys(connection, to_id(*id).bytes()))
+        self.end_for(NGTCP2_ERR_NOMEM);
     });
   }
 
-  static int crypto_data(ngtcp2_conn*, ngtcp2_encryption_level native, uint64_t, const uint8_t* data, size_t size,
-                         void* user_data) {
+  static int crypto_data(ngtcp2_conn*, ngtcp2_encryption_level native, uint64_t, const uint8_t* data,
+                         size_t size, void* user_data) {
     const Level level = native == NGTCP2_ENCRYPTION_LEVEL_INITIAL     ? Level::kInitial
                         : native == NGTCP2_ENCRYPTION_LEVEL_HANDSHAKE ? Level::kHandshake
                                                                       : Level::kApplication;
@@ -114,8 +115,8 @@ struct Connection::Callbacks {
     return run(user_data, [](Connection& self) { self.establish(); });
   }
 
-  static int stream_data(ngtcp2_conn* connection, uint32_t flags, int64_t stream, uint64_t, const uint8_t* data,
-                         size_t size, void* user_data, void*) {
+  static int stream_data(ngtcp2_conn* connection, uint32_t flags, int64_t stream, uint64_t,
+                         const uint8_t* data, size_t size, void* user_data, void*) {
     // So that a stalled stream holds up no other.
     ngtcp2_conn_extend_max_offset(connection, size);
     return tell<&Application::on_stream_data>(user_data, stream, Bytes(data, size),
@@ -185,16 +186,18 @@ struct Connection::Callbacks {
   }
 };
 
-Connection::Connection(Host& host, const Surroundings& surroundings, const Admission& admission, const Path& path,
-                       const Limits& limits, Instant now, std::function<void()> wake)
+Connection::Connection(Host& host, const Surroundings& surroundings, const Admission& admission,
+                       const Path& path, const Limits& limits, Instant now, std::function<void()> wake)
     : host_(host),
       issuer_(surroundings.issuer),
       batch_(surroundings.batch),
       memory_(kOwnBytes),
       allocator_(CountingAllocator::table<ngtcp2_mem>(memory_)),
-      protection_(surroundings.tls.options().records, batch_, surroundings.tls_metrics.traffic(), surroundings.metrics),
+      protection_(surroundings.tls.options().records, batch_, surroundings.tls_metrics.traffic(),
+                  surroundings.metrics),
       handshake_(std::make_unique<tls::QuicHandshake>(static_cast<Transport&>(*this), surroundings.tls,
-                                                      surroundings.tls_metrics, WallClock::now(), std::move(wake))),
+                                                      surroundings.tls_metrics, WallClock::now(),
+                                                      std::move(wake))),
       now_(now) {
   static const ngtcp2_callbacks kCallbacks = Callbacks::make_table();
   const ConnectionId id = issuer_.new_id();
@@ -203,8 +206,8 @@ Connection::Connection(Host& host, const Surroundings& surroundings, const Admis
   const NativePath native_path(path);
   const ngtcp2_settings settings = settings_for(admission, now);
   const ngtcp2_transport_params parameters = parameters_for(admission, limits, issuer_.reset_token(id));
-  if (ngtcp2_conn_server_new(&connection_, &theirs, &ours, &native_path, tls::kQuicVersion, &kCallbacks, &settings,
-                             &parameters, &allocator_, this) != 0) {
+  if (ngtcp2_conn_server_new(&connection_, &theirs, &ours, &native_path, tls::kQuicVersion, &kCallbacks,
+                             &settings, &parameters, &allocator_, this) != 0) {
     throw std::bad_alloc();
   }
   host_.add_id(id);
@@ -218,8 +221,8 @@ void Connection::receive(const Path& path, Bytes datagram, Instant now) {
   if (ending_) return;
   now_ = now;
   const NativePath native_path(path);
-  const int error =
-      ngtcp2_conn_read_pkt(connection_, &native_path, nullptr, datagram.data(), datagram.size(), to_native(now));
+  const int error = ngtcp2_conn_read_pkt(connection_, &native_path, nullptr, datagram.data(), datagram.size(),
+                                         to_native(now));
   if (error != 0) return end_for(error);
   if (path != path_) follow_path();
 }
@@ -256,17 +259,20 @@ void Connection::receive_messages(Level level, Bytes messages) {
   advance_handshake();
 }
 
-void Connection::advance_handshake() {
+tls::HandshakeStatus Connection::advance_handshake() {
   has_unread_hello_ = false;
-  if (ending_ || !handshake_) return;
+  if (ending_) return tls::HandshakeStatus::kFailed;
+  if (!handshake_) return tls::HandshakeStatus::kDone;
   const tls::HandshakeStatus status = handshake_->advance(WallClock::now());
   if (status == tls::HandshakeStatus::kFailed) end_for_handshake();
   if (status == tls::HandshakeStatus::kDone) ngtcp2_conn_tls_handshake_completed(connection_);
+  return status;
 }
 
-std::optional<std::string> Connection::exchange_parameters(Bytes of_client, crypto::Cipher cipher, Bytes secret) {
-  if (const int error =
-          ngtcp2_conn_decode_and_set_remote_transport_params(connection_, of_client.data(), of_client.size())) {
+std::optional<std::string> Connection::exchange_parameters(Bytes of_client, crypto::Cipher cipher,
+                                                           Bytes secret) {
+  if (const int error = ngtcp2_conn_decode_and_set_remote_transport_params(connection_, of_client.data(),
+                                                                           of_client.size())) {
     violation_ = ngtcp2_strerror(error);
     end(Ending::kViolation, transport_error(NGTCP2_TRANSPORT_PARAMETER_ERROR));
     return std::nullopt;
@@ -329,7 +335,8 @@ ngtcp2_ssize Connection::write_datagram(ngtcp2_path& path) {
   const MutableBytes room = batch_.room();
   while (true) {
     Application::Offer offer;
-    if (application_ != nullptr && ngtcp2_conn_get_max_data_left(connection_) != 0) application_->make_offer(offer);
+    if (application_ != nullptr && ngtcp2_conn_get_max_data_left(connection_) != 0)
+      application_->make_offer(offer);
     std::array<ngtcp2_vec, std::tuple_size_v<decltype(offer.pieces)>> pieces;
     size_t offered = 0;
     for (size_t i = 0; i < offer.piece_count; ++i) {
@@ -343,9 +350,10 @@ ngtcp2_ssize Connection::write_datagram(ngtcp2_path& path) {
 
     ngtcp2_ssize taken = -1;
     const ngtcp2_ssize size =
-        ngtcp2_conn_writev_stream(connection_, &path, nullptr, room.data(), room.size(), &taken, flags, offer.stream,
-                                  pieces.data(), offer.piece_count, to_native(now_));
-    if (taken >= 0) application_->on_taken(offer.stream, taken, offer.ends && static_cast<size_t>(taken) == offered);
+        ngtcp2_conn_writev_stream(connection_, &path, nullptr, room.data(), room.size(), &taken, flags,
+                                  offer.stream, pieces.data(), offer.piece_count, to_native(now_));
+    if (taken >= 0)
+      application_->on_taken(offer.stream, taken, offer.ends && static_cast<size_t>(taken) == offered);
     if (size == NGTCP2_ERR_STREAM_DATA_BLOCKED) {
       application_->on_obstacle(offer.stream, Application::Obstacle::kFlowControl);
     } else if (size == NGTCP2_ERR_STREAM_SHUT_WR || size == NGTCP2_ERR_STREAM_NOT_FOUND) {
@@ -395,7 +403,8 @@ void Connection::end_for(int library_error) {
     case NGTCP2_ERR_DRAINING: {
       // RFC 9001 §4.8: that is how a client says, for one, that it does not trust the certificate.
       const ngtcp2_ccerr& error = *ngtcp2_conn_get_ccerr(connection_);
-      if (handshake_ && error.type == NGTCP2_CCERR_TYPE_TRANSPORT && (error.error_code & ~0xffULL) == NGTCP2_CRYPTO_ERROR)
+      if (handshake_ && error.type == NGTCP2_CCERR_TYPE_TRANSPORT &&
+          (error.error_code & ~0xffULL) == NGTCP2_CRYPTO_ERROR)
         handshake_->fail(tls::Refusal::from_alert(static_cast<uint8_t>(error.error_code)));
       return end(Ending::kClosedByPeer);
     }
@@ -416,16 +425,18 @@ void Connection::end_for_handshake() {
 
 void Connection::keep_alive(bool on) {
   Duration interval = kLongestKeepAlive;
-  for (const ngtcp2_transport_params* side :
-       {ngtcp2_conn_get_local_transport_params(connection_), ngtcp2_conn_get_remote_transport_params(connection_)}) {
+  for (const ngtcp2_transport_params* side : {ngtcp2_conn_get_local_transport_params(connection_),
+                                              ngtcp2_conn_get_remote_transport_params(connection_)}) {
     if (side->max_idle_timeout != 0) interval = std::min(interval, to_duration(side->max_idle_timeout) / 2);
   }
-  ngtcp2_conn_set_keep_alive_timeout(connection_, on ? to_native(std::max(interval, kShortestKeepAlive)) : UINT64_MAX);
+  ngtcp2_conn_set_keep_alive_timeout(connection_,
+                                     on ? to_native(std::max(interval, kShortestKeepAlive)) : UINT64_MAX);
 }
 
 std::optional<int64_t> Connection::open_one_way_stream() {
   int64_t stream = -1;
-  return ngtcp2_conn_open_uni_stream(connection_, &stream, nullptr) == 0 ? std::optional(stream) : std::nullopt;
+  return ngtcp2_conn_open_uni_stream(connection_, &stream, nullptr) == 0 ? std::optional(stream)
+                                                                         : std::nullopt;
 }
 
 void Connection::allow_another_stream() { ngtcp2_conn_extend_max_streams_bidi(connection_, 1); }
@@ -442,7 +453,9 @@ void Connection::stop_writing(int64_t stream, uint64_t error) {
   if (const int failure = ngtcp2_conn_shutdown_stream_write(connection_, 0, stream, error)) end_for(failure);
 }
 
-uint64_t Connection::credit(int64_t stream) const { return ngtcp2_conn_get_max_stream_data_left(connection_, stream); }
+uint64_t Connection::credit(int64_t stream) const {
+  return ngtcp2_conn_get_max_stream_data_left(connection_, stream);
+}
 
 uint64_t Connection::send_window() const {
   return std::min(info_of(connection_).cwnd, ngtcp2_conn_get_max_data_left(connection_));

@@ -68,7 +68,7 @@ class Connection final : tls::QuicHandshake::Transport {
 
   /// Answering a hello costs a signature, so it is left to a call of `advance_handshake`.
   bool has_unread_hello() const { return has_unread_hello_; }
-  void advance_handshake();
+  tls::HandshakeStatus advance_handshake();
 
   /// Acts on expired timers, and transmits what the windows and the pacer allow. After an ending it transmits
   /// the farewell, if there is one.
@@ -121,7 +121,8 @@ class Connection final : tls::QuicHandshake::Transport {
 
   using Level = tls::QuicHandshake::Level;
 
-  std::optional<std::string> exchange_parameters(Bytes of_client, crypto::Cipher cipher, Bytes secret) override;
+  std::optional<std::string> exchange_parameters(Bytes of_client, crypto::Cipher cipher,
+                                                 Bytes secret) override;
   bool install_secret(Level level, tls::Direction direction, Bytes secret) override;
   bool send_messages(Level level, Bytes messages) override;
 
@@ -149,8 +150,8 @@ class Connection final : tls::QuicHandshake::Transport {
   Application* application_ = nullptr;
   Pacer pacer_;
   Instant now_;
-  std::optional<Path> path_;          // The last on which the client was while it was validated.
-  std::vector<Endpoint> validated_;   // The latest last.
+  std::optional<Path> path_;         // The last on which the client was while it was validated.
+  std::vector<Endpoint> validated_;  // The latest last.
   std::optional<Ending> ending_;
   std::optional<ngtcp2_ccerr> error_;  // What the client is yet to be told.
   std::string_view violation_;

@@ -8,8 +8,8 @@
 
 namespace twostep::quic {
 
-/// Adds what ngtcp2 or nghttp3 allocates to an estimate. A peer can make them hold far more than is usual, with
-/// gaps in its streams or by withholding acknowledgements.
+/// Adds what ngtcp2 or nghttp3 allocates to an estimate. A peer can make them hold far more than is usual,
+/// with gaps in its streams or by withholding acknowledgements.
 class CountingAllocator {
  public:
   /// `ngtcp2_mem` or `nghttp3_mem`, which are alike. `estimate` must outlive what is allocated.

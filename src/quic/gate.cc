@@ -12,9 +12,6 @@ namespace {
 constexpr size_t kSmallestReset = 21;
 constexpr size_t kLargestReset = 43;
 
-// RFC 9000 §15: a reserved version, which keeps clients tolerant of those that they do not know.
-constexpr uint32_t kOfferedVersions[] = {tls::kQuicVersion, 0x1a2a3a4a};
-
 /// `write` is one of ngtcp2's, and returns a size. Each has room enough in the smallest Initial's.
 template <typename Write>
 Reply make_reply(ReplyKind kind, Write write) {
@@ -27,7 +24,7 @@ Reply negotiate_version(const PacketHeader& header) {
   return make_reply(ReplyKind::kVersionNegotiation, [&](uint8_t* out, size_t room) {
     return ngtcp2_pkt_write_version_negotiation(out, room, 0, header.source.data(), header.source.size(),
                                                 header.destination.data(), header.destination.size(),
-                                                kOfferedVersions, std::size(kOfferedVersions));
+                                                &tls::kQuicVersion, 1);
   });
 }
 

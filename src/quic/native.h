@@ -1,10 +1,9 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <ngtcp2/ngtcp2.h>
 
 #include <bit>
-
-#include <ngtcp2/ngtcp2.h>
 
 #include "base/address.h"
 #include "base/time.h"

@@ -6,8 +6,8 @@
 
 namespace twostep::quic {
 
-/// Spreads a congestion window over its round trip (RFC 9002 §7.7). ngtcp2's own pacer wants a timer for every
-/// burst, far finer than the event loop's.
+/// Spreads a congestion window over its round trip (RFC 9002 §7.7). ngtcp2's own pacer wants a timer for
+/// every burst, far finer than the event loop's.
 class Pacer {
  public:
   /// The initial window may always go at once, and so may what accrues between two ticks of a timer.
@@ -28,7 +28,8 @@ class Pacer {
 
   /// While `may_send` is false: when it will be true again.
   Instant next_time() const {
-    return refilled_ + std::chrono::ceil<Duration>(std::chrono::duration<double>((1 - budget_) / bytes_per_second_));
+    return refilled_ +
+           std::chrono::ceil<Duration>(std::chrono::duration<double>((1 - budget_) / bytes_per_second_));
   }
 
  private:

@@ -26,8 +26,9 @@ class Transmitter {
   ~Transmitter() = default;
 };
 
-/// The datagrams of one system call. Their packets are protected together, just before they leave: one call of
-/// a kernel seals them all, and another makes their masks. One batch serves all the connections of a worker.
+/// The datagrams of one system call. Their packets are protected together, just before they leave: one call
+/// of a kernel seals them all, and another makes their masks. One batch serves all the connections of a
+/// worker.
 class PacketBatch {
  public:
   /// What Ethernet carries over IPv6, and as many of those as one UDP message holds.
@@ -38,7 +39,8 @@ class PacketBatch {
   MutableBytes room() { return {&bytes_[size_], kLargestDatagram}; }
 
   bool has_in_room(const uint8_t* byte) const {
-    return !full() && std::less_equal()(&bytes_[size_], byte) && std::less()(byte, &bytes_[size_] + kLargestDatagram);
+    return !full() && std::less_equal()(&bytes_[size_], byte) &&
+           std::less()(byte, &bytes_[size_] + kLargestDatagram);
   }
 
   /// Keeps what was written there. A probe of the path's size goes alone, as the system may refuse it.
@@ -70,7 +72,8 @@ class PacketBatch {
     bool can_grow;
   };
 
-  std::unique_ptr<uint8_t[]> bytes_ = std::make_unique_for_overwrite<uint8_t[]>(kMostDatagrams * kLargestDatagram);
+  std::unique_ptr<uint8_t[]> bytes_ =
+      std::make_unique_for_overwrite<uint8_t[]>(kMostDatagrams * kLargestDatagram);
   size_t size_ = 0;
   size_t datagrams_ = 0;
   std::vector<Run> runs_;

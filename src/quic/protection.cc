@@ -47,7 +47,8 @@ struct Protection::Callbacks {
     const Protection* self = owner_of(aead, header);
     const tls::RecordTimer timer(self != nullptr ? self->traffic_ : nullptr, tls::Direction::kIn);
     const MutableBytes payload(out, size - crypto::kTagSize);
-    if (!key_in(context)->open(crypto::Nonce(nonce, crypto::kNonceSize), {header, header_size}, {sealed, size}, payload))
+    if (!key_in(context)->open(crypto::Nonce(nonce, crypto::kNonceSize), {header, header_size},
+                               {sealed, size}, payload))
       return NGTCP2_ERR_DECRYPT;
     timer.count(payload);
     if (self != nullptr) self->metrics_.of(self->cipher_->cipher()).packets_in.add();
@@ -58,7 +59,8 @@ struct Protection::Callbacks {
                         ngtcp2_crypto_aead_ctx* in_key, uint8_t* in_iv, ngtcp2_crypto_aead_ctx* out_key,
                         uint8_t* out_iv, const uint8_t* old_in_secret, const uint8_t* old_out_secret,
                         size_t size, void*) {
-    const auto derive = [&](const uint8_t* old_secret, uint8_t* secret, ngtcp2_crypto_aead_ctx* key, uint8_t* iv) {
+    const auto derive = [&](const uint8_t* old_secret, uint8_t* secret, ngtcp2_crypto_aead_ctx* key,
+                            uint8_t* iv) {
       tls::next_packet_secret({old_secret, size}, {secret, size});
       key->native_handle = owner_of(connection)->cipher_->packet_key({secret, size}).release();
       std::ranges::copy(tls::packet_iv({secret, size}), iv);
@@ -74,7 +76,9 @@ struct Protection::Callbacks {
     delete key_in(context);
   }
 
-  static void delete_header_key(ngtcp2_conn*, ngtcp2_crypto_cipher_ctx* context, void*) { delete key_in(context); }
+  static void delete_header_key(ngtcp2_conn*, ngtcp2_crypto_cipher_ctx* context, void*) {
+    delete key_in(context);
+  }
 };
 
 void Protection::fill(ngtcp2_callbacks& callbacks) {
@@ -94,7 +98,8 @@ int Protection::encrypt(uint8_t* out, const ngtcp2_crypto_aead* aead, const ngtc
   Protection* self = owner_of(aead, header);
   if (self != nullptr) self->note_sealing(key);
   // ngtcp2 builds a packet where it will be sent from, but does not promise to.
-  if (self != nullptr && out == plaintext && out == header + header_size && self->batch_.has_in_room(header)) {
+  if (self != nullptr && out == plaintext && out == header + header_size &&
+      self->batch_.has_in_room(header)) {
     self->batch_.defer_seal(key, nonce, header_size, {out, size}, self->traffic_);
   } else {
     key.seal(nonce, {header, header_size}, {plaintext, size}, {out, size + crypto::kTagSize});
@@ -102,8 +107,8 @@ int Protection::encrypt(uint8_t* out, const ngtcp2_crypto_aead* aead, const ngtc
   return 0;
 }
 
-int Protection::mask(uint8_t* out, const ngtcp2_crypto_cipher* cipher, const ngtcp2_crypto_cipher_ctx* context,
-                     const uint8_t* sample) {
+int Protection::mask(uint8_t* out, const ngtcp2_crypto_cipher* cipher,
+                     const ngtcp2_crypto_cipher_ctx* context, const uint8_t* sample) {
   auto* self = static_cast<Protection*>(cipher->native_handle);
   crypto::Mask mask{};  // Zeros leave the header to the batch.
   if (self != nullptr && self->batch_.awaits_mask()) {
@@ -125,8 +130,9 @@ bool Protection::install_initial_keys(ngtcp2_conn* connection, Bytes id) const {
   PacketKeys in(cipher, secrets.client);
   PacketKeys out(cipher, secrets.server);
   ngtcp2_conn_set_initial_crypto_ctx(connection, &kPlain);
-  const int error = ngtcp2_conn_install_initial_key(connection, &in.packet, in.iv.data(), &in.header, &out.packet,
-                                                    out.iv.data(), &out.header, crypto::kNonceSize);
+  const int error =
+      ngtcp2_conn_install_initial_key(connection, &in.packet, in.iv.data(), &in.header, &out.packet,
+                                      out.iv.data(), &out.header, crypto::kNonceSize);
   return in.release_unless(error) && out.release_unless(error);
 }
 
@@ -140,14 +146,15 @@ void Protection::choose(ngtcp2_conn* connection, crypto::Cipher cipher) {
   ngtcp2_conn_set_crypto_ctx(connection, &context);
 }
 
-bool Protection::install_keys(ngtcp2_conn* connection, tls::QuicHandshake::Level level, tls::Direction direction,
-                              Bytes secret) const {
+bool Protection::install_keys(ngtcp2_conn* connection, tls::QuicHandshake::Level level,
+                              tls::Direction direction, Bytes secret) const {
   if (!cipher_) return false;
   PacketKeys keys(*cipher_, secret);
   const bool in = direction == tls::Direction::kIn;
   if (level == tls::QuicHandshake::Level::kHandshake) {
     const auto install = in ? ngtcp2_conn_install_rx_handshake_key : ngtcp2_conn_install_tx_handshake_key;
-    return keys.release_unless(install(connection, &keys.packet, keys.iv.data(), keys.iv.size(), &keys.header));
+    return keys.release_unless(
+        install(connection, &keys.packet, keys.iv.data(), keys.iv.size(), &keys.header));
   }
   const auto install = in ? ngtcp2_conn_install_rx_key : ngtcp2_conn_install_tx_key;
   return keys.release_unless(install(connection, secret.data(), secret.size(), &keys.packet, keys.iv.data(),

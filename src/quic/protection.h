@@ -1,8 +1,8 @@
 #pragma once
 
-#include <optional>
-
 #include <ngtcp2/ngtcp2.h>
+
+#include <optional>
 
 #include "quic/metrics.h"
 #include "quic/packet_batch.h"
@@ -31,18 +31,22 @@ struct PacketKeys {
 class Protection {
  public:
   /// For packets that are protected at once, and not counted.
-  static constexpr ngtcp2_crypto_ctx kPlain{
-      .aead = {.max_overhead = crypto::kTagSize}, .max_encryption = UINT64_MAX, .max_decryption_failure = UINT64_MAX};
+  static constexpr ngtcp2_crypto_ctx kPlain{.aead = {.max_overhead = crypto::kTagSize},
+                                            .max_encryption = UINT64_MAX,
+                                            .max_decryption_failure = UINT64_MAX};
 
   static void fill(ngtcp2_callbacks& callbacks);
 
   // Two of those, for packets outside any connection.
-  static int encrypt(uint8_t* out, const ngtcp2_crypto_aead*, const ngtcp2_crypto_aead_ctx*, const uint8_t* plaintext,
-                     size_t size, const uint8_t* nonce, size_t, const uint8_t* header, size_t header_size);
-  static int mask(uint8_t* out, const ngtcp2_crypto_cipher*, const ngtcp2_crypto_cipher_ctx*, const uint8_t* sample);
+  static int encrypt(uint8_t* out, const ngtcp2_crypto_aead*, const ngtcp2_crypto_aead_ctx*,
+                     const uint8_t* plaintext, size_t size, const uint8_t* nonce, size_t,
+                     const uint8_t* header, size_t header_size);
+  static int mask(uint8_t* out, const ngtcp2_crypto_cipher*, const ngtcp2_crypto_cipher_ctx*,
+                  const uint8_t* sample);
 
   /// All four must outlive it, and it must outlive ngtcp2's connection.
-  Protection(const tls::RecordOptions& options, PacketBatch& batch, tls::TrafficMetrics& traffic, Metrics& metrics)
+  Protection(const tls::RecordOptions& options, PacketBatch& batch, tls::TrafficMetrics& traffic,
+             Metrics& metrics)
       : options_(options), batch_(batch), all_traffic_(traffic), metrics_(metrics) {}
   ~Protection();
   Protection(const Protection&) = delete;

@@ -7,7 +7,8 @@
 namespace twostep::runtime {
 namespace {
 
-std::optional<uint16_t> http3_port(const net::DatagramPlan& datagrams, size_t index, const config::Listener& listener) {
+std::optional<uint16_t> http3_port(const net::DatagramPlan& datagrams, size_t index,
+                                   const config::Listener& listener) {
   if (datagrams.ports.empty() || !datagrams.ports[index].port) return std::nullopt;
   return listener.http3->public_port.value_or(datagrams.ports[index].port->address().port);
 }

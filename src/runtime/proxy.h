@@ -48,7 +48,8 @@ class Proxy {
   std::vector<std::shared_ptr<request::Frontend>> frontends_;
   ingress::Clients clients_;
   size_t worker_;
-  std::shared_ptr<ingress::QuicServer> quic_;  // Once a listener has had HTTP/3. A build without it lacks the type.
+  std::shared_ptr<ingress::QuicServer>
+      quic_;  // Once a listener has had HTTP/3. A build without it lacks the type.
 };
 
 }  // namespace twostep::runtime

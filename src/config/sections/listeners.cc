@@ -72,14 +72,15 @@ std::optional<Http3> read_http3(const Value& value, const Listener& listener) {
     value.error("http3 must be true, false or a map such as {{public_port: 443}}");
   }
   if (std::holds_alternative<UnixPath>(listener.address.address)) {
-    value.error("HTTP/3 needs a UDP port, which a Unix socket lacks; remove this key");
+    value.error("http3 needs a UDP port, which a Unix socket lacks; remove this key");
   } else if (!kHasHttp3) {
     value.warn(
         "this twostep was built without HTTP/3, so the listener serves TCP alone; run deploy/http3.sh, which "
         "fetches ngtcp2 and nghttp3, and build again");
   } else if (!listener.proxy_protocol_from.empty()) {
     value.warn(
-        "UDP carries no PROXY header, so HTTP/3 clients will have the balancer's address unless it keeps theirs; "
+        "UDP carries no PROXY header, so HTTP/3 clients will have the balancer's address unless it keeps "
+        "theirs; "
         "see docs/deployment.md");
   }
   return http3;

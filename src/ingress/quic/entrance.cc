@@ -22,8 +22,8 @@ Entrance::Entrance(net::Loop& loop, const net::DatagramPlan::Port& port, size_t 
   writable_.assign<&Entrance::on_writable>(loop, sending_socket(port, worker), EV_WRITE, this);
 }
 
-void Entrance::open(const net::DatagramPlan::Port& port, size_t workers, std::shared_ptr<request::Frontend> frontend,
-                    quic::Metrics& metrics) {
+void Entrance::open(const net::DatagramPlan::Port& port, size_t workers,
+                    std::shared_ptr<request::Frontend> frontend, quic::Metrics& metrics) {
   is_open_ = true;
   use_ = port_->users().take();
   frontend_ = std::move(frontend);

@@ -22,10 +22,11 @@ QuicClient::QuicClient(QuicServer& server, Entrance& entrance, quic::Admission a
           services().loop(), [this] { close(tls::Abandoned::kTimeout, request::Outcome::kClientLeft); })),
       handshake_due_(services().loop().now() + timeouts().handshake),
       max_streams_(frontend()->config().limits.streams),
-      connection_(*this, {server.issuer(), server.batch(), *tls(), frontend()->tls_metrics(), entrance.metrics()},
-                  admission, path, {max_streams_, timeouts().idle + kTransportIdleMargin}, services().loop().now(),
-                  net::Completion<>::make(services().loop(), waking_,
-                                          [this] { services().loop().defer_costly(handshake_step_); })) {
+      connection_(
+          *this, {server.issuer(), server.batch(), *tls(), frontend()->tls_metrics(), entrance.metrics()},
+          admission, path, {max_streams_, timeouts().idle + kTransportIdleMargin}, services().loop().now(),
+          net::Completion<>::make(services().loop(), waking_,
+                                  [this] { services().loop().defer_costly(handshake_step_); })) {
   mutable_peer().address = path.remote;
   mutable_peer().local = path.local;
   handshake_timer_->start(timeouts().handshake);
@@ -146,7 +147,8 @@ void QuicClient::finish() {
   if (handshake_timer_) handshake_timer_->stop();
   if (driver_) driver_->end_exchanges(outcome_);
   for (const quic::ConnectionId& id : ids_) server_.remove_route(id);
-  const bool never_began = connection_.ending() == Ending::kNotQuic || connection_.ending() == Ending::kNeedsRetry;
+  const bool never_began =
+      connection_.ending() == Ending::kNotQuic || connection_.ending() == Ending::kNeedsRetry;
   if (!never_began) server_.remember_closed(std::move(ids_), *peer().address, connection_.farewell());
   entrance_.remove(*this);
   retire();
@@ -155,7 +157,8 @@ void QuicClient::finish() {
 void QuicClient::report_ending() {
   tls::QuicHandshake* handshake = connection_.handshake();
   if (handshake == nullptr) {
-    if (connection_.ending() == Ending::kViolation) log_violation(fmt::format("HTTP/3: {}", connection_.violation()));
+    if (connection_.ending() == Ending::kViolation)
+      log_violation(fmt::format("HTTP/3: {}", connection_.violation()));
     return;
   }
   switch (*connection_.ending()) {

@@ -17,8 +17,8 @@ class QuicClient final : public ClientConnection, quic::Connection::Host, net::D
   QuicClient(QuicServer& server, Entrance& entrance, quic::Admission admission, const Path& path);
   ~QuicClient() override;
 
-  /// Takes the datagram that it was admitted for. If that shows the need of a Retry, this returns false, and the
-  /// client is gone without a trace.
+  /// Takes the datagram that it was admitted for. If that shows the need of a Retry, this returns false, and
+  /// the client is gone without a trace.
   [[nodiscard]] bool start(const Path& path, Bytes datagram);
 
   void receive(const Path& path, Bytes datagram);

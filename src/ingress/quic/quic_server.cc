@@ -37,9 +37,11 @@ void QuicServer::configure(const net::DatagramPlan& plan,
   for (size_t listener = 0; listener < plan.ports.size(); ++listener) {
     const net::DatagramPlan::Port& port = plan.ports[listener];
     if (!port.port) continue;
-    auto entrance = std::ranges::find_if(entrances_, [&](const Entrance& known) { return serves(known, port); });
+    auto entrance =
+        std::ranges::find_if(entrances_, [&](const Entrance& known) { return serves(known, port); });
     if (entrance == entrances_.end()) {
-      entrance = entrances_.emplace(entrance, loop(), port, worker_, std::bind_front(&QuicServer::read_socket, this));
+      entrance = entrances_.emplace(entrance, loop(), port, worker_,
+                                    std::bind_front(&QuicServer::read_socket, this));
     }
     const std::string& name = frontends[listener]->listener().name;
     entrance->open(port, switchboard_.workers(), frontends[listener],
@@ -112,9 +114,11 @@ void QuicServer::meet_stranger(const quic::PacketHeader& header, const Path& pat
   // Without room, the client's next try takes the place of the kernel's queue of connections.
   auto* admission = std::get_if<quic::Admission>(&verdict);
   if (admission != nullptr && clients_.services().warden().arbiter().can_accept()) {
-    QuicClient& client = clients_.add(std::make_unique<QuicClient>(*this, *entrance, std::move(*admission), path));
+    QuicClient& client =
+        clients_.add(std::make_unique<QuicClient>(*this, *entrance, std::move(*admission), path));
     if (client.start(path, datagram)) return;
-    const quic::Reply& retry = verdict.emplace<quic::Reply>(gate_.retry(header, path.remote, options, loop().now()));
+    const quic::Reply& retry =
+        verdict.emplace<quic::Reply>(gate_.retry(header, path.remote, options, loop().now()));
     // The rest of the hello would otherwise begin a handshake that the client has left.
     remember_closed({quic::ConnectionId(header.destination)}, path.remote, retry.datagram);
   }
@@ -149,7 +153,8 @@ Gate::Welcome QuicServer::welcome_at(const Entrance& entrance) const {
   return must_validate ? Gate::Welcome::kValidated : Gate::Welcome::kAnyone;
 }
 
-void QuicServer::remember_closed(std::vector<quic::ConnectionId> ids, const Endpoint& client, Bytes farewell) {
+void QuicServer::remember_closed(std::vector<quic::ConnectionId> ids, const Endpoint& client,
+                                 Bytes farewell) {
   closed_.add(std::move(ids), client, farewell, loop().now());
 }
 

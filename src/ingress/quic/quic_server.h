@@ -13,15 +13,16 @@
 
 namespace twostep::ingress {
 
-/// Takes each of one worker's datagrams to its connection, to the worker that has that, or to the gate. It must
-/// outlive the worker's clients.
+/// Takes each of one worker's datagrams to its connection, to the worker that has that, or to the gate. It
+/// must outlive the worker's clients.
 class QuicServer {
  public:
   QuicServer(Clients& clients, const net::Switchboard& switchboard, size_t worker);
   ~QuicServer();
 
   /// `frontends` and the plan's ports are in the order of the listeners.
-  void configure(const net::DatagramPlan& plan, std::span<const std::shared_ptr<request::Frontend>> frontends);
+  void configure(const net::DatagramPlan& plan,
+                 std::span<const std::shared_ptr<request::Frontend>> frontends);
 
   /// A successor reads the open ports from now on, and passes on what is ours.
   void leave_sockets();
@@ -33,7 +34,9 @@ class QuicServer {
   quic::PacketBatch& batch() { return batch_; }
 
   /// False if the ID is another's.
-  bool add_route(const quic::ConnectionId& id, QuicClient& client) { return routes_.emplace(id, &client).second; }
+  bool add_route(const quic::ConnectionId& id, QuicClient& client) {
+    return routes_.emplace(id, &client).second;
+  }
   void remove_route(const quic::ConnectionId& id) { routes_.erase(id); }
   void remember_closed(std::vector<quic::ConnectionId> ids, const Endpoint& client, Bytes farewell);
 

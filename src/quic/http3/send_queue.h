@@ -6,8 +6,8 @@
 
 namespace twostep::quic {
 
-/// A stream's outgoing body. Bytes stay where they are until they are acknowledged, since a lost packet is made
-/// again from them.
+/// A stream's outgoing body. Bytes stay where they are until they are acknowledged, since a lost packet is
+/// made again from them.
 class SendQueue {
  public:
   static constexpr size_t kBlockSize = 32 << 10;

@@ -16,8 +16,8 @@ constexpr size_t kFieldTableBytes = 4096;
 
 bool is_request_stream(int64_t id) { return ngtcp2_is_bidi_stream(id) != 0; }
 
-/// A stream's end often comes in a frame of its own. Backends refuse a chunked GET, so a request that seldom has
-/// a body waits until it is known. One that usually has may belong to a two-way stream, and must not.
+/// A stream's end often comes in a frame of its own. Backends refuse a chunked GET, so a request that seldom
+/// has a body waits until it is known. One that usually has may belong to a two-way stream, and must not.
 bool must_wait_for_body(const http::Request& request) {
   return request.has_body && !request.content_length && !request.headers.find("expect") &&
          request.method != "POST" && request.method != "PUT" && request.method != "PATCH";
@@ -67,7 +67,8 @@ struct Http3Session::Callbacks {
     return 0;
   }
 
-  static int body(nghttp3_conn*, int64_t id, const uint8_t* data, size_t size, void* user_data, void* stream_data) {
+  static int body(nghttp3_conn*, int64_t id, const uint8_t* data, size_t size, void* user_data,
+                  void* stream_data) {
     self(user_data).stop_holding(id, slot(stream_data), true);
     slot(stream_data).stream->receive_body({data, size});
     return 0;
@@ -117,7 +118,8 @@ Http3Session::Http3Session(Host& host, Connection& connection, size_t max_stream
   nghttp3_settings settings;
   nghttp3_settings_default(&settings);
   settings.qpack_max_dtable_capacity = kFieldTableBytes;
-  if (nghttp3_conn_server_new(&session_, &kCallbacks, &settings, &allocator_, this) != 0) throw std::bad_alloc();
+  if (nghttp3_conn_server_new(&session_, &kCallbacks, &settings, &allocator_, this) != 0)
+    throw std::bad_alloc();
   nghttp3_conn_set_max_client_streams_bidi(session_, max_streams);
   nghttp3_conn_set_max_concurrent_streams(session_, max_streams);
 
@@ -142,8 +144,8 @@ bool Http3Session::check(nghttp3_ssize result) {
 
 void Http3Session::on_stream_data(int64_t id, Bytes data, bool ends) {
   // It counts all but the body, whose window a stream gives back as that is passed on.
-  const nghttp3_ssize consumed =
-      nghttp3_conn_read_stream2(session_, id, data.data(), data.size(), ends ? 1 : 0, to_native(connection_.now()));
+  const nghttp3_ssize consumed = nghttp3_conn_read_stream2(session_, id, data.data(), data.size(),
+                                                           ends ? 1 : 0, to_native(connection_.now()));
   if (check(consumed) && !ends) connection_.extend_window(id, consumed);
 }
 
@@ -186,7 +188,8 @@ void Http3Session::announce(int64_t id, Slot& slot, http::Parsed<http::Request>&
 
 void Http3Session::drop_fields(Slot& slot) {
   if (slot.block) take_block(slot);
-  if (const auto held = std::move(slot.held)) unfinished_fields_.set(unfinished_fields_.bytes() - held->bytes);
+  if (const auto held = std::move(slot.held))
+    unfinished_fields_.set(unfinished_fields_.bytes() - held->bytes);
 }
 
 std::optional<Instant> Http3Session::oldest_unfinished_head() const {
@@ -231,7 +234,9 @@ void Http3Session::on_stream_closed(int64_t id, uint64_t error) {
   count_reset();
 }
 
-void Http3Session::on_stream_limit(uint64_t streams) { nghttp3_conn_set_max_client_streams_bidi(session_, streams); }
+void Http3Session::on_stream_limit(uint64_t streams) {
+  nghttp3_conn_set_max_client_streams_bidi(session_, streams);
+}
 
 void Http3Session::count_reset() {
   if (resets_.take(connection_.now()) || connection_.ending()) return;
@@ -269,7 +274,8 @@ void Http3Session::make_offer(Offer& offer) {
   if (connection_.ending()) return;
   std::array<nghttp3_vec, std::tuple_size_v<decltype(offer.pieces)>> pieces;
   int ends = 0;
-  const nghttp3_ssize count = nghttp3_conn_writev_stream(session_, &offer.stream, &ends, pieces.data(), pieces.size());
+  const nghttp3_ssize count =
+      nghttp3_conn_writev_stream(session_, &offer.stream, &ends, pieces.data(), pieces.size());
   if (!check(count)) return;
   offer.piece_count = count;
   offer.ends = ends != 0;

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <nghttp3/nghttp3.h>
+
 #include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
-
-#include <nghttp3/nghttp3.h>
 
 #include "base/token_bucket.h"
 #include "http/field_block.h"
@@ -84,7 +84,7 @@ class Http3Session final : public Application {
 
     Instant began;
     std::unique_ptr<http::FieldBlock> block;  // The head or the trailers, while they arrive.
-    std::unique_ptr<Held> held;      // A whole head, until it is known whether a body follows.
+    std::unique_ptr<Held> held;               // A whole head, until it is known whether a body follows.
     Http3Stream* stream = nullptr;
   };
 
@@ -134,8 +134,8 @@ class Http3Session final : public Application {
   std::vector<int64_t> notices_;  // Streams whose handlers have something to hear.
   // Streams that end by a reset before their response has. A browser that leaves a page makes a burst.
   TokenBucket resets_{1000, 100};
-  Instant delivered_;          // When the client last acknowledged some of a body.
-  size_t untaken_bytes_ = 0;   // In all streams' queues.
+  Instant delivered_;         // When the client last acknowledged some of a body.
+  size_t untaken_bytes_ = 0;  // In all streams' queues.
   size_t queued_bytes_ = 0;
   size_t unfinished_heads_ = 0;
   uint8_t wide_streams_ = 0;

@@ -35,13 +35,15 @@ void Http3Stream::send_response(const http::Response& response) {
     return;
   }
   output_ = response.has_body ? Output::kBody : Output::kEnding;
-  if (response.has_body && response.content_length.value_or(UINT64_MAX) > http::kReadAhead) share_the_connection();
+  if (response.has_body && response.content_length.value_or(UINT64_MAX) > http::kReadAhead)
+    share_the_connection();
   const nghttp3_data_reader reader{read_body};
   session_.check(nghttp3_conn_submit_response(session_.session_, id_, fields.data(), fields.size(),
                                               response.has_body ? &reader : nullptr));
 }
 
-/// By default a response goes whole before any later one (RFC 9218 §4.2), so a download would hold them all up.
+/// By default a response goes whole before any later one (RFC 9218 §4.2), so a download would hold them all
+/// up.
 void Http3Stream::share_the_connection() {
   nghttp3_pri priority;
   if (nghttp3_conn_get_stream_priority(session_.session_, &priority, id_) != 0 ||
@@ -84,8 +86,8 @@ void Http3Stream::wake() {
   session_.host_.schedule_send();
 }
 
-nghttp3_ssize Http3Stream::read_body(nghttp3_conn*, int64_t, nghttp3_vec* pieces, size_t, uint32_t* flags, void*,
-                                     void* slot) {
+nghttp3_ssize Http3Stream::read_body(nghttp3_conn*, int64_t, nghttp3_vec* pieces, size_t, uint32_t* flags,
+                                     void*, void* slot) {
   Http3Stream& self = *static_cast<Http3Session::Slot*>(slot)->stream;
   Bytes piece;
   self.change_queue([&] { piece = self.queue_.take(); });
@@ -119,7 +121,8 @@ void Http3Stream::acknowledge(size_t bytes) {
 }
 
 std::optional<Duration> Http3Stream::time_since_delivery(Instant now) const {
-  const bool waits_its_turn = sending() && !awaits_credit_ && (queue_.held_bytes() != 0 || output_ == Output::kEnding);
+  const bool waits_its_turn =
+      sending() && !awaits_credit_ && (queue_.held_bytes() != 0 || output_ == Output::kEnding);
   return waits_its_turn ? std::optional(now - session_.delivered_) : std::nullopt;
 }
 

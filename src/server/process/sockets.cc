@@ -23,8 +23,8 @@ Result<net::DatagramPlan> plan_datagrams(const config::Config& config, const Soc
   net::DatagramPlan plan{std::vector<net::DatagramPlan::Port>(listeners.size()), available.switchboard};
   for (size_t i = 0; i < listeners.size(); ++i) {
     if (!kHasHttp3 || !config.listeners[i].http3) continue;
-    const auto known =
-        std::ranges::find_if(available.ports, [&](const auto& port) { return port->belongs_to(*listeners[i]); });
+    const auto known = std::ranges::find_if(
+        available.ports, [&](const auto& port) { return port->belongs_to(*listeners[i]); });
     const auto port = known != available.ports.end() ? *known : net::DatagramPort::open(*listeners[i]);
     if (!port) return tl::unexpected(port.error());
     if (auto grown = plan.switchboard.grow_to(workers); !grown) return tl::unexpected(grown.error());
@@ -49,7 +49,8 @@ Result<Sockets> Sockets::open(const config::Config& config, OpenSockets availabl
   for (const config::ListenAddress& address : addresses) sockets.push_back(take(available.streams, address));
   for (size_t i = 0; i < sockets.size(); ++i) {
     if (sockets[i]) continue;
-    auto opened = net::ListeningSocket::open(addresses[i].address, addresses[i].both_families, available.streams);
+    auto opened =
+        net::ListeningSocket::open(addresses[i].address, addresses[i].both_families, available.streams);
     if (!opened) return tl::unexpected(opened.error());
     sockets[i] = std::move(*opened);
   }

@@ -50,7 +50,9 @@ void Worker::run(std::function<void()> task) {
 }
 
 void Worker::configure(std::shared_ptr<const runtime::Snapshot> snapshot, net::DatagramPlan datagrams) {
-  run([this, snapshot = std::move(snapshot), datagrams = std::move(datagrams)] { proxy_->configure(*snapshot, datagrams); });
+  run([this, snapshot = std::move(snapshot), datagrams = std::move(datagrams)] {
+    proxy_->configure(*snapshot, datagrams);
+  });
 }
 
 void Worker::leave_sockets() {

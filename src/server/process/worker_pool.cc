@@ -34,7 +34,8 @@ constexpr size_t kDescriptorsPerWorker = 4;   // epoll, libevent's signal pipe, 
 constexpr size_t kDescriptorsMeanwhile = 64;  // For what running workers open while the new ones start.
 
 /// What the process keeps open without any traffic. Each server may have a health check or a probe.
-size_t standing_descriptors(const runtime::Snapshot& snapshot, const net::DatagramPlan& datagrams, size_t workers) {
+size_t standing_descriptors(const runtime::Snapshot& snapshot, const net::DatagramPlan& datagrams,
+                            size_t workers) {
   constexpr size_t kStreamsAndFiles =
       6;  // The standard three, the metrics address, the log and the pid file.
   size_t count = kStreamsAndFiles + kDescriptorsPerWorker * (workers + 1) + snapshot.dispatchers.size();
@@ -133,8 +134,8 @@ Result<> WorkerPool::grow_to(size_t count) {
   return {};
 }
 
-void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets, net::DatagramPlan datagrams,
-                       std::function<void()> done) {
+void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
+                       net::DatagramPlan datagrams, std::function<void()> done) {
   if (!dealer_) dealer_ = std::make_unique<Dealer>(*workers_.front(), *arbiter_);
   const config::Limits& limits = snapshot->config->limits;
   arbiter_->set_limits({.connections = limits.connections,
@@ -147,7 +148,8 @@ void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, Socket
   }
 
   workers_.front()->run([this, workers = everyone(), snapshot = std::move(snapshot),
-                         sockets = std::move(sockets), datagrams = std::move(datagrams), done = std::move(done)] {
+                         sockets = std::move(sockets), datagrams = std::move(datagrams),
+                         done = std::move(done)] {
     dealer_->empty_queues_except(sockets);
     dealer_->stop();
     for (Worker* worker : workers) worker->configure(snapshot, datagrams);

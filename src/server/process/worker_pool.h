@@ -27,8 +27,8 @@ class WorkerPool {
 
   /// Switches to `snapshot` and the sockets of its listeners, then calls `done`. Workers that it has no
   /// need of keep their connections and get no new ones.
-  void serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets, net::DatagramPlan datagrams,
-             std::function<void()> done);
+  void serve(std::shared_ptr<const runtime::Snapshot> snapshot, SocketList sockets,
+             net::DatagramPlan datagrams, std::function<void()> done);
 
   /// What becomes of clients that are queued when accepting stops.
   enum class Queued : uint8_t { kServe, kLeaveToSuccessor };

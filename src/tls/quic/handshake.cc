@@ -17,7 +17,9 @@ struct QuicHandshake::Method {
     return kSlot;
   }
 
-  static QuicHandshake& of(const SSL* ssl) { return *static_cast<QuicHandshake*>(SSL_get_ex_data(ssl, slot())); }
+  static QuicHandshake& of(const SSL* ssl) {
+    return *static_cast<QuicHandshake*>(SSL_get_ex_data(ssl, slot()));
+  }
 
   static Level level_of(ssl_encryption_level_t level) {
     if (level == ssl_encryption_initial) return Level::kInitial;
@@ -30,8 +32,8 @@ struct QuicHandshake::Method {
   }
 
   template <Direction kDirection>
-  static int set_secret(SSL* ssl, ssl_encryption_level_t level, const SSL_CIPHER* cipher, const uint8_t* secret,
-                        size_t size) {
+  static int set_secret(SSL* ssl, ssl_encryption_level_t level, const SSL_CIPHER* cipher,
+                        const uint8_t* secret, size_t size) {
     QuicHandshake& self = of(ssl);
     // Packets are protected with the suite that was chosen, so it must be the one that the client was told.
     return level != ssl_encryption_early_data &&
@@ -49,8 +51,8 @@ struct QuicHandshake::Method {
   }
 
   static bool install(SSL* ssl, QuicHandshake& handshake) {
-    static constexpr SSL_QUIC_METHOD kMethod = {set_secret<Direction::kIn>, set_secret<Direction::kOut>, add_data,
-                                                [](SSL*) { return 1; }, send_alert};
+    static constexpr SSL_QUIC_METHOD kMethod = {set_secret<Direction::kIn>, set_secret<Direction::kOut>,
+                                                add_data, [](SSL*) { return 1; }, send_alert};
     SSL_set_quic_use_legacy_codepoint(ssl, 0);
     return SSL_set_ex_data(ssl, slot(), &handshake) && SSL_set_quic_method(ssl, &kMethod);
   }
@@ -67,7 +69,8 @@ bool QuicHandshake::receive(Level level, Bytes messages) {
     return false;
   }
   const bool is_expected = SSL_quic_read_level(ssl()) == Method::library_level(level);
-  if (is_expected && SSL_provide_quic_data(ssl(), Method::library_level(level), messages.data(), messages.size()))
+  if (is_expected &&
+      SSL_provide_quic_data(ssl(), Method::library_level(level), messages.data(), messages.size()))
     return true;
   alert_ = SSL_AD_UNEXPECTED_MESSAGE;
   fail({is_expected ? Failure::kMessageTooLarge : Failure::kProtocolError});

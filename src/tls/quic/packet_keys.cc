@@ -41,7 +41,8 @@ InitialSecrets::InitialSecrets(Bytes id) {
                                0x9a, 0xe6, 0xa4, 0xc8, 0x0c, 0xad, 0xcc, 0xbb, 0x7f, 0x0a};
   std::array<uint8_t, 32> secret;
   size_t size = 0;
-  if (!HKDF_extract(secret.data(), &size, EVP_sha256(), id.data(), id.size(), kSalt, sizeof kSalt)) std::abort();
+  if (!HKDF_extract(secret.data(), &size, EVP_sha256(), id.data(), id.size(), kSalt, sizeof kSalt))
+    std::abort();
   expand_label(secret, "tls13 client in", client);
   expand_label(secret, "tls13 server in", server);
 }

@@ -37,7 +37,8 @@ Result<std::string> plain_digits(std::string_view text) {
   std::string digits;
   for (const std::string_view word : split(text, kPunctuation)) {
     if (!append_digits(digits, word))
-      return fail("{} is not hex; give TLS records, raw or as hex", quote(word.substr(0, 40)));
+      return fail("{} is not hex; give TLS records or QUIC datagrams, raw or as hex",
+                  quote(word.substr(0, 40)));
   }
   return digits;
 }
@@ -80,14 +81,18 @@ std::string in_records(std::string_view message) {
 
 }  // namespace
 
+bool is_quic_packet(std::string_view bytes) {
+  return !bytes.empty() && (bytes[0] & 0x80) != 0 && bytes.substr(1).starts_with({"\0\0\0\1", 4});
+}
+
 Result<std::string> read_captured_hello(std::string_view capture) {
   if (capture.starts_with("\xFF\xFE") || capture.starts_with("\xFE\xFF"))
     return fail("it is UTF-16; save it as UTF-8");
   if (capture.starts_with("\xEF\xBB\xBF")) capture.remove_prefix(3);
-  if (trim(capture).empty()) return fail("it is empty; give TLS records, raw or as hex");
+  if (trim(capture).empty()) return fail("it is empty; give TLS records or QUIC datagrams, raw or as hex");
 
   // Every hello holds a version, whose first byte is 3, and no text does.
-  const bool is_raw = capture.find('\x03') != std::string_view::npos;
+  const bool is_raw = is_quic_packet(capture) || capture.find('\x03') != std::string_view::npos;
   Result<std::string> bytes = is_raw ? std::string(capture) : decode_hex(capture);
   if (bytes && bytes->starts_with(char{SSL3_MT_CLIENT_HELLO})) return in_records(*bytes);
   return bytes;

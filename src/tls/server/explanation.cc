@@ -13,34 +13,34 @@ bool means_no_hello(std::string_view reason) {
 
 }  // namespace
 
-Examination::Examination(const ServerContext& context, WallTime now)
-    : handshake_(context, metrics_, now, [wakings = wakings_] { wakings->release(); }) {
-  handshake_.observe([this](const ClientHello& hello, Version version) {
+void Witness::watch(ServerHandshakeBase& handshake) {
+  handshake_ = &handshake;
+  handshake.observe([this](const ClientHello& hello, Version version) {
     seen_.version = version;
     for (size_t index = 0; index < hello.suites.size(); ++index) seen_.offered.push_back(hello.suites[index]);
   });
 }
 
-HandshakeStatus Examination::advance(Buffer& in, Buffer& out, WallTime now) {
-  HandshakeStatus status = handshake_.advance(in, out, now);
+HandshakeStatus Witness::advance(const std::function<HandshakeStatus()>& step) {
+  HandshakeStatus status = step();
   while (status == HandshakeStatus::kWaiting) {
     wakings_->acquire();
-    status = handshake_.advance(in, out, now);
+    status = step();
   }
   const bool refused = status == HandshakeStatus::kFailed;
   if (!verdict_ && (refused || seen_.version)) verdict_ = conclude(refused);
   return status;
 }
 
-Result<Explanation> Examination::conclude(bool refused) {
-  seen_.session = handshake_.session();
+Result<Explanation> Witness::conclude(bool refused) {
+  seen_.session = handshake_->session();
   if (!refused) return seen_;
-  if (!seen_.version && means_no_hello(handshake_.failure_reason()))
-    return tl::unexpected(handshake_.failure());
+  if (!seen_.version && means_no_hello(handshake_->failure_reason()))
+    return tl::unexpected(handshake_->describe_failure());
   seen_.session.choice = {.leaning = seen_.session.choice.leaning};
   seen_.session.credential = nullptr;
-  seen_.failure = handshake_.failure_reason();
-  seen_.failure_detail = handshake_.failure();
+  seen_.failure = handshake_->failure_reason();
+  seen_.failure_detail = handshake_->describe_failure();
   return seen_;
 }
 

@@ -25,12 +25,19 @@ struct Explanation {
 
 /// Watches a real handshake up to the server's first answer, so that an explanation cannot differ from what
 /// a client gets.
-class Examination {
+class Witness {
  public:
-  Examination(const ServerContext& context, WallTime now);
+  // What the handshake is to be made with.
+  metrics::Registry& registry() { return registry_; }
+  ListenerMetrics& metrics() { return metrics_; }
+  std::function<void()> waker() const {
+    return [wakings = wakings_] { wakings->release(); };
+  }
 
-  /// As `Handshake::advance`, but it blocks while a certificate loads.
-  HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now);
+  void watch(ServerHandshakeBase& handshake);
+
+  /// Calls `step`, which advances that handshake, and again after blocking while a certificate loads.
+  HandshakeStatus advance(const std::function<HandshakeStatus()>& step);
 
   /// Absent until the hello is whole; an error if what came is no hello.
   const std::optional<Result<Explanation>>& verdict() const { return verdict_; }
@@ -41,9 +48,28 @@ class Examination {
   metrics::Registry registry_;
   ListenerMetrics metrics_{registry_, "explain"};
   std::shared_ptr<std::counting_semaphore<>> wakings_ = std::make_shared<std::counting_semaphore<>>(0);
-  ServerHandshake handshake_;
+  const ServerHandshakeBase* handshake_ = nullptr;
   Explanation seen_;
   std::optional<Result<Explanation>> verdict_;
+};
+
+/// A handshake in TLS records, with its witness.
+class Examination {
+ public:
+  Examination(const ServerContext& context, WallTime now)
+      : handshake_(context, witness_.metrics(), now, witness_.waker()) {
+    witness_.watch(handshake_);
+  }
+
+  HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) {
+    return witness_.advance([&] { return handshake_.advance(in, out, now); });
+  }
+
+  const std::optional<Result<Explanation>>& verdict() const { return witness_.verdict(); }
+
+ private:
+  Witness witness_;
+  ServerHandshake handshake_;
 };
 
 /// Examines the hello with which `records` begin. Whatever follows it is left unread.

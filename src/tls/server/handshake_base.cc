@@ -20,7 +20,10 @@ Refusal refusal_from_library(int status, std::optional<uint8_t> plain_alert) {
 
 ServerHandshakeBase::ServerHandshakeBase(const ServerContext& context, const Alpn& alpn,
                                          ListenerMetrics& metrics, WallTime now, std::function<void()> wake)
-    : context_(context), metrics_(metrics), started_(now), negotiation_(context, alpn, metrics, std::move(wake)) {}
+    : context_(context),
+      metrics_(metrics),
+      started_(now),
+      negotiation_(context, alpn, metrics, std::move(wake)) {}
 
 HandshakeStatus ServerHandshakeBase::begin() {
   ssl_.reset(SSL_new(context_.ssl_context()));
@@ -32,7 +35,8 @@ HandshakeStatus ServerHandshakeBase::begin() {
 
 HandshakeStatus ServerHandshakeBase::step(WallTime now, std::optional<uint8_t> plain_alert) {
   switch (const int status = negotiation_.step(ssl(), now)) {
-    case SSL_ERROR_NONE: return negotiation_.finish(ssl()) ? HandshakeStatus::kDone : fail(*negotiation_.refusal());
+    case SSL_ERROR_NONE:
+      return negotiation_.finish(ssl()) ? HandshakeStatus::kDone : fail(*negotiation_.refusal());
     case SSL_ERROR_WANT_READ: return HandshakeStatus::kNeedInput;
     case SSL_ERROR_PENDING_CERTIFICATE: return HandshakeStatus::kWaiting;
     default: return fail(negotiation_.refusal().value_or(refusal_from_library(status, plain_alert)));

@@ -46,7 +46,8 @@ void Negotiation::install_callbacks(SSL_CTX* context) {
   SSL_CTX_set_alpn_select_cb(context, select_protocol, nullptr);
 }
 
-Negotiation::Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics, std::function<void()> wake)
+Negotiation::Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics,
+                         std::function<void()> wake)
     : context_(context), protocols_(alpn.protocols), metrics_(metrics), wake_(std::move(wake)) {}
 
 Negotiation& Negotiation::of(const SSL* ssl) { return *static_cast<Negotiation*>(SSL_get_app_data(ssl)); }

@@ -24,7 +24,9 @@ struct Refusal {
   std::string detail = {};
 
   /// The client's own, which it reported with that alert.
-  static Refusal from_alert(uint8_t alert) { return {failure_from_alert(alert), SSL_alert_desc_string_long(alert)}; }
+  static Refusal from_alert(uint8_t alert) {
+    return {failure_from_alert(alert), SSL_alert_desc_string_long(alert)};
+  }
 };
 
 /// Answers the questions that BoringSSL asks during one server handshake: which policy, certificate, suite
@@ -34,7 +36,8 @@ class Negotiation {
   /// Routes the questions of every handshake on `context` to the `Negotiation` attached to it.
   static void install_callbacks(SSL_CTX* context);
 
-  Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics, std::function<void()> wake);
+  Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics,
+              std::function<void()> wake);
 
   /// Starts answering for `ssl`, until `finish` or the end of `ssl`.
   [[nodiscard]] bool attach(SSL* ssl);

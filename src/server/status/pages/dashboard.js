@@ -30,6 +30,7 @@ const LIMIT_ADVICE = {
   header_count: "A request had more headers than limits.header_count.",
   http2_frames: "An HTTP/2 client sent a flood of frames that carry nothing.",
   http2_resets: "An HTTP/2 client reset a flood of streams.",
+  http3_resets: "An HTTP/3 client reset a flood of streams.",
   max_body: "A request's body was larger than its route's max_body.",
   streams: "An HTTP/2 client opened more streams than limits.streams.",
 };
