@@ -64,7 +64,8 @@ def chromium_command(identity, profile):
         "--disable-component-update",
         "--disable-sync",
         "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
+        # Over QUIC it would try only ::1 for localhost.
+        "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND",
         *["--no-sandbox"] * (os.geteuid() == 0),
     ]
 
@@ -79,7 +80,10 @@ def page(twostep, backend, nginx, ca, tmp_path):
     (site.root / "image.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>')
     routes = [{"path_prefix": f"/{name}", "upstream": name} for name in ("report", "socket")]
     upstreams = {"report": {"servers": [reports]}, "socket": {"servers": [sockets]}}
-    proxy = twostep({"listeners": [{"upstream": "app", "routes": routes}], "upstreams": upstreams}, to=site)
+    config = {"listeners": [{"upstream": "app", "routes": routes}], "upstreams": upstreams}
+    proxy = twostep(
+        config | {"timeouts": {"drain": "10ms"}}, to=site
+    )  # A killed browser closes nothing over QUIC.
 
     def load(flags):
         command = [*chromium_command(ca.default, tmp_path / "profile"), *flags(proxy), proxy.url]
@@ -110,4 +114,4 @@ def test_a_page_with_subresources_and_a_websocket(page):
 def test_a_page_loads_over_http3_and_its_websocket_over_tcp(page):
     proxy, report = page(lambda proxy: ["--enable-quic", f"--origin-to-force-quic-on=localhost:{proxy.port}"])
     assert report == LOADED | {"protocols": ["h3"]}
-    assert proxy.metrics()("twostep_requests_total", protocol="HTTP/3", code=200) >= IMAGES + 3
+    assert proxy.metrics()("twostep_requests_total", protocol="http3", code=200) >= IMAGES + 3

@@ -51,7 +51,7 @@ def test_check_warns_that_no_proxy_header_comes_over_udp(twostep):
 def test_the_demo_serves_it(tmp_path):
     with demo(tmp_path, "--metrics", "127.0.0.1:0") as (guide, _):
         port = int(re.search(r"https://\S+:(\d+)", guide)[1])
-        with QuicConnection(("127.0.0.1", port), suites=["CHACHA20_POLY1305_SHA256"]) as connection:
+        with QuicConnection(("127.0.0.1", port), suites=["TLS_CHACHA20_POLY1305_SHA256"]) as connection:
             assert b"TLS_CHACHA20_POLY1305_SHA256" in Http3(connection).fetch().body
 
 
@@ -80,7 +80,7 @@ def test_the_backend_the_log_and_the_metrics_name_the_version(twostep, backend):
     proxy.client("h3").fetch("/logged")
     assert app.requests[0]["Via"] == "3 twostep"
     assert json.loads(proxy.wait_for_log(r"\{.*/logged.*\}")[0])["protocol"] == "HTTP/3"
-    proxy.wait_for_metric("twostep_requests_total", 1, protocol="HTTP/3", code=200)
+    proxy.wait_for_metric("twostep_requests_total", 1, protocol="http3", code=200)
 
 
 def test_websocket_stays_on_tcp(twostep, backend):

@@ -1,17 +1,19 @@
 """Three independent QUIC stacks send a body through twostep and get it back, on good networks and bad."""
 
+import io
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import build_go, echo_http, payload, run, wait_until
+from harness import build_go, echo_http, payload, response, run, wait_until
 from test_real_clients import SUITES, needs_aes, suite_name
 
 pytestmark = pytest.mark.http3
 
 BODY = payload(500_009)
 KEY_UPDATES = "twostep_quic_key_updates_total"
+SPENT_KEYS = "twostep_spent_keys_total"
 
 
 # Each client posts BODY to a port and returns the answer. A restless one also updates its keys and migrates.
@@ -58,11 +60,16 @@ each_cipher = pytest.mark.parametrize("cipher", SUITES)
 
 @pytest.fixture
 def echoing(twostep, backend):
-    """`echoing(cipher, engine, **limits)` gives a proxy of two workers that has only that cipher."""
+    """`echoing(cipher, engine, script, **limits)` gives a proxy of two workers that has only that cipher."""
 
-    def create(cipher, engine="native", **limits):
-        tls = {"ciphers_tls13": suite_name(cipher, "1.3"), "record_engine": engine}
-        return twostep({"workers": 2, "tls": tls, "limits": limits or None}, to=backend(echo_http))
+    def create(cipher, engine="native", script=echo_http, **limits):
+        config = {
+            "workers": 2,
+            "tls": {"ciphers_tls13": suite_name(cipher, "1.3"), "record_engine": engine},
+            "limits": limits or None,
+            "timeouts": {"drain": "10ms"},  # A client's last acknowledgement and its farewell can be lost.
+        }
+        return twostep(config, to=backend(script))
 
     return create
 
@@ -117,12 +124,19 @@ def test_bodies_survive_a_nat_that_rebinds(echoing, relay, client):
     "client, cipher", zip([gtlsclient, aioquic, quic_go], SUITES, strict=True), ids=SUITES
 )
 def test_clients_follow_the_servers_key_update(echoing, client, cipher, engine):
-    proxy = echoing(cipher, engine, records_per_key=50)
+    def echo_across_an_update(connection):
+        """After an update by the client, the server's has to wait for some round trips."""
+        answer = io.BytesIO(response(connection.read_request().body))
+        connection.send(answer.read(len(BODY) // 2))
+        wait_until(lambda: connection.send(answer.read(1500)) or proxy.metrics()(SPENT_KEYS), "a key update")
+        connection.send(answer.read())
+
+    proxy = echoing(cipher, engine, echo_across_an_update, records_per_key=50)
     assert client(proxy, proxy.port) == BODY
     assert_only_traffic(proxy, cipher)
     metrics = proxy.metrics()
     assert metrics("twostep_engine_connections_total", engine=engine) == 1
-    assert metrics(KEY_UPDATES) >= metrics("twostep_spent_keys_total", cipher=cipher) >= 1
+    assert metrics(KEY_UPDATES) >= metrics(SPENT_KEYS, cipher=cipher) >= 1
 
 
 def test_the_server_goes_on_updating_its_keys(echoing):

@@ -25,7 +25,7 @@ IN_TWO_DATAGRAMS = ["X25519MLKEM768", "X25519"]
     ids=["aes", "chacha", "a host's rule"],
 )
 def test_it_agrees_with_the_server(twostep, backend, options):
-    app, hosts = backend(echo_http), [{"names": ["big.example.test"], "ciphers_tls13": f"TLS_{AES_256}"}]
+    app, hosts = backend(echo_http), [{"names": ["big.example.test"], "ciphers_tls13": AES_256}]
     proxy = twostep({"tls": {"hosts": hosts}}, to=app)
     proxy.client("h3", **options).fetch(host=options.get("sni", "localhost"))
     answer = verdict(proxy, b"".join(newcomer(**options).flight()))
@@ -40,7 +40,7 @@ def test_a_hello_may_span_datagrams_in_any_order_but_must_be_whole(twostep):
     first, second = newcomer(groups=IN_TWO_DATAGRAMS, suites=[CHACHA], sni="a.example.test").flight()
     for capture in (first + second, second + first, (first + first + second).hex().encode()):
         answer = verdict(proxy, capture)
-        assert (answer["server_name"], answer["suite"]) == ("a.example.test", f"TLS_{CHACHA}")
+        assert (answer["server_name"], answer["suite"]) == ("a.example.test", CHACHA)
     for capture in (first, second, first + second[:100], first[:50] + bytes(8) + first[58:] + second):
         result = explain(proxy, capture)
         assert (result.returncode, result.stdout) == (2, b"")
@@ -50,4 +50,4 @@ def test_listening_explains_quic_clients_too(twostep):
     with listening(twostep(start=False)) as (port, process), contextlib.closing(Stranger(port)) as client:
         for suite in (CHACHA, AES_256):
             client.send(*newcomer(groups=IN_TWO_DATAGRAMS, suites=[suite]).flight())
-            assert json.loads(process.stdout.readline())["suite"] == f"TLS_{suite}"
+            assert json.loads(process.stdout.readline())["suite"] == suite

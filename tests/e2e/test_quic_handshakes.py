@@ -10,7 +10,7 @@ from test_real_clients import needs_aes
 
 pytestmark = pytest.mark.http3
 
-AES_128, AES_256, CHACHA = "AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "CHACHA20_POLY1305_SHA256"
+AES_128, AES_256, CHACHA = "TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256"
 
 
 def suite(proxy, **options):
@@ -59,7 +59,7 @@ def test_steering_holds_through_a_hello_retry_request(twostep):
     ids=["cipher", "key exchange", "other protocols", "no protocol"],
 )
 def test_a_refusal_has_its_alert_and_is_counted_by_cause(twostep, options, sent, reason):
-    proxy = twostep({"tls": {"ciphers_tls13": f"TLS_{CHACHA}", "key_exchanges": ["X25519"]}})
+    proxy = twostep({"tls": {"ciphers_tls13": CHACHA, "key_exchanges": ["X25519"]}})
     assert alert(proxy, **options) == sent
     proxy.wait_for_metric(FAILURES, 1, reason=reason)
     assert suite(proxy) == CHACHA
@@ -77,7 +77,7 @@ def test_tcp_never_agrees_on_h3(twostep):
 
 
 def test_each_host_name_has_its_rules_and_another_authority_does_not_escape_them(twostep, backend):
-    hosts = [{"names": ["big.example.test"], "ciphers_tls13": f"TLS_{AES_256}"}]
+    hosts = [{"names": ["big.example.test"], "ciphers_tls13": AES_256}]
     proxy = twostep({"tls": {"hosts": hosts}}, to=backend(echo_http))
     assert suite(proxy, sni="big.example.test", suites=[CHACHA, AES_128, AES_256]) == AES_256
     assert proxy.client("h3", sni="big.example.test").fetch(host="big.example.test").status == 200
@@ -117,10 +117,10 @@ def test_a_client_that_sends_early_data_all_the_same_is_served_without_it(twoste
 
 
 def test_neither_a_ticket_nor_an_open_connection_keeps_a_dropped_suite(twostep, backend):
-    proxy = twostep({"tls": {"ciphers_tls13": f"TLS_{AES_128}"}}, to=backend(echo_http))
+    proxy = twostep({"tls": {"ciphers_tls13": AES_128}}, to=backend(echo_http))
     old = proxy.client("h3")
     ticket = old.connection.ticket()
-    proxy.reload({"tls": {"ciphers_tls13": f"TLS_{CHACHA}"}})
+    proxy.reload({"tls": {"ciphers_tls13": CHACHA}})
     assert suite(proxy, ticket=ticket) == CHACHA
     assert old.fetch().status == 421
 

@@ -96,9 +96,9 @@ def test_a_move_to_a_narrower_path_starts_small_again(twostep, backend, relay):
 
 
 def test_a_device_that_refuses_large_datagrams_gets_no_fragments(own_network, twostep, backend, relay):
-    if not own_network("ip link set lo mtu 1380"):
+    if not own_network("ip link set lo mtu 1420"):
         return
     proxy = twostep(to=backend(reply(response(BODY))))
     network = relay(proxy)
-    wait_for_size(proxy.client("h3", network.port), network, range(1300, 1353))
-    assert max(map(len, network.datagrams(False))) <= 1352
+    wait_for_size(proxy.client("h3", network.port), network, range(1300, 1393))
+    assert max(map(len, network.datagrams(False))) <= 1392

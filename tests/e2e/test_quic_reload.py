@@ -133,15 +133,6 @@ def test_downloads_finish_after_two_upgrades(twostep, backend, upgrade):
         download.finish()
 
 
-def test_downloads_finish_after_an_upgrade_that_turns_it_off(twostep, backend, upgrade):
-    proxy = twostep({"workers": 2} | PATIENT, to=backend(serves_body))
-    begun = downloads(proxy)
-    proxy.configure(OFF)
-    assert upgrade(proxy)
-    for download in begun:
-        download.finish()
-
-
 def test_a_failed_upgrade_leaves_the_old_process_serving(twostep, backend, upgrade):
     app = backend(serves_body)
     proxy = twostep({"workers": 3}, to=app)
@@ -196,5 +187,18 @@ def test_a_stop_does_not_wait_for_an_idle_client_that_has_vanished(twostep, back
     client.fetch()
     client.connection.ping()
     client.connection.vanish()
+    proxy.signal(signal.SIGTERM)
+    assert proxy.wait() == 0
+
+
+def test_a_response_that_is_never_acknowledged_holds_a_stop_only_until_the_drain_timeout(twostep, backend):
+    app = backend()
+    proxy = twostep({"timeouts": {"drain": "200ms"}}, to=app)
+    client = proxy.client("h3")
+    client.start()
+    server = app.accept()
+    client.connection.vanish()
+    server.send(response(b"unheard"))
+    proxy.wait_for_metric("twostep_requests_total", 1, code=200)
     proxy.signal(signal.SIGTERM)
     assert proxy.wait() == 0

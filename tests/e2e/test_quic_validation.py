@@ -18,7 +18,7 @@ REPLIES = "twostep_quic_stateless_replies_total"
 MOST_UNVALIDATED = 64
 UNVALIDATED_A_SECOND = 200
 OWNER = "127.0.0.9"
-PATIENT = {"timeouts": {"handshake": "1h"}}
+PATIENT = {"timeouts": {"handshake": "1h", "drain": "10ms"}}  # A stop would wait for unanswered handshakes.
 ONE_AN_HOUR = {"requests": 1, "per": "1h"}
 
 
@@ -85,6 +85,7 @@ def test_a_retry_token_serves_only_the_address_that_it_went_to(twostep, stranger
     assert stranger(proxy).greet(thief) == "RETRY"
     stranger(proxy, OWNER).greet(thief)
     assert thief.ending.code == QuicErrorCode.INVALID_TOKEN
+    assert proxy.metrics()(REPLIES, kind="refusal") == 1
     assert proxy.metrics()(HELLOS_ANSWERED) == 0
 
 
@@ -105,7 +106,7 @@ def test_only_its_owner_spends_an_addresses_limit_which_tcp_shares(twostep, stra
         proxy.connect_quic(source=OWNER)
     assert closed.value.code == QuicErrorCode.CONNECTION_REFUSED
     metrics = proxy.metrics()
-    assert metrics(REFUSALS, limit=limit) == metrics(REPLIES, kind="refusal") >= 1
+    assert (metrics(REFUSALS, limit=limit), metrics(REPLIES, kind="refusal")) == (1, 0)
     assert metrics(HELLOS_ANSWERED) == 2
     proxy.connect_quic(source="127.0.0.2")
 

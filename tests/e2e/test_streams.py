@@ -72,15 +72,17 @@ def test_trailers_after_a_declared_length_do_not_spill_into_the_next_request(two
     assert app.requests[1].start_line == "GET /next HTTP/1.1"
 
 
+FORBIDDEN_BYTES = [
+    ("name", "a\r\nsmuggled: 1"),
+    ("name", "a\nb"),
+    ("name", "a\0b"),
+    ("name: a\r\nsmuggled", "1"),
+    ("na me", "1"),
+]
 MALFORMED = {
     **{
         f"field {field!r}": [*pseudo_fields(), field]
         for field in [
-            ("name", "a\r\nsmuggled: 1"),
-            ("name", "a\nb"),
-            ("name", "a\0b"),
-            ("name: a\r\nsmuggled", "1"),
-            ("na me", "1"),
             ("Name", "1"),
             ("transfer-encoding", "chunked"),
             ("connection", "close"),
@@ -118,6 +120,19 @@ def test_malformed_requests_never_reach_the_backend(twostep, backend, protocol):
         name for name, fields in MALFORMED.items() if not is_refused(proxy.client(protocol).open(fields))
     ] == []
     assert app.requests == []
+
+
+def test_a_field_with_a_forbidden_byte_never_reaches_the_backend(twostep, backend, protocol):
+    """nghttp3 drops such a field without a word, so over HTTP/3 the rest of its request may be served."""
+    app = backend(echo_http)
+    proxy = twostep(to=app)
+    proxy.client(protocol).open(pseudo_fields()).read_response()
+    served = sum(
+        not is_refused(proxy.client(protocol).open([*pseudo_fields(), bad])) for bad in FORBIDDEN_BYTES
+    )
+    assert served == 0 or protocol == "h3"
+    plain, *others = ([name for name, _ in seen.headers] for seen in app.requests)
+    assert others == [plain] * served
 
 
 @pytest.mark.parametrize("rest", [b"", b"56789GET /smuggled HTTP/1.1\r\n\r\n"], ids=["short", "long"])
