@@ -1,6 +1,7 @@
 #include "quic/connection.h"
 
 #include <new>
+#include <utility>
 
 #include <openssl/rand.h>
 
@@ -29,6 +30,11 @@ constexpr size_t kRememberedAddresses = 8;
 constexpr Duration kLongestKeepAlive = std::chrono::seconds(15);
 constexpr Duration kShortestKeepAlive = std::chrono::milliseconds(250);
 
+// While ngtcp2 validates a path it can count an ID that it has retired, so it enforces more than it
+// announces.
+constexpr size_t kAnnouncedIds = 4;
+constexpr size_t kToleratedIds = 8;
+
 constexpr size_t kLongestParameters = 256;
 
 ngtcp2_settings settings_for(const Admission& admission, Instant now) {
@@ -56,7 +62,7 @@ ngtcp2_transport_params parameters_for(const Admission& admission, const Connect
   parameters.initial_max_streams_bidi = limits.streams;
   parameters.initial_max_streams_uni = kOneWayStreams;
   parameters.max_idle_timeout = to_native(limits.idle);
-  parameters.active_connection_id_limit = 4;
+  parameters.active_connection_id_limit = kToleratedIds;
   parameters.original_dcid = to_native(admission.original_id);
   parameters.original_dcid_present = 1;
   parameters.retry_scid = to_native(admission.retry_id.value_or(ConnectionId()));
@@ -124,10 +130,13 @@ struct Connection::Callbacks {
   }
 
   static int acknowledged(ngtcp2_conn*, int64_t stream, uint64_t, uint64_t size, void* user_data, void*) {
+    static_cast<Connection*>(user_data)->black_hole_.note_delivery();
     return tell<&Application::on_stream_acknowledged>(user_data, stream, size);
   }
 
   static int stream_close(ngtcp2_conn*, uint32_t, int64_t stream, uint64_t error, void* user_data, void*) {
+    // What was sent on a stream that is reset may never be acknowledged.
+    static_cast<Connection*>(user_data)->black_hole_.note_delivery();
     return tell<&Application::on_stream_closed>(user_data, stream, error);
   }
 
@@ -279,8 +288,10 @@ std::optional<std::string> Connection::exchange_parameters(Bytes of_client, cryp
   }
   protection_.choose(connection_, cipher);
   if (!install_secret(Level::kHandshake, tls::Direction::kOut, secret)) return std::nullopt;
+  ngtcp2_transport_params announced = *ngtcp2_conn_get_local_transport_params(connection_);
+  announced.active_connection_id_limit = kAnnouncedIds;
   std::array<uint8_t, kLongestParameters> ours;
-  const ngtcp2_ssize size = ngtcp2_conn_encode_local_transport_params(connection_, ours.data(), ours.size());
+  const ngtcp2_ssize size = ngtcp2_transport_params_encode(ours.data(), ours.size(), &announced);
   if (size < 0) return std::nullopt;
   return std::string(as_text(Bytes(ours).first(size)));
 }
@@ -316,13 +327,17 @@ void Connection::write_datagrams() {
   const ngtcp2_conn_info info = info_of(connection_);
   pacer_.refill(now_, info.cwnd, to_duration(info.smoothed_rtt), info.cwnd < info.ssthresh);
   const size_t usual_size = ngtcp2_conn_get_path_max_tx_udp_payload_size(connection_);
+  const bool stays_small = black_hole_.suspects_hole(now_, to_duration(ngtcp2_conn_get_pto(connection_)));
+  const size_t largest = stays_small ? kSmallestInitial : PacketBatch::kLargestDatagram;
   NativePath path;
   while (pacer_.may_send() && !ending_) {
-    const ngtcp2_ssize size = write_datagram(path);
+    const ngtcp2_ssize size = write_datagram(path, batch_.room().first(largest));
     if (size < 0) end_for(static_cast<int>(size));
     if (size <= 0) break;
     pacer_.spend(size);
-    batch_.add(NativePath::read(path), size, static_cast<size_t>(size) > usual_size);
+    const bool is_probe = std::cmp_greater(size, usual_size);
+    if (!is_probe && std::cmp_greater(size, kSmallestInitial)) black_hole_.note_large_datagram(now_);
+    batch_.add(NativePath::read(path), size, is_probe);
     if (!batch_.full()) continue;
     batch_.flush(host_);
     if (!host_.can_transmit()) break;
@@ -331,8 +346,7 @@ void Connection::write_datagrams() {
 }
 
 /// Fills one datagram from as many streams as it takes. Returns its size, zero or an error.
-ngtcp2_ssize Connection::write_datagram(ngtcp2_path& path) {
-  const MutableBytes room = batch_.room();
+ngtcp2_ssize Connection::write_datagram(ngtcp2_path& path, MutableBytes room) {
   while (true) {
     Application::Offer offer;
     if (application_ != nullptr && ngtcp2_conn_get_max_data_left(connection_) != 0)

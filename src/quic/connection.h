@@ -6,6 +6,7 @@
 
 #include "base/memory_tally.h"
 #include "quic/application.h"
+#include "quic/black_hole_detector.h"
 #include "quic/gate.h"
 #include "quic/pacer.h"
 #include "quic/protection.h"
@@ -132,7 +133,7 @@ class Connection final : tls::QuicHandshake::Transport {
   void follow_path();
 
   void write_datagrams();
-  ngtcp2_ssize write_datagram(ngtcp2_path& path);
+  ngtcp2_ssize write_datagram(ngtcp2_path& path, MutableBytes room);
   void write_farewell();
 
   void end(Ending ending, const std::optional<ngtcp2_ccerr>& error = {});
@@ -149,6 +150,7 @@ class Connection final : tls::QuicHandshake::Transport {
   std::unique_ptr<tls::QuicHandshake> handshake_;
   Application* application_ = nullptr;
   Pacer pacer_;
+  BlackHoleDetector black_hole_;
   Instant now_;
   std::optional<Path> path_;         // The last on which the client was while it was validated.
   std::vector<Endpoint> validated_;  // The latest last.

@@ -120,6 +120,7 @@ overload::Holding QuicClient::holding() const {
   if (retired()) return {};
   overload::Holding holding = holding_since(connection_.now(), !driver_ || driver_->has_streams());
   holding.bytes = connection_.held_bytes() + (driver_ ? driver_->held_bytes() : 0);
+  if (!validated_) holding.use = overload::Use::kSpare;
   holding.is_handshake = static_cast<bool>(in_progress_);
   return holding;
 }

@@ -148,8 +148,9 @@ Gate::Welcome QuicServer::welcome_at(const Entrance& entrance) const {
     return arbiter.quota(resource).get() + 1 > arbiter.quota(resource).limit() / 8 * 7;
   };
   const bool must_validate = limits.connections_per_address || limits.handshakes_per_address ||
+                             loop().short_of_memory() || is_nearly_full(overload::Resource::kMemory) ||
                              is_nearly_full(overload::Resource::kConnections) ||
-                             is_nearly_full(overload::Resource::kHandshakes) || loop().short_of_memory();
+                             is_nearly_full(overload::Resource::kHandshakes);
   return must_validate ? Gate::Welcome::kValidated : Gate::Welcome::kAnyone;
 }
 
