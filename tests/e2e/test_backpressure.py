@@ -11,11 +11,18 @@ BLOCK = payload(MIB)
 BLOCKS = 64  # Far more than the sockets' buffers hold.
 
 
-def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None, allowance=4 * MIB):
+def blocks_over(protocol):
+    """QUIC fills one socket's buffers fewer, and aioquic is slow."""
+    return 24 if protocol == "h3" else BLOCKS
+
+
+def assert_stalls_then_completes(
+    proxy, sender, receiver, read_head=lambda: None, blocks=BLOCKS, allowance=4 * MIB
+):
     sent = []
 
     def send():
-        for index in range(BLOCKS):
+        for index in range(blocks):
             sender.send(BLOCK)
             sent.append(index)
 
@@ -25,28 +32,28 @@ def assert_stalls_then_completes(proxy, sender, receiver, read_head=lambda: None
         stalled_at = wait_until_steady(lambda: len(sent))
         proxy.assert_memory_below(before + allowance)
         read_head()
-        assert all(receiver.read_exactly(MIB) == BLOCK for _ in range(BLOCKS))
+        assert all(receiver.read_exactly(MIB) == BLOCK for _ in range(blocks))
         sending.result()
-    assert stalled_at < BLOCKS * 3 // 4
+    assert stalled_at < blocks * 3 // 4
 
 
 def test_a_download(twostep, backend, protocol, engine):
-    app = backend()
+    app, blocks = backend(), blocks_over(protocol)
     proxy = twostep({"tls": {"record_engine": engine}}, to=app)
     exchange = proxy.client(protocol).start()
     server = app.accept()
     server.read_request()
-    server.send(response(None, headers={"Content-Length": BLOCKS * MIB}))
-    assert_stalls_then_completes(proxy, server, exchange, exchange.read_head)
+    server.send(response(None, headers={"Content-Length": blocks * MIB}))
+    assert_stalls_then_completes(proxy, server, exchange, exchange.read_head, blocks)
 
 
 def test_an_upload(twostep, backend, protocol, engine):
-    app = backend()
+    app, blocks = backend(), blocks_over(protocol)
     proxy = twostep({"tls": {"record_engine": engine}}, to=app)
-    exchange = proxy.client(protocol).start("/", "PUT", {"Content-Length": BLOCKS * MIB}, upload=True)
+    exchange = proxy.client(protocol).start("/", "PUT", {"Content-Length": blocks * MIB}, upload=True)
     server = app.accept()
     allowance = 20 * MIB if protocol != "http/1.1" else 4 * MIB  # A brisk stream is given a window of 6 MiB.
-    assert_stalls_then_completes(proxy, exchange, server, server.read_head, allowance)
+    assert_stalls_then_completes(proxy, exchange, server, server.read_head, blocks, allowance)
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])
