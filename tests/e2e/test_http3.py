@@ -4,9 +4,11 @@ import json
 import re
 
 import pytest
+import yaml
 from aioquic.h3.connection import ErrorCode, FrameType, Setting
 
 from harness import (
+    ROOT,
     Http2,
     echo_http,
     payload,
@@ -46,6 +48,11 @@ def test_check_warns_that_no_proxy_header_comes_over_udp(twostep):
     result = check(twostep, {"proxy_protocol": {"from": ["127.0.0.1"]}})
     assert result.returncode == 0 and re.search("warning.*(http3|HTTP/3)", result.stderr)
     assert not re.search("warning.*(http3|HTTP/3)", check(twostep, {}).stderr)
+
+
+@pytest.mark.parametrize("name", ["minimal", "routes", "full", "aes-only", "chacha-first"])
+def test_the_shipped_examples_turn_it_on(name):
+    assert yaml.safe_load((ROOT / f"config/{name}.yaml").read_text())["listeners"][0]["http3"]
 
 
 def test_the_demo_serves_it(tmp_path):
@@ -181,6 +188,17 @@ def test_a_client_that_wants_no_more_of_a_download_frees_the_backend(twostep, ba
     assert stream.read_response().body == b"next"
 
 
+@pytest.mark.parametrize("leave", ["close", "reset"])
+def test_a_client_that_goes_in_mid_upload_has_left(twostep, backend, leave):
+    app = backend()
+    proxy = twostep({"log": {"access": "stdout"}}, to=app)
+    client = proxy.client("h3")
+    client.start("/", "POST", upload=True).send(b"x")
+    with app.accept():
+        getattr(client.connection, leave)()
+        assert proxy.wait_for_log(r"outcome=(\w+)") == ["client_left"]
+
+
 def test_an_early_answer_asks_the_client_to_stop_without_an_error(twostep, backend):
     """RFC 9114 §4.1"""
     config = {"listeners": [{"upstream": "app", "routes": [{"path_prefix": "/", "max_body": "1KiB"}]}]}
@@ -218,11 +236,13 @@ def test_streams_that_end_in_any_way_give_their_places_back(twostep, backend):
 def test_a_flood_of_cancelled_requests_ends_its_connection_and_no_other(twostep, backend):
     proxy = twostep(to=backend(echo_http))
     bystander, flooder = proxy.client("h3"), proxy.client("h3")
-    with pytest.raises(Closed):
-        for _ in range(5000):
-            flooder.start("/", "POST", upload=True).cancel()
+    head = headers_frame(pseudo_fields())  # Without an end, so that none costs the backend a thread.
+    with pytest.raises(Closed) as closed:
+        for _ in range(200):
+            flooder.connection.flood(head, ErrorCode.H3_REQUEST_CANCELLED, 50)
+    assert closed.value.code == ErrorCode.H3_EXCESSIVE_LOAD
     assert bystander.fetch().status == 200
-    assert proxy.metrics()("twostep_limit_refusals_total") >= 1
+    assert proxy.metrics()("twostep_limit_refusals_total", limit="http3_resets") == 1
 
 
 def test_a_slow_reader_holds_back_an_http2_backend(twostep, backend):

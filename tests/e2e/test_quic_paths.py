@@ -1,16 +1,38 @@
 """Datagrams find their worker and their way back, in the largest size that the path takes."""
 
+import contextlib
+import ctypes
+import os
 import socket
 import statistics
+import tempfile
+import time
+from pathlib import Path
 
+import psutil
 import pytest
 
-from harness import echo_http, free_port, payload, reply, response, run_twostep, wait_until
+from harness import (
+    Authority,
+    Twostep,
+    echo_http,
+    free_port,
+    payload,
+    reply,
+    response,
+    run_twostep,
+    wait_until,
+)
+from harness.datagrams import newcomer
+from test_reload import as_root
 from test_serving import needs_ipv6
 
 pytestmark = pytest.mark.http3
 
 BODY = payload(100_000)
+
+# Linux's, which Python does not name.
+SO_NO_CHECK, UDP_SEGMENT, UDP_GRO, PIDFD_GETFD = 11, 103, 104, 438
 
 
 def test_workers_share_the_clients_and_keep_them_wherever_they_move(twostep, backend, relay):
@@ -27,6 +49,23 @@ def test_workers_share_the_clients_and_keep_them_wherever_they_move(twostep, bac
         client.connection.migrate()
         assert client.fetch().status == 200
     assert proxy.metrics()("twostep_quic_handshakes_total") == 12
+
+
+@as_root
+def test_workers_need_no_privileges_and_may_outnumber_the_sockets(backend):
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        folder, app, clients = Path(name), backend(echo_http), []
+        proxy = Twostep(folder, Authority(folder), {"user": "nobody", "workers": 2}, app, http3=True)
+        stack.callback(proxy.stop)
+        for path in folder, *folder.rglob("*"):
+            path.chmod(0o755)
+        proxy.start()
+        for workers in (4, 1):
+            clients += [proxy.client("h3") for _ in range(6)]
+            proxy.reload({"user": "nobody", "workers": workers})
+            for client in clients:
+                client.connection.migrate()
+                assert client.fetch().status == 200
 
 
 def test_a_client_never_runs_out_of_connection_ids(twostep, backend):
@@ -95,6 +134,24 @@ def test_a_move_to_a_narrower_path_starts_small_again(twostep, backend, relay):
     wait_for_size(client, network, range(1150, 1251))
 
 
+def test_a_path_that_narrows_under_a_connection_gets_small_datagrams_again(twostep, backend, relay):
+    proxy = twostep(to=backend(reply(response(BODY))))
+    network = relay(proxy)
+    client = proxy.client("h3", network.port)
+    wait_for_size(client, network, range(1400, 1473))
+    network.drops = lambda passage: len(passage.data) > 1250
+    wait_for_size(client, network, range(1150, 1251))
+
+
+def test_a_quiet_spell_is_not_taken_for_a_narrow_path(twostep, backend, relay):
+    proxy = twostep(to=backend(reply(response(BODY))))
+    network = relay(proxy)
+    client = proxy.client("h3", network.port)
+    wait_until(lambda: max(map(len, network.datagrams(False))) > 1400, "a probe")
+    time.sleep(1.5)
+    wait_for_size(client, network, range(1400, 1473))
+
+
 def test_a_device_that_refuses_large_datagrams_gets_no_fragments(own_network, twostep, backend, relay):
     if not own_network("ip link set lo mtu 1420"):
         return
@@ -102,3 +159,35 @@ def test_a_device_that_refuses_large_datagrams_gets_no_fragments(own_network, tw
     network = relay(proxy)
     wait_for_size(proxy.client("h3", network.port), network, range(1300, 1393))
     assert max(map(len, network.datagrams(False))) <= 1392
+
+
+def refuse_offload(proxy):
+    """Linux does not segment for a socket that sends no checksums."""
+    (udp,) = (each for each in psutil.net_connections("udp") if each.pid == proxy.pid)
+    process = os.pidfd_open(proxy.pid)
+    copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, udp.fd, 0)
+    os.close(process)
+    if copy < 0:
+        pytest.skip("reaching the proxy's socket needs leave to trace it")
+    with socket.socket(fileno=copy) as sock:
+        sock.setsockopt(socket.SOL_SOCKET, SO_NO_CHECK, 1)
+
+
+@pytest.mark.parametrize("refused", [False, True], ids=["offloaded", "refused"])
+def test_datagrams_come_and_go_in_batches_unless_that_is_refused(twostep, backend, ca, stranger, refused):
+    """Loopback keeps a batch whole for a socket that asks. The three-times limit leaves no room to resend."""
+    names = [f"{payload(24, seed).hex()}.test" for seed in range(200)]
+    config = {"tls": {"certificates": [ca.issue("localhost", *names).config]}, "timeouts": {"drain": "10ms"}}
+    proxy = twostep(config, to=backend(echo_http))
+    if refused:
+        refuse_offload(proxy)
+    client, hello = stranger(proxy), newcomer(groups=["X25519MLKEM768", "X25519"]).flight()
+    client.socket.setsockopt(socket.IPPROTO_UDP, UDP_GRO, 1)
+    client.socket.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, 1200)
+    assert [len(datagram) for datagram in hello] == [1200, 1200]
+    client.send(b"".join(hello))
+    sizes = []
+    while sum(sizes) <= 5 * 1200:
+        sizes.append(len(client.receive()))
+    assert (max(sizes) <= 1200) == refused
+    assert proxy.client("h3").fetch("/", "POST", body=BODY).body == BODY

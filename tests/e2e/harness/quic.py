@@ -149,6 +149,20 @@ class QuicConnection:
             stream = self._streams[stream_id] = QuicStream(self, stream_id)
             return stream
 
+    def flood(self, data, code, count):
+        """Sends `data` on `count` new streams and resets them, with many frames in each packet."""
+        self.wait(lambda: self.endpoint.get_next_available_stream_id() // 4 + count <= self.stream_limit)
+        ids = []
+        with self.acting() as endpoint:
+            for _ in range(count):
+                ids.append(endpoint.get_next_available_stream_id())
+                endpoint.send_stream_data(ids[-1], data)
+                self._streams[ids[-1]] = QuicStream(self, ids[-1])
+        self.wait(lambda: all(self._streams[each].sent for each in ids))
+        with self.acting() as endpoint:
+            for each in ids:
+                endpoint.reset_stream(each, code)
+
     def accept(self):
         """The next stream on which the server speaks first."""
         self.wait(lambda: self._accepted)
