@@ -10,7 +10,6 @@ vde-wirefilter. docs/record-sizing.md explains the method.
 
 import argparse
 import contextlib
-import ctypes
 import json
 import os
 import random
@@ -18,19 +17,17 @@ import socket
 import ssl
 import statistics
 import struct
-import subprocess
-import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SERVER, CLIENT = "192.0.2.1", "192.0.2.2"
+from link import CLIENT, SERVER, SUMMARIES, Link, wait_until
+
 PORTS = {mode: 8440 + index for index, mode in enumerate(["dynamic", "stepped", 1369, 4096, 16384])}
 MARKS = {"first byte": 1, "14 KB": 14_000, "64 KB": 64_000}
 PAGE_BYTES = 128 << 10
 PAUSE = 1.5  # Seconds: longer than the steps' idle_reset and TCP's retransmission timeout.
-CLONE_NEWNET = 0x40000000
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
@@ -44,57 +41,13 @@ http {
 """
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + 20
-    while not condition():
-        if time.monotonic() > deadline:
-            raise SystemExit(f"gave up waiting for {what}")
-        time.sleep(0.05)
-
-
-class Testbed:
+class Testbed(Link):
     """This process is the client. The proxy and its origin are in a second namespace, one link away."""
 
     def __init__(self, stack, twostep, round_trip_ms):
-        self.stack = stack
-        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
-            raise SystemExit("cannot make a network namespace; run this as root")
-        os.nice(-15)  # Other work on the machine would delay the simulated wire.
-        holder = self.start("unshare --net sh -c", "touch ready; exec sleep infinity")
-        wait_until((self.folder / "ready").exists, "the server's namespace")
-        self.in_server = f"nsenter --net=/proc/{holder.pid}/ns/net "
-        self._make_link(round_trip_ms)
-        self.run(f"ip link set far netns {holder.pid}")
-        for side, device, address in (("", "near", CLIENT), (self.in_server, "far", SERVER)):
-            self.run(f"{side}ip address add {address}/24 dev {device}")
-            self.run(f"{side}ip link set {device} up mtu 1500")
-            self.run(f"{side}ip link set lo up")
-            self.run(f"{side}sysctl -qw net.ipv4.tcp_no_metrics_save=1")  # Keeps trials independent.
+        super().__init__(stack, round_trip_ms, here=CLIENT)
         self._serve(twostep)
         self.connect(16384).close()  # So that no trial waits for ARP.
-
-    def run(self, words, *more):
-        subprocess.run([*words.split(), *more], cwd=self.folder, check=True)
-
-    def start(self, words, *more):
-        process = subprocess.Popen(
-            [*words.split(), *more], cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
-        )
-        self.stack.callback(process.wait)
-        self.stack.callback(process.kill)
-        return process
-
-    def set_path(self, loss_percent, congestion):
-        """Packets are dropped at random as they arrive, in both directions."""
-        self.run(f"{self.in_server}ip route replace {CLIENT} dev far congctl {congestion}")
-        rule = f'iifname != "lo" numgen random mod 1000 < {round(loss_percent * 10)} drop;' * bool(
-            loss_percent
-        )
-        table = f"table ip loss {{ chain input {{ type filter hook input priority 0; {rule} }}; }}"
-        for side in "", self.in_server:
-            self.run(f"{side}nft flush ruleset")
-            self.run(f"{side}nft", table)
 
     def add_file(self, name, size):
         with (self.folder / name).open("wb") as file:
@@ -108,19 +61,6 @@ class Testbed:
     def proxy_cpu_seconds(self):
         threads = Path(f"/proc/{self.proxy.pid}/task").iterdir()
         return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-    def _make_link(self, round_trip_ms):
-        if not round_trip_ms:
-            self.run("ip link add near type veth peer name far")
-            return
-        for device in "near", "far":
-            self.run(f"ip tuntap add {device} mode tap")
-            self.run(f"ip link set {device} up txqueuelen 20000")
-        self.start(f"vde_switch --hub --tap near --sock {self.folder}/switch")
-        wait_until((self.folder / "switch/ctl").exists, "vde_switch")
-        self.start(f"wirefilter -v {self.folder}/switch:tap://far -d {round_trip_ms / 2}")
-        show = ["ip", "link", "show", "far"]
-        wait_until(lambda: b"LOWER_UP" in subprocess.check_output(show), "wirefilter")
 
     def _serve(self, twostep):
         self.run("openssl ecparam -genkey -name prime256v1 -out key.pem")
@@ -182,18 +122,8 @@ def report_latency(bed, options):
                 for mark, elapsed in times.items():
                     samples[mode, f"{state}: {mark}"].append(elapsed)
 
-    def median_and_p95(values):
-        return f"{statistics.median(values):.0f} / {statistics.quantiles(values, n=20)[-1]:.0f}"
-
-    # Delays come in whole round trips, so a p95 can jump by one on a single trial. A mean cannot.
-    def mean_and_margin(values):
-        return f"{statistics.mean(values):.0f} ± {2 * statistics.stdev(values) / len(values) ** 0.5:.0f}"
-
     rows = dict.fromkeys(row for _, row in samples)
-    for corner, cell in (
-        ("ms, median / p95", median_and_p95),
-        ("ms, mean ± 2 standard errors", mean_and_margin),
-    ):
+    for corner, cell in SUMMARIES.items():
         print_table(corner, {row: [cell(samples[mode, row]) for mode in PORTS] for row in rows})
 
 
