@@ -4,7 +4,7 @@
 CONFIGS = {
     "twostep": """
 workers: %(workers)d
-listeners: [{address: "127.0.0.1:%(port)d", mode: %(mode)s, upstream: app%(listener)s}]
+listeners: [{address: "%(address)s:%(port)d", mode: %(mode)s, upstream: app%(listener)s%(http3)s}]
 tls: {certificates: [{cert: %(dir)s/%(key)s.crt, key: %(dir)s/%(key)s.key}]%(tls)s}
 upstreams: {app: {servers: ["127.0.0.1:%(origin)d"]%(upstream)s}}
 %(more)s
@@ -16,7 +16,7 @@ http { access_log off; keepalive_requests 10000000;
   client_body_temp_path %(dir)s/t; proxy_temp_path %(dir)s/t; fastcgi_temp_path %(dir)s/t;
   uwsgi_temp_path %(dir)s/t; scgi_temp_path %(dir)s/t;
   upstream app { server 127.0.0.1:%(origin)d; keepalive 256; keepalive_requests 10000000; }
-  server { listen 127.0.0.1:%(port)d ssl http2 backlog=4096; ssl_protocols TLSv1.2 TLSv1.3;
+  server { listen %(address)s:%(port)d ssl http2 backlog=4096; ssl_protocols TLSv1.2 TLSv1.3; %(http3)s
     ssl_certificate %(dir)s/%(key)s.crt; ssl_certificate_key %(dir)s/%(key)s.key;
     location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";
       proxy_set_header X-Forwarded-For $remote_addr; proxy_buffering off; proxy_buffer_size 128k;
@@ -34,18 +34,20 @@ defaults
   timeout client 75s
   timeout server 75s
 listen app
-  bind 127.0.0.1:%(port)d ssl crt %(dir)s/%(key)s.pem %(haproxy_alpn)s
+  bind %(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem %(haproxy_alpn)s
   %(haproxy_http)s
   server origin 127.0.0.1:%(origin)d
+%(http3)s
 """,
     "h2o": """
 num-threads: 1
 max-connections: 16000
 http1-request-timeout: 75
-listen:
-  host: 127.0.0.1
+listen: &tcp
+  host: %(address)s
   port: %(port)d
   ssl: {certificate-file: %(dir)s/%(key)s.crt, key-file: %(dir)s/%(key)s.key, ocsp-update-interval: 0}
+%(http3)s
 hosts:
   default:
     paths:
@@ -60,11 +62,11 @@ hosts:
   persist_config off
   ocsp_stapling off
   servers {
-    protocols h1 h2
+    protocols h1 h2 %(http3)s
   }
 }
 https://:%(port)d {
-  bind 127.0.0.1
+  bind %(address)s
   tls %(dir)s/%(key)s.crt %(dir)s/%(key)s.key
   reverse_proxy 127.0.0.1:%(origin)d {
     transport http {
@@ -116,6 +118,22 @@ http { access_log off; sendfile on; keepalive_requests 10000000; open_file_cache
   server { listen 127.0.0.1:%(port)d backlog=4096; root %(dir)s;
     client_max_body_size 0; client_body_buffer_size 128k; location /put { dav_methods PUT; } } }
 """,
+}
+# What fills `http3` above. Each peer has GSO on and Retry off, and takes 100 streams at once.
+HTTP3 = {
+    "twostep": ", http3: true",
+    "nginx": """
+    listen %(address)s:%(port)d quic; quic_gso on; quic_retry off;
+    http3_max_concurrent_streams 100; http3_stream_buffer_size 1m;
+""",
+    "haproxy": """
+  bind quic4@%(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem alpn h3
+global
+  ssl-default-bind-options prefer-client-ciphers
+  tune.quic.retry-threshold 8000
+""",
+    "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}}",
+    "caddy": "h3",
 }
 FLAGS = {
     "twostep": "run -c",

@@ -28,7 +28,7 @@ class H2load:
         words = f"h2load -n {self.requests} {self.flags} --groups X25519 --tls13-ciphers {self.suite}".split()
         if self.upload:
             words += ["-d", str(server.folder / self.file), "-H", ":method: PUT"]
-        return [*words, f"https://127.0.0.1:{server.port}/{'put' if self.upload else self.file}"]
+        return [*words, f"https://{server.address}:{server.port}/{'put' if self.upload else self.file}"]
 
     def run(self, server: Server, *more: str) -> None:
         out = subprocess.run(
@@ -75,7 +75,7 @@ def ask(connection: ssl.SSLSocket) -> None:
 
 def visit(server: Server, context: ssl.SSLContext, session: ssl.SSLSession | None = None) -> ssl.SSLSocket:
     """A connection that has made one request."""
-    raw = socket.create_connection(("127.0.0.1", server.port), 10)
+    raw = socket.create_connection((server.address, server.port), 10)
     raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     connection = context.wrap_socket(raw, session=session)
     ask(connection)

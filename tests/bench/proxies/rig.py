@@ -1,4 +1,4 @@
-"""Starts an origin and proxies on loopback, and reads what they cost.
+"""Starts proxies and their origin, and reads what they cost.
 
 A proxy has the first CPU to itself. The origin (nginx) and the load share the last.
 """
@@ -18,11 +18,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from configurations import CONFIGS, FLAGS
+from configurations import CONFIGS, FLAGS, HTTP3
 
 PROXY_CPU, LOAD_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 KEYS = {"ecdsa": "ec -pkeyopt ec_paramgen_curve:P-256", "rsa": "rsa:2048"}
-FILES = {"1k": 1 << 10, "1m": 1 << 20}
+FILES = {"1k": 1 << 10, "128k": 128 << 10, "1m": 1 << 20}
+LOOPBACK = "127.0.0.1"
 
 
 def process_tree(pid: int) -> list[int]:
@@ -33,6 +34,7 @@ def process_tree(pid: int) -> list[int]:
 @dataclass(frozen=True)
 class Server:
     pid: int
+    address: str
     port: int
     folder: Path
 
@@ -73,6 +75,8 @@ def cpu_name() -> str:
 class Rig:
     folder: Path
     origin: int = 0
+    address: str = LOOPBACK  # Where the proxies listen.
+    http3: bool = False
 
     @contextlib.contextmanager
     def serve(
@@ -85,17 +89,19 @@ class Rig:
         **settings: object,
     ) -> Iterator[Server]:
         """`limits` are options of prlimit, and `settings` fill in the configuration."""
-        with socket.create_server(("127.0.0.1", 0)) as unused:
+        with socket.create_server((self.address, 0)) as unused:
             port = unused.getsockname()[1]
         config, log = self.folder / f"{port}.conf", self.folder / f"{port}.log"
-        config.write_text(CONFIGS[kind] % ({
-            "port": port, "origin": self.origin, "dir": self.folder, "mode": mode, "key": "ecdsa",
-            "workers": 1, "tls": "", "listener": "", "more": "", "upstream": "",
+        values = {
+            "address": self.address, "port": port, "origin": self.origin, "dir": self.folder, "mode": mode,
+            "key": "ecdsa", "workers": 1, "tls": "", "listener": "", "more": "", "upstream": "",
             "nginx_pass": "proxy_pass http://app", "haproxy_server": "",
             "haproxy_alpn": "alpn h2,http/1.1" if mode == "http" else "",
             "haproxy_http": "http-reuse always\n  option forwardfor" if mode == "http" else "",
             "hitch_user": 'user = "nobody"\ngroup = "nogroup"' if os.geteuid() == 0 else "",
-        } | settings))  # fmt: skip
+        } | settings  # fmt: skip
+        values["http3"] = HTTP3[kind] % values if self.http3 else ""
+        config.write_text(CONFIGS[kind] % values)
         cpus = cpus or str(LOAD_CPU if kind == "origin" else PROXY_CPU)
         prefix = ["taskset", "-c", cpus, *(["prlimit", *limits.split()] if limits else [])]
         with log.open("w") as out:
@@ -106,19 +112,19 @@ class Rig:
             )  # fmt: skip
         try:
             for _ in range(200):
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                with contextlib.suppress(OSError), socket.create_connection((self.address, port)):
                     break
                 time.sleep(0.05)
             else:
                 raise SystemExit(f"{kind} did not start:\n{log.read_text()}")
-            yield Server(process.pid, port, self.folder)
+            yield Server(process.pid, self.address, port, self.folder)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
 @contextlib.contextmanager
-def open_rig() -> Iterator[Rig]:
+def open_rig(address: str = LOOPBACK, http3: bool = False) -> Iterator[Rig]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -137,4 +143,4 @@ def open_rig() -> Iterator[Rig]:
         for file, size in FILES.items():
             (folder / file).write_bytes(os.urandom(size))
         with Rig(folder).serve("origin", find_program("nginx") or "nginx") as origin:
-            yield Rig(folder, origin.port)
+            yield Rig(folder, origin.port, address, http3)

@@ -1,7 +1,7 @@
 // Visitor opens connections over HTTP/3 or HTTP/2, each with a full handshake, and fetches one URL on each.
 //
 // For each it prints the milliseconds from dialling until the first and the last byte of the body.
-// It fails unless every response has status 200 and the expected body, under AES-128-GCM.
+// It fails unless every response has status 200 and the expected body, under AES-128-GCM and with no Retry.
 package main
 
 import (
@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math/rand"
 	"net/http"
 	"os"
 	"sync"
@@ -21,19 +20,40 @@ import (
 
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
+	"github.com/quic-go/quic-go/qlog"
+	"github.com/quic-go/quic-go/qlogwriter"
 )
 
-const patience = 2 * time.Minute
+const (
+	patience = time.Minute
+	// Fewer than the handshakes under way at which a server begins to send Retry.
+	mostAtOnce = 60
+)
 
 var (
 	url         = flag.String("url", "", "what to fetch")
 	bodyFile    = flag.String("body", "", "a file that holds the expected body")
 	version     = flag.Int("http", 3, "the version of HTTP: 2 or 3")
 	connections = flag.Int("connections", 1, "how many in all")
-	parallel    = flag.Int("parallel", 1, "how many at a time")
-	pause       = flag.Duration("pause", 0, "the longest random wait before each")
-	hold        = flag.Bool("hold", false, "stay connected until standard input ends, then fetch again")
+	burst       = flag.Int("burst", 1, "how many start together")
+	pause       = flag.Duration("pause", 0, "the wait between bursts")
+	hold        = flag.Bool("hold", false, "stay connected until standard input ends, then fetch again to prove it")
 )
+
+// retryWatch is a QUIC trace that fails on a Retry, which adds work and a round trip to the handshake.
+type retryWatch struct{}
+
+func watchForRetry(context.Context, bool, quic.ConnectionID) qlogwriter.Trace { return retryWatch{} }
+
+func (w retryWatch) AddProducer() qlogwriter.Recorder { return w }
+func (retryWatch) SupportsSchemas(string) bool        { return false }
+func (retryWatch) Close() error                       { return nil }
+
+func (retryWatch) RecordEvent(event qlogwriter.Event) {
+	if packet, ok := event.(qlog.PacketReceived); ok && packet.Header.PacketType == qlog.PacketTypeRetry {
+		log.Fatal("the server sent a Retry")
+	}
+}
 
 // A visitor has one connection, which its first fetch opens.
 type visitor struct {
@@ -67,7 +87,7 @@ func newVisitor() *visitor {
 	}
 	transport := &http3.Transport{
 		TLSClientConfig:    config,
-		QUICConfig:         &quic.Config{HandshakeIdleTimeout: patience, MaxIdleTimeout: patience},
+		QUICConfig:         &quic.Config{HandshakeIdleTimeout: patience, MaxIdleTimeout: patience, Tracer: watchForRetry},
 		Dial:               quic.DialAddr,
 		DisableCompression: true,
 	}
@@ -111,11 +131,14 @@ func check(err error) {
 	}
 }
 
-// forEach calls work with each visitor, as many at a time as -parallel allows.
+// forEach calls work with each visitor, at no more than the pace that the flags set.
 func forEach(visitors []*visitor, work func(*visitor)) {
 	var running sync.WaitGroup
-	slots := make(chan struct{}, *parallel)
-	for _, v := range visitors {
+	slots := make(chan struct{}, mostAtOnce)
+	for i, v := range visitors {
+		if i > 0 && i%*burst == 0 {
+			time.Sleep(*pause)
+		}
 		slots <- struct{}{}
 		running.Go(func() {
 			work(v)
@@ -136,7 +159,6 @@ func main() {
 	}
 
 	forEach(visitors, func(v *visitor) {
-		time.Sleep(time.Duration(rand.Float64() * float64(*pause)))
 		first, last := v.fetch(expected)
 		fmt.Printf("%.2f %.2f\n", 1e3*first.Seconds(), 1e3*last.Seconds())
 		if !*hold {
