@@ -124,13 +124,14 @@ HTTP3 = {
     "twostep": ", http3: true",
     "nginx": """
     listen %(address)s:%(port)d quic; quic_gso on; quic_retry off;
-    http3_max_concurrent_streams 100; http3_stream_buffer_size 1m;
+    http3_max_concurrent_streams 100;
 """,
     "haproxy": """
   bind quic4@%(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem alpn h3
 global
-  ssl-default-bind-options prefer-client-ciphers
+  ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256
   tune.quic.retry-threshold 8000
+  tune.quic.disable-tx-pacing
 """,
     "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}}",
     "caddy": "h3",
