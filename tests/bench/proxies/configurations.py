@@ -4,10 +4,11 @@
 CONFIGS = {
     "twostep": """
 workers: %(workers)d
-listeners: [{address: "%(address)s:%(port)d", mode: %(mode)s, upstream: app%(listener)s%(http3)s}]
+listeners: [{address: "%(address)s:%(port)d", mode: %(mode)s, upstream: app%(listener)s}]
 tls: {certificates: [{cert: %(dir)s/%(key)s.crt, key: %(dir)s/%(key)s.key}]%(tls)s}
 upstreams: {app: {servers: ["127.0.0.1:%(origin)d"]%(upstream)s}}
 %(more)s
+%(http3)s
 """,
     "nginx": """
 user nobody nogroup; daemon off; master_process off; pid %(dir)s/%(port)d.pid; error_log stderr;
@@ -33,11 +34,11 @@ defaults
   timeout connect 5s
   timeout client 75s
   timeout server 75s
+%(http3)s
 listen app
   bind %(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem %(haproxy_alpn)s
   %(haproxy_http)s
   server origin 127.0.0.1:%(origin)d
-%(http3)s
 """,
     "h2o": """
 num-threads: 1
@@ -119,19 +120,23 @@ http { access_log off; sendfile on; keepalive_requests 10000000; open_file_cache
     client_max_body_size 0; client_body_buffer_size 128k; location /put { dav_methods PUT; } } }
 """,
 }
-# What fills `http3` above. Each peer has GSO on and Retry off, and takes 100 streams at once.
+# What fills `http3` above. The peers have GSO on and Retry off. All take 100 streams at once, since
+# Caddy has no setting for it. HAProxy's pacing is off because it costs CPU.
 HTTP3 = {
-    "twostep": ", http3: true",
+    "twostep": "limits: {streams: 100}",
     "nginx": """
     listen %(address)s:%(port)d quic; quic_gso on; quic_retry off;
-    http3_max_concurrent_streams 100;
+    http3_max_concurrent_streams %(nginx_streams)d;
 """,
     "haproxy": """
-  bind quic4@%(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem alpn h3
 global
   ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256
+  tune.bufsize %(haproxy_buffer)d
   tune.quic.retry-threshold 8000
   tune.quic.disable-tx-pacing
+frontend quic
+  bind quic4@%(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem alpn h3
+  default_backend app
 """,
     "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}}",
     "caddy": "h3",

@@ -94,8 +94,10 @@ class Rig:
         config, log = self.folder / f"{port}.conf", self.folder / f"{port}.log"
         values = {
             "address": self.address, "port": port, "origin": self.origin, "dir": self.folder, "mode": mode,
-            "key": "ecdsa", "workers": 1, "tls": "", "listener": "", "more": "", "upstream": "",
-            "nginx_pass": "proxy_pass http://app", "haproxy_server": "",
+            "key": "ecdsa", "workers": 1, "tls": "", "more": "", "upstream": "",
+            "listener": ", http3: true" if self.http3 else "",
+            "nginx_pass": "proxy_pass http://app", "nginx_streams": 100,
+            "haproxy_server": "", "haproxy_buffer": 16384,
             "haproxy_alpn": "alpn h2,http/1.1" if mode == "http" else "",
             "haproxy_http": "http-reuse always\n  option forwardfor" if mode == "http" else "",
             "hitch_user": 'user = "nobody"\ngroup = "nogroup"' if os.geteuid() == 0 else "",

@@ -10,7 +10,7 @@ import random
 import statistics
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from loads import Unfinished
 from rig import Rig, Server, cpu_name, find_programs, kind_of
@@ -25,7 +25,7 @@ class Row:
     title: str
     measure: Callable[[Server], float]
     mode: str = "http"
-    key: str = "ecdsa"
+    settings: dict[str, object] = field(default_factory=dict)  # For the configurations.
     # hitch relays bytes and reads no HTTP, so it can do only the rows that need none read.
     hitch: bool = False
     repeats: bool = True
@@ -45,7 +45,7 @@ def measure(rig: Rig, row: Row, programs: dict[str, str], rounds: int) -> Rounds
             if takes_part(kind, row):
                 tls = ", record_engine: boringssl" if kind == "engine" else ""
                 started = rig.serve(
-                    kind.replace("engine", "twostep"), program, row.mode, key=row.key, tls=tls
+                    kind.replace("engine", "twostep"), program, row.mode, tls=tls, **row.settings
                 )
                 servers[label] = running.enter_context(started)
         figures: Rounds = {label: [] for label in servers}

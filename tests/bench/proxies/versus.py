@@ -33,7 +33,7 @@ ROWS = {
     "h1-upload": Row("1 MiB upload, HTTP/1.1, µs", H2load("1m", 96, "--h1 -c 8", upload=True).cpu),
     "h2-upload": Row("1 MiB upload, HTTP/2, µs", H2load("1m", 96, "-c 8", upload=True).cpu),
     "ecdsa": Row("New connection, ECDSA P-256, µs", new_connections(120), hitch=True),
-    "rsa": Row("New connection, RSA-2048, µs", new_connections(80), key="rsa", hitch=True),
+    "rsa": Row("New connection, RSA-2048, µs", new_connections(80), settings={"key": "rsa"}, hitch=True),
     "resumed": Row("Resumed connection, P-256, µs", resumed_cpu, hitch=True),
     "p99-calm": Row(
         "p99 at 1,000 requests/s, µs", H2load("1k", 1500, "--h1 -c 5 -r 1 --rate-period 1ms --rps 200").p99

@@ -18,10 +18,13 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from link import enter_new_namespace
 
+# nginx sizes its queue of frames by the stream limit, and takes 100 full streams for a flood.
+# HAProxy does better with large buffers here, and with its default ones in the other rows.
+BULK = {"nginx_streams": 200, "haproxy_buffer": 65536}
 ROWS = {
     "1k": Row("1 KiB, HTTP/3, µs", Gtlsclient("1k", 8000).cpu),
-    "aes": Row("1 MiB, HTTP/3, AES, µs", Gtlsclient("1m", 100).cpu),
-    "chacha": Row("1 MiB, HTTP/3, ChaCha, µs", Gtlsclient("1m", 100, CHACHA).cpu),
+    "aes": Row("1 MiB, HTTP/3, AES, µs", Gtlsclient("1m", 100).cpu, settings=BULK),
+    "chacha": Row("1 MiB, HTTP/3, ChaCha, µs", Gtlsclient("1m", 100, CHACHA).cpu, settings=BULK),
     "new": Row("New HTTP/3 connection, ECDSA P-256, µs", new_connection_cpu),
     "idle": Row("Idle HTTP/3 connection, KiB", idle_memory, repeats=False),
 }
