@@ -4,7 +4,7 @@
     first_byte.py twostep=build/twostep nginx=PROGRAM haproxy=PROGRAM h2o=PROGRAM caddy=PROGRAM
 
 Each trial opens a connection with a full handshake and fetches 128 KiB. Times count from the first
-packet. Needs root, and the packages that ../link.py names.
+packet, and the first byte is the response's head. Needs root, and the packages that ../link.py names.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 // Visitor opens connections over HTTP/3 or HTTP/2, each with a full handshake, and fetches one URL on each.
 //
-// For each it prints the milliseconds from dialling until the first and the last byte of the body.
+// For each it prints the milliseconds from dialling until the response's head, and until the end of its body.
 // It fails unless every response has status 200 and the expected body, under AES-128-GCM and with no Retry.
 package main
 
@@ -95,31 +95,29 @@ func newVisitor() *visitor {
 	return v
 }
 
-// fetch returns the time until the first and the last byte of the body.
+// fetch returns the time until the head and until the end of the body. The body's first byte would be an unfair
+// mark, since Go's HTTP/2 client withholds it until its whole frame has arrived and the HTTP/3 client does not.
 func (v *visitor) fetch(expected []byte) (first, last time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, *url, nil)
 	check(err)
 	request.Host = "localhost"
-	body := make([]byte, 1, len(expected)+bytes.MinRead)
+	body := bytes.NewBuffer(make([]byte, 0, len(expected)+bytes.MinRead))
 
 	start := time.Now()
 	response, err := v.transport.RoundTrip(request)
 	check(err)
+	first = time.Since(start)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK || response.ProtoMajor != *version {
 		log.Fatalf("the answer was %s %s", response.Proto, response.Status)
 	}
-	_, err = io.ReadFull(response.Body, body)
-	check(err)
-	first = time.Since(start)
-	whole := bytes.NewBuffer(body)
-	_, err = whole.ReadFrom(response.Body)
+	_, err = body.ReadFrom(response.Body)
 	check(err)
 	last = time.Since(start)
 
-	if !bytes.Equal(whole.Bytes(), expected) {
+	if !bytes.Equal(body.Bytes(), expected) {
 		log.Fatal("the body arrived changed")
 	}
 	return first, last
