@@ -101,7 +101,8 @@ def compare(rig: Rig, programs: dict[str, str], rows: list[Row], rounds: int) ->
     results = {row.title: measure(rig, row, programs, rounds) for row in rows}
     print(cpu_name())
     print_rows(list(programs), results, median_cost)
-    print("\nAs a ratio to the best peer, with quartiles:")
-    print_rows([label for label in programs if kind_of(label) == "twostep"], results, ratio_to_best_peer)
+    if ours := [label for label in programs if kind_of(label) == "twostep"]:
+        print("\nAs a ratio to the best peer, with quartiles:")
+        print_rows(ours, results, ratio_to_best_peer)
     if any(labels and next(iter(programs)) not in labels for labels in results.values()):
         sys.exit("the first program did not finish every row")
