@@ -47,7 +47,7 @@ http1-request-timeout: 75
 listen: &tcp
   host: %(address)s
   port: %(port)d
-  ssl: {certificate-file: %(dir)s/%(key)s.crt, key-file: %(dir)s/%(key)s.key, ocsp-update-interval: 0}
+  ssl: &ssl {certificate-file: %(dir)s/%(key)s.crt, key-file: %(dir)s/%(key)s.key, ocsp-update-interval: 0}
 %(http3)s
 hosts:
   default:
@@ -121,24 +121,26 @@ http { access_log off; sendfile on; keepalive_requests 10000000; open_file_cache
 """,
 }
 # What fills `http3` above. The peers have GSO on and Retry off. All take 100 streams at once, since
-# Caddy has no setting for it. HAProxy's pacing is off because it costs CPU.
+# Caddy has no setting for it. HAProxy's pacing and h2o's separate signing process are off because they
+# cost CPU. Small TLS records save nginx and HAProxy a round trip in the HTTP/2 columns of first_byte.py.
 HTTP3 = {
     "twostep": "limits: {streams: 100}",
     "nginx": """
     listen %(address)s:%(port)d quic; quic_gso on; quic_retry off;
-    http3_max_concurrent_streams %(nginx_streams)d;
+    http3_max_concurrent_streams %(nginx_streams)d; ssl_buffer_size 4k;
 """,
     "haproxy": """
 global
   ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256
   tune.bufsize %(haproxy_buffer)d
+  tune.ssl.maxrecord 1419
   tune.quic.retry-threshold 8000
   tune.quic.disable-tx-pacing
 frontend quic
   bind quic4@%(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem alpn h3
   default_backend app
 """,
-    "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}}",
+    "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}, ssl: {<<: *ssl, neverbleed: OFF}}",
     "caddy": "h3",
 }
 FLAGS = {
