@@ -59,11 +59,7 @@ overload::Holding ClientConnection::holding_since(Instant moved, bool has_bytes_
 }
 
 bool ClientConnection::has_room_for_head(size_t tally_before) const {
-  constexpr size_t kMostGrowthWhenExhausted = 512 << 10;
-  if (memory_tally.total() <= tally_before + kMostGrowthWhenExhausted ||
-      services().loop().memory_pressure() != net::MemoryPressure::kExhausted) {
-    return true;
-  }
+  if (!services().loop().has_outgrown_memory(tally_before)) return true;
   note_refusal(name(overload::Resource::kMemory));
   return false;
 }

@@ -53,9 +53,7 @@ class ClientConnection : public request::Connection, public SetMember, protected
 
   void note_refusal(std::string_view limit) const { warden().refusals().note(limit, peer_.ip()); }
 
-  /// Whether another request may begin in the read before which the thread held `tally_before`. Compression
-  /// lets one read swell to megabytes of heads, so it is not enough that the next will wait. A refusal is
-  /// counted.
+  /// Whether another request may begin in the read before which the thread held `tally_before`. A refusal is counted.
   bool has_room_for_head(size_t tally_before) const;
 
   /// Logs a breach of protocol that ends the connection.

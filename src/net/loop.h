@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/memory_tally.h"
 #include "base/time.h"
 
 struct event;
@@ -116,6 +117,14 @@ class Loop {
   MemoryGauge* memory_gauge() const { return memory_gauge_; }
   MemoryPressure memory_pressure() const {
     return memory_gauge_ != nullptr ? memory_gauge_->pressure() : MemoryPressure::kNone;
+  }
+
+  /// Whether a read should be cut short, before which the thread held `tally_before`. One read can swell to
+  /// megabytes, so it is not enough that the next will wait.
+  bool has_outgrown_memory(size_t tally_before) const {
+    constexpr size_t kMostGrowthWhenExhausted = 512 << 10;
+    return memory_tally.total() > tally_before + kMostGrowthWhenExhausted &&
+           memory_pressure() == MemoryPressure::kExhausted;
   }
 
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }

@@ -12,7 +12,7 @@ namespace twostep::overload {
 
 /// In the order in which they give way.
 enum class Use : uint8_t {
-  kSpare,  // A pooled backend connection, which nobody would miss.
+  kSpare,  // A pooled backend connection, or a handshake whose address may be forged.
   kIdle,   // A client's connection between requests.
   kWorking,
 };

@@ -9,10 +9,12 @@ namespace twostep::quic {
 /// The protocol on a connection's streams. It is called from `Connection::receive` and `Connection::send`.
 class Application {
  public:
+  static constexpr size_t kMostPieces = 8;
+
   /// Bytes of one stream, which stay put until they are acknowledged or the stream is reset.
   struct Offer {
     int64_t stream = -1;  // Negative if nothing is ready.
-    std::array<Bytes, 8> pieces;
+    std::array<Bytes, kMostPieces> pieces;
     size_t piece_count = 0;
     bool ends = false;
   };

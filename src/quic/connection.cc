@@ -330,8 +330,9 @@ void Connection::write_datagrams() {
   const bool stays_small = black_hole_.suspects_hole(now_, to_duration(ngtcp2_conn_get_pto(connection_)));
   const size_t largest = stays_small ? kSmallestInitial : PacketBatch::kLargestDatagram;
   NativePath path;
+  StreamTurn turn(application_);
   while (pacer_.may_send() && !ending_) {
-    const ngtcp2_ssize size = write_datagram(path, batch_.room().first(largest));
+    const ngtcp2_ssize size = write_datagram(turn, path, batch_.room().first(largest));
     if (size < 0) end_for(static_cast<int>(size));
     if (size <= 0) break;
     pacer_.spend(size);
@@ -346,32 +347,23 @@ void Connection::write_datagrams() {
 }
 
 /// Fills one datagram from as many streams as it takes. Returns its size, zero or an error.
-ngtcp2_ssize Connection::write_datagram(ngtcp2_path& path, MutableBytes room) {
+ngtcp2_ssize Connection::write_datagram(StreamTurn& turn, ngtcp2_path& path, MutableBytes room) {
   while (true) {
-    Application::Offer offer;
-    if (application_ != nullptr && ngtcp2_conn_get_max_data_left(connection_) != 0)
-      application_->make_offer(offer);
-    std::array<ngtcp2_vec, std::tuple_size_v<decltype(offer.pieces)>> pieces;
-    size_t offered = 0;
-    for (size_t i = 0; i < offer.piece_count; ++i) {
-      pieces[i] = {const_cast<uint8_t*>(offer.pieces[i].data()), offer.pieces[i].size()};
-      offered += pieces[i].len;
-    }
+    ngtcp2_conn_get_max_data_left(connection_) != 0 ? turn.begin() : turn.end();
     // Padding makes a packet that is nearly full as long as the others of its run.
     uint32_t flags = NGTCP2_WRITE_STREAM_FLAG_MORE;
-    if (offer.stream >= 0) flags |= NGTCP2_WRITE_STREAM_FLAG_PADDING;
-    if (offer.ends) flags |= NGTCP2_WRITE_STREAM_FLAG_FIN;
+    if (turn.stream() >= 0) flags |= NGTCP2_WRITE_STREAM_FLAG_PADDING;
+    if (turn.ends_stream()) flags |= NGTCP2_WRITE_STREAM_FLAG_FIN;
 
     ngtcp2_ssize taken = -1;
     const ngtcp2_ssize size =
         ngtcp2_conn_writev_stream(connection_, &path, nullptr, room.data(), room.size(), &taken, flags,
-                                  offer.stream, pieces.data(), offer.piece_count, to_native(now_));
-    if (taken >= 0)
-      application_->on_taken(offer.stream, taken, offer.ends && static_cast<size_t>(taken) == offered);
+                                  turn.stream(), turn.pieces().data(), turn.pieces().size(), to_native(now_));
+    if (taken >= 0) turn.take(taken);
     if (size == NGTCP2_ERR_STREAM_DATA_BLOCKED) {
-      application_->on_obstacle(offer.stream, Application::Obstacle::kFlowControl);
+      turn.end_at(Application::Obstacle::kFlowControl);
     } else if (size == NGTCP2_ERR_STREAM_SHUT_WR || size == NGTCP2_ERR_STREAM_NOT_FOUND) {
-      application_->on_obstacle(offer.stream, Application::Obstacle::kStopped);
+      turn.end_at(Application::Obstacle::kStopped);
     } else if (size != NGTCP2_ERR_WRITE_MORE) {
       return size;
     }

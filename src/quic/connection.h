@@ -10,6 +10,7 @@
 #include "quic/gate.h"
 #include "quic/pacer.h"
 #include "quic/protection.h"
+#include "quic/stream_turn.h"
 #include "tls/quic/handshake.h"
 #include "tls/server/listener_metrics.h"
 
@@ -133,7 +134,7 @@ class Connection final : tls::QuicHandshake::Transport {
   void follow_path();
 
   void write_datagrams();
-  ngtcp2_ssize write_datagram(ngtcp2_path& path, MutableBytes room);
+  ngtcp2_ssize write_datagram(StreamTurn& turn, ngtcp2_path& path, MutableBytes room);
   void write_farewell();
 
   void end(Ending ending, const std::optional<ngtcp2_ccerr>& error = {});

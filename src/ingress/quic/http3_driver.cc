@@ -127,7 +127,8 @@ void Http3Driver::send(Instant now) {
 void Http3Driver::update_timeout() {
   std::optional<Instant> due = request_due_;
   if (const auto began = session_.oldest_unfinished_head()) {
-    due = *began + client_.timeouts().request_header;
+    // One head after another, each reset before its end, must not keep a connection for ever.
+    due = std::min(*began, due.value_or(*began)) + client_.timeouts().request_header;
   } else if (gone_away_ && calls_.empty()) {
     // Some clients drop what they have not yet read when the connection closes.
     due = last_close_ + kDrainGrace;

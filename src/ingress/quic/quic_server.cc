@@ -62,19 +62,21 @@ void QuicServer::leave_sockets() {
 }
 
 void QuicServer::read_socket(Entrance& entrance, int socket) {
-  if (pause_if_out_of_memory()) return;
+  if (!begin_read()) return;
   reader_.read(socket, entrance.port().address(), std::bind_front(&QuicServer::receive, this));
 }
 
 void QuicServer::read_inbox() {
-  if (!pause_if_out_of_memory()) switchboard_.collect(worker_, std::bind_front(&QuicServer::receive, this));
+  if (begin_read()) switchboard_.collect(worker_, std::bind_front(&QuicServer::receive, this));
 }
 
-bool QuicServer::pause_if_out_of_memory() {
-  if (loop().memory_pressure() != net::MemoryPressure::kExhausted) return false;
+/// Pauses instead if memory is exhausted.
+bool QuicServer::begin_read() {
+  tally_before_read_ = memory_tally.total();
+  if (loop().memory_pressure() != net::MemoryPressure::kExhausted) return true;
   set_reading(false);
   pause_.start(kMemoryPause);
-  return true;
+  return false;
 }
 
 void QuicServer::set_reading(bool reading) {
@@ -83,6 +85,8 @@ void QuicServer::set_reading(bool reading) {
 }
 
 void QuicServer::receive(const Path& path, Bytes datagram) {
+  // With gaps in its streams, a packet can take a thousand times its size.
+  if (loop().has_outgrown_memory(tally_before_read_)) return;
   const auto header = quic::PacketHeader::parse(datagram);
   if (header && !deliver(*header, path, datagram)) meet_stranger(*header, path, datagram);
 }

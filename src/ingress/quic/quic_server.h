@@ -45,7 +45,7 @@ class QuicServer {
 
   void read_socket(Entrance& entrance, int socket);
   void read_inbox();
-  bool pause_if_out_of_memory();
+  bool begin_read();
   void set_reading(bool reading);
   void receive(const Path& path, Bytes datagram);
   bool deliver(const quic::PacketHeader& header, const Path& path, Bytes datagram);
@@ -64,6 +64,7 @@ class QuicServer {
   std::unordered_map<quic::ConnectionId, QuicClient*, quic::ConnectionIdHash> routes_;
   std::map<std::string, quic::Metrics> metrics_;  // By listener name. Connections outlive configurations.
   net::DatagramReader reader_;
+  size_t tally_before_read_ = 0;
   std::list<Entrance> entrances_;
   net::Watcher inbox_;
   net::Timer pause_;

@@ -11,8 +11,8 @@
 namespace twostep::quic {
 namespace {
 
-// As in HTTP/2. No stream may wait for an entry, so nothing has to be buffered for one.
-constexpr size_t kFieldTableBytes = 4096;
+// A head that is somewhat too large is read to its end, and answered with 431.
+constexpr size_t kMostExcessFieldBytes = 256 << 10;
 
 bool is_request_stream(int64_t id) { return ngtcp2_is_bidi_stream(id) != 0; }
 
@@ -117,7 +117,10 @@ Http3Session::Http3Session(Host& host, Connection& connection, size_t max_stream
   static const nghttp3_callbacks kCallbacks = Callbacks::make_table();
   nghttp3_settings settings;
   nghttp3_settings_default(&settings);
-  settings.qpack_max_dtable_capacity = kFieldTableBytes;
+  // QPACK's dynamic table is off both ways. nghttp3 checks an entry each time that it is named, so one byte
+  // from a client could cost thousands.
+  settings.qpack_max_dtable_capacity = 0;
+  settings.qpack_encoder_max_dtable_capacity = 0;
   if (nghttp3_conn_server_new(&session_, &kCallbacks, &settings, &allocator_, this) != 0)
     throw std::bad_alloc();
   nghttp3_conn_set_max_client_streams_bidi(session_, max_streams);
@@ -146,7 +149,15 @@ void Http3Session::on_stream_data(int64_t id, Bytes data, bool ends) {
   // It counts all but the body, whose window a stream gives back as that is passed on.
   const nghttp3_ssize consumed = nghttp3_conn_read_stream2(session_, id, data.data(), data.size(),
                                                            ends ? 1 : 0, to_native(connection_.now()));
-  if (check(consumed) && !ends) connection_.extend_window(id, consumed);
+  if (!check(consumed) || ends) return;
+  connection_.extend_window(id, consumed);
+
+  // nghttp3 would read a block of fields for ever.
+  const auto found = requests_.find(id);
+  if (found == requests_.end() || !found->second.block) return;
+  found->second.block_wire_bytes += consumed;
+  if (found->second.block_wire_bytes > host_.limits().header_bytes + kMostExcessFieldBytes)
+    close_for_flood("header_bytes", "a block of fields has no end");
 }
 
 void Http3Session::begin_block(Slot& slot) {
@@ -239,9 +250,13 @@ void Http3Session::on_stream_limit(uint64_t streams) {
 }
 
 void Http3Session::count_reset() {
-  if (resets_.take(connection_.now()) || connection_.ending()) return;
-  host_.on_flood("http3_resets");
-  connection_.close(NGHTTP3_H3_EXCESSIVE_LOAD, "too many streams were reset");
+  if (!resets_.take(connection_.now())) close_for_flood("http3_resets", "too many streams were reset");
+}
+
+void Http3Session::close_for_flood(std::string_view limit, std::string_view violation) {
+  if (connection_.ending()) return;
+  host_.on_flood(limit);
+  connection_.close(NGHTTP3_H3_EXCESSIVE_LOAD, violation);
 }
 
 void Http3Session::send(Instant now) {
@@ -272,7 +287,7 @@ void Http3Session::apply_shutdowns() {
 
 void Http3Session::make_offer(Offer& offer) {
   if (connection_.ending()) return;
-  std::array<nghttp3_vec, std::tuple_size_v<decltype(offer.pieces)>> pieces;
+  std::array<nghttp3_vec, kMostPieces> pieces;
   int ends = 0;
   const nghttp3_ssize count =
       nghttp3_conn_writev_stream(session_, &offer.stream, &ends, pieces.data(), pieces.size());

@@ -19,7 +19,6 @@ class Http3Stream;
 enum class Http3Error : uint16_t {
   kNone = NGHTTP3_H3_NO_ERROR,
   kInternal = NGHTTP3_H3_INTERNAL_ERROR,
-  kExcessiveLoad = NGHTTP3_H3_EXCESSIVE_LOAD,
   kCancelled = NGHTTP3_H3_REQUEST_CANCELLED,
 };
 
@@ -86,6 +85,7 @@ class Http3Session final : public Application {
     std::unique_ptr<http::FieldBlock> block;  // The head or the trailers, while they arrive.
     std::unique_ptr<Held> held;               // A whole head, until it is known whether a body follows.
     Http3Stream* stream = nullptr;
+    size_t block_wire_bytes = 0;
   };
 
   struct Shutdown {
@@ -119,6 +119,7 @@ class Http3Session final : public Application {
   void apply_shutdowns();
   void deliver_notices();
   void count_reset();
+  void close_for_flood(std::string_view limit, std::string_view violation);
 
   /// Closes the connection if `result`, which is nghttp3's, is an error. Says whether all is well.
   bool check(nghttp3_ssize result);

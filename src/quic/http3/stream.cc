@@ -18,7 +18,7 @@ using Http3Fields = http::FieldList<nghttp3_nv, NGHTTP3_NV_FLAG_NEVER_INDEX>;
 }  // namespace
 
 Http3Stream::Http3Stream(Http3Session& session, Handler& handler, int64_t id)
-    : session_(session), handler_(handler), id_(id) {
+    : session_(session), handler_(handler), id_(id), delivered_(session.connection_.now()) {
   session_.requests_.at(id).stream = this;
 }
 
@@ -116,14 +116,14 @@ size_t Http3Stream::room() const {
 void Http3Stream::acknowledge(size_t bytes) {
   if (output_ == Output::kReset) return;
   change_queue([&] { queue_.acknowledge(bytes); });
-  session_.delivered_ = session_.connection_.now();
-  if (sending()) post_notice();
+  delivered_ = session_.delivered_ = session_.connection_.now();
+  // Otherwise the handler will hear when more is taken.
+  if (output_ == Output::kBody && queue_.untaken() == 0) post_notice();
 }
 
 std::optional<Duration> Http3Stream::time_since_delivery(Instant now) const {
-  const bool waits_its_turn =
-      sending() && !awaits_credit_ && (queue_.held_bytes() != 0 || output_ == Output::kEnding);
-  return waits_its_turn ? std::optional(now - session_.delivered_) : std::nullopt;
+  if (!sending() || (queue_.held_bytes() == 0 && output_ != Output::kEnding)) return std::nullopt;
+  return now - (awaits_credit_ ? delivered_ : session_.delivered_);
 }
 
 void Http3Stream::drop_queue() {
@@ -147,7 +147,7 @@ void Http3Stream::post_notice() {
 void Http3Stream::deliver_notice() {
   has_notice_ = false;
   if (output_ == Output::kStopped) return cancel();
-  if (output_ != Output::kReset) handler_.on_sent();
+  if (output_ == Output::kSent || (output_ == Output::kBody && room() != 0)) handler_.on_sent();
 }
 
 void Http3Stream::stop_reading(Http3Error error) {

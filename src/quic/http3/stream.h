@@ -25,7 +25,7 @@ class Http3Stream {
     /// The client wants no response, or no more of it. The stream has been reset.
     virtual void on_cancelled() = 0;
 
-    /// Some of what was queued has been sent or acknowledged.
+    /// There is room for more of the response, or all of it has been sent.
     virtual void on_sent() = 0;
     virtual void on_closed() = 0;
 
@@ -55,7 +55,8 @@ class Http3Stream {
   /// Whether some of the response has yet to be sent for the first time.
   bool sending() const { return output_ != Output::kSent && output_ != Output::kReset; }
 
-  /// While the stream waits its turn behind others: how long ago any of them got through.
+  /// While it has something to deliver: how long ago some got through, or some of any stream if it only waits
+  /// its turn.
   std::optional<Duration> time_since_delivery(Instant now) const;
 
   /// Lets the client replace all the data that has arrived.
@@ -101,6 +102,7 @@ class Http3Stream {
   Http3Session& session_;
   Handler& handler_;
   int64_t id_;
+  Instant delivered_;  // When the client last acknowledged some of the body.
   SendQueue queue_;
   http::Headers trailers_;  // The request's, until its stream ends.
   size_t window_ = Connection::kInitialStreamWindow;
