@@ -101,6 +101,10 @@ def test_websocket_stays_on_tcp(twostep, backend):
     assert app.is_untouched()
 
 
+def test_no_dynamic_table_lets_a_small_head_stand_for_a_huge_one(twostep):
+    assert not twostep().client("h3").settings.get(Setting.QPACK_MAX_TABLE_CAPACITY)
+
+
 def test_connect_opens_no_tunnel(twostep, backend):
     app = backend()
     stream = (
@@ -136,6 +140,12 @@ VIOLATIONS = {
     "an end inside a frame": (
         lambda client: client.connection.open().send(headers_frame(pseudo_fields())[:-1], end=True),
         ErrorCode.H3_FRAME_ERROR,
+    ),
+    "a head far past the limits": (
+        lambda client: client.connection.open().write(
+            headers_frame(pseudo_fields() + [("name", "v" * 4000)] * 200)
+        ),
+        ErrorCode.H3_EXCESSIVE_LOAD,
     ),
     "a closed control stream": (
         lambda client: client.control.send(b"", end=True),

@@ -214,6 +214,8 @@ def test_cancelling_a_stream_frees_its_backend_and_spares_the_others(twostep, ba
     ids=["large", "large once decompressed", "many"],
 )
 def test_a_head_past_the_limits_gets_431_and_spares_the_connection(twostep, backend, protocol, fields):
+    if protocol == "h3" and len(fields) == 200:
+        pytest.skip("without QPACK's dynamic table, it is as large on the wire")
     app = backend(echo_http)
     client = twostep(to=app).client(protocol)
     assert client.open(pseudo_fields() + fields).read_response().status == 431
