@@ -7,7 +7,11 @@ find_package(nlohmann_json REQUIRED)
 
 # One test program per folder of unit/, linked against that folder's library alone.
 add_custom_target(unit_tests)
-foreach(module base crypto metrics tls http net config overload upstream request ingress runtime server)
+set(modules base crypto metrics tls http net config overload upstream request ingress runtime server)
+if(TWOSTEP_HAS_HTTP3)
+  list(APPEND modules quic)
+endif()
+foreach(module ${modules})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${module}/*.cc)
   add_executable(${module}_test ${sources})
   target_include_directories(${module}_test PRIVATE unit)
