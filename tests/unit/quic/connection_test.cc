@@ -105,6 +105,35 @@ TEST_F(Connected, FollowsOnlyAMoveThatIsProved) {
   EXPECT_EQ(downloaded(link), 500'000);
 }
 
+TEST_F(Connected, FinishesADownloadAfterThePathNarrows) {
+  begin_download(link, 500'000);
+  run(link, 2);
+  link.largest_datagram = kSmallestInitial;
+  run(link, 20);
+  EXPECT_FALSE(link.calls.front().closed);
+  run(link, 500);
+  EXPECT_TRUE(link.calls.front().closed);
+}
+
+TEST_F(Connected, ClosesAtAHeadThatHasNoEnd) {
+  run(link, 3);
+  link.send_frames(link.client.write(0, frame(0x01, {1 << 29}) + std::string(kGet.substr(2)), false));
+  // Each byte is a field from the static table.
+  for (int i = 0; i < 300; ++i) {
+    link.send_frames(link.client.write(0, std::string(1000, '\xdd'), false));
+    link.round_trip();
+  }
+  EXPECT_EQ(link.client.close_code, NGHTTP3_H3_EXCESSIVE_LOAD);
+}
+
+TEST_F(Connected, RefusesADynamicTable) {
+  run(link, 3);
+  link.send_frames(
+      link.client.write(2, "\x02\x3f\xe1\x1f", false));  // An encoder stream asks for 4,096 bytes.
+  link.serve();
+  EXPECT_EQ(link.client.close_code, NGHTTP3_QPACK_ENCODER_STREAM_ERROR);
+}
+
 TEST_F(Connected, ClosesAtATlsKeyUpdate) {
   run(link, 3);
   link.send_frames(frame(0x06, {0, 5}) + "\x18\0\0\x01\0"s);

@@ -97,7 +97,8 @@ class Link final : Connection::Host, Http3Session::Host {
   Instant now{std::chrono::hours(1)};
   Endpoint sender = endpoint(1);
   Gate::Welcome welcome = Gate::Welcome::kAnyone;
-  bool has_room = true;  // In the server's socket.
+  bool has_room = true;                // In the server's socket.
+  size_t largest_datagram = SIZE_MAX;  // That gets through to the client.
   bool is_frugal = false;
   bool shares_keys = true;  // Not so if the client's hello has been changed on its way.
   std::optional<Endpoint> validated;
@@ -135,7 +136,8 @@ class Link final : Connection::Host, Http3Session::Host {
     if (!is_the_clients_ || (!arrives(path) && !session)) return;
     for (size_t start = 0; start < datagrams.size(); start += segment_size) {
       const Bytes datagram = datagrams.subspan(start, std::min(segment_size, datagrams.size() - start));
-      if (!client.receive(datagram, arrives(path)) && shares_keys)
+      const bool fits = datagram.size() <= largest_datagram;
+      if (!client.receive(datagram, fits && arrives(path)) && shares_keys)
         fault = "a packet is unsealed, repeated or wrong";
     }
   }
