@@ -33,6 +33,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         {"http1_request", http1_request},
         {"http1_response", http1_response},
         {"http2", http2},
+#if TWOSTEP_HAS_HTTP3
+        {"datagrams", datagrams},
+#endif
         {"proxy_header", proxy_header},
         {"configuration", configuration},
     };

@@ -12,6 +12,7 @@ export FUZZ_MATERIAL=$build/fuzzing
 mkdir -p "$FUZZ_MATERIAL"
 cd "$FUZZ_MATERIAL"
 "$PYTHON" "$root/tests/fuzz/seeds.py" .
+grep -q TWOSTEP_HAS_HTTP3=true "$build/compile_commands.json" || rm -r corpus/datagrams
 
 fuzz_one() {
   if ! FUZZ_TARGET=$2 ../fuzz -seed=1 -max_total_time="$1" -timeout=30 -artifact_prefix="$2-" "corpus/$2" \

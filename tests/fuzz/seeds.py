@@ -107,6 +107,58 @@ def http2_response(*fields):
     return server.data_to_send()
 
 
+def datagrams():
+    """Scripts for datagrams.cc, in which a step is an action, an argument and some bytes."""
+    frames, write, answer, lose, wait, move, rekey, raw, respond, control, explain = range(11)
+    unserved, ends, late = 0x80, 0x80, 0x40
+    interim, head, body, end, reset, stop_upload = (n << 2 for n in range(6))
+
+    def script(*steps, options=0, parameters=b""):
+        parts = [bytes([options]) + parameters, *(bytes(step[:2]) + b"".join(step[2:]) for step in steps)]
+        return b"\\ ".join(part.replace(b"\\", b"\\\\") for part in parts)
+
+    def headers(fields):
+        return bytes([1, len(fields) + 2, 0, 0]) + fields
+
+    # From QPACK's static table: the method, then https://a/.
+    get, post = (method + b"\xd7\xc1\x50\x01a" for method in (b"\xd1", b"\xd4"))
+    data, trailers = b"\0\4body", headers(b"\x23sum\x011")
+    trip = [(wait, 5), (answer, 0)]
+    opening = [*trip * 4, (write, 2, b"\0\4\0"), (write, 6, b"\2\x20"), (write, 10, b"\3")]
+    download = [
+        *opening,
+        (write, ends, headers(get)),
+        (respond, head, b"\0"),
+        (respond, body, b"\xff"),
+        *trip,
+    ]
+    upload = [
+        *opening,
+        (write, 0, headers(post + b"\x54\x018")),
+        (write, late, data),
+        (write, 0, data),
+        *trip,
+    ]
+    finish = [(respond, end, b"\1"), *trip * 6]
+    narrow = b"\4\1\x3f\5\1\x20\7\1\x3f\x09\1\3"  # Transport parameters with windows of a few bytes.
+    new_id = b"\x18\1\0\4next" + bytes(16)
+    return [
+        script(*download, (lose, 0), *trip * 3, (rekey, 0), *finish),
+        script(*download, (frames, 0, new_id), (move, 2), (frames, 0, b"\1"), (move, 1), *finish, options=5),
+        script(*download, (frames, 0, b"\5\0\0"), (frames, 0, b"\x19\1"), *trip * 2, options=2),
+        script(*download, (respond | unserved, reset), (lose, 0), (wait, 10), *trip, (wait, 16)),
+        script(*download, (frames, 0, b"\x11\0\x7f\xff\x10\x7f\xff"), *finish, parameters=narrow),
+        script(*upload, (write, ends, trailers), (respond, interim), (respond, head, b"\1"), *trip),
+        script(*upload, (respond, head, b"\0"), (frames, 0, b"\4\0\0\x30"), (respond, stop_upload), *finish),
+        script(*opening, (write, 4, headers(get)), (write, 0, headers(get + b"\xc5")), (write, 4 | ends)),
+        script(*opening, (write, 0, b"\1\x20\0\0"), (frames, 0, b"\4\0\0\4"), *trip, (write, 14, b"\x21")),
+        script(*download, (control, 0), (control, 1), (write, 4, headers(get)), *trip, (control, 2)),
+        script((raw, 1, b"\xc0\0\0\0\2\0\0"), (raw, 0, b"@" * 30), (frames, 1, b"\6\5\1x"), (answer, 0)),
+        script((explain, 0, b"\xc0\0\0\0\1\x08a server"), (explain, 1, b"\6\5\1x")),
+        script((answer, 0), (frames, 2, b"\x1c\x41\x30\0\0")),
+    ]
+
+
 def main():
     folder = Path(sys.argv[1])
     chunks = b'Transfer-Encoding: chunked\r\n\r\n2;a="b"\r\nhi\r\n0\r\nSum: 1\r\n\r\n'
@@ -139,6 +191,7 @@ def main():
             http2("PUT", ("content-length", "9"), trailers=None),
             http2_response(("name", " a "), ("other", "a\x01b")),
         ],
+        "datagrams": datagrams(),
         "proxy_header": [
             b"PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n",
             b"PROXY TCP6 ::1 2001:db8::1 1 2\r\n",

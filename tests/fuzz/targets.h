@@ -24,6 +24,7 @@ void kernels(Bytes input);
 void http1_request(Bytes input);
 void http1_response(Bytes input);
 void http2(Bytes input);
+void datagrams(Bytes input);
 void proxy_header(Bytes input);
 void configuration(Bytes input);
 
