@@ -43,6 +43,7 @@ TEST_PACKAGES=(
   groff-base
   haproxy
   hitch
+  iproute2
   libbenchmark-dev
   libgmock-dev
   libgtest-dev
