@@ -220,7 +220,7 @@ def test_without_alternative_names_the_last_common_name_leads(twostep, issuers, 
 
 def test_check_lists_names_key_types_and_expiry(twostep, identities):
     result = check(twostep, {"tls": {"certificates": [identities["rsa"].config, identities["p384"].config]}})
-    expiry = identities["rsa"].certificate.not_valid_after
+    expiry = identities["rsa"].certificate.not_valid_after_utc
     for fact in ("*.example.test", "RSA 2048", "ECDSA P-384", f"{expiry:%Y-%m-%d %H:%M}"):
         assert fact in result.stdout
     assert "cert.pem" not in result.stderr

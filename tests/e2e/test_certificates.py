@@ -76,7 +76,7 @@ def test_ecdsa_goes_to_every_client_that_can_verify_it(twostep, ca, options, sig
     output = run(
         "openssl", "s_client", "-connect", address, "-servername", "localhost", *options.split()
     ).stdout
-    assert re.search(r"Peer signature type: ([A-Z]+)", output)[1] == signature
+    assert re.search(f"Peer signature type: {signature}", output, re.IGNORECASE)
 
 
 @pytest.fixture
@@ -186,7 +186,7 @@ def test_a_renewal_waits_for_the_matching_key(twostep, backend, ca):
     assert earlier.fetch("/").status == 200
     [series] = proxy.metrics().select(EXPIRY)
     assert series.labels == {"file": str(old.cert), "name": "new.test", "key_type": "ECDSA P-256"}
-    assert series.value == calendar.timegm(new.certificate.not_valid_after.timetuple())
+    assert series.value == calendar.timegm(new.certificate.not_valid_after_utc.timetuple())
 
 
 @pytest.mark.parametrize("tool", ["certbot", "kubernetes"])

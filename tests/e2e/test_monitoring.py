@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import shutil
 import ssl
 import subprocess
 import time
@@ -355,7 +356,7 @@ def browser(tmp_path):
         options.add_argument(f"--{flag}")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
-    service = Service("chromedriver", env=os.environ | {"TMPDIR": str(tmp_path.parent)})
+    service = Service(shutil.which("chromedriver"), env=os.environ | {"TMPDIR": str(tmp_path.parent)})
     with webdriver.Chrome(options=options, service=service) as driver:
         yield driver
 

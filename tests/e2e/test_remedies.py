@@ -527,7 +527,7 @@ def test_a_client_is_served_once_there_is_a_certificate_of_another_kind(twostep,
     assert run(*client, check=False).returncode != 0
     proxy.wait_for_log("add a certificate of another kind")
     proxy.reload({"tls": {"certificates": [ca.default.config, ca.issue(key_type="rsa").config]}})
-    assert "Peer signature type: RSA" in run(*client).stdout
+    assert "peer signature type: rsa" in run(*client).stdout.lower()
 
 
 CAPTURES = {
