@@ -6,10 +6,14 @@ import time
 import pytest
 from h2.errors import ErrorCodes
 
-from harness import echo_http, response
+from harness import echo_http, response, run
 
 MIB = 1 << 20
 SMALL_BODIES = {"listeners": [{"routes": [{"upstream": "app", "max_body": "1MiB"}]}]}
+
+
+def is_curl_8():
+    return run("curl", "--version").stdout.startswith("curl 8.")
 
 
 @pytest.fixture(params=["--data-binary", "--upload-file"])
@@ -21,7 +25,11 @@ def upload(request, tmp_path):
     def once(proxy):
         source = f"@{file}" if request.param == "--data-binary" else "-"
         options = ["--http2", "--max-time", "10", "--write-out", "%{http_code}", request.param, source]
-        return proxy.curl(*options, proxy.url, input=file.read_text()).stdout
+        result = proxy.curl(*options, proxy.url, input=file.read_text(), check=False)
+        # curl 8.14 uploads on after a success, and takes its own closing of the stream for a failure to send.
+        tolerated = result.returncode == 55 and result.stdout.endswith("200") and is_curl_8()
+        assert result.returncode == 0 or tolerated, result.stderr
+        return result.stdout
 
     return lambda proxy: {once(proxy) for _ in range(5)}
 
