@@ -11,7 +11,7 @@ constexpr Limits kBlockLimits{.header_bytes = 1024, .header_count = 8};
 constexpr size_t kRecord = 1369;
 
 Parsed<Request> get_with(std::initializer_list<Field> fields) {
-  FieldBlock block(Sender::kClient);
+  FieldBlock block(Version::kHttp2, Sender::kClient);
   for (const Field field :
        {Field{":method", "GET"}, {":scheme", "https"}, {":authority", "a"}, {":path", "/"}}) {
     block.add(field, kBlockLimits);
