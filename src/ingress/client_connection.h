@@ -53,7 +53,8 @@ class ClientConnection : public request::Connection, public SetMember, protected
 
   void note_refusal(std::string_view limit) const { warden().refusals().note(limit, peer_.ip()); }
 
-  /// Whether another request may begin in the read before which the thread held `tally_before`. A refusal is counted.
+  /// Whether another request may begin in the read before which the thread held `tally_before`. A refusal is
+  /// counted.
   bool has_room_for_head(size_t tally_before) const;
 
   /// Logs a breach of protocol that ends the connection.

@@ -315,17 +315,21 @@ void Connection::establish() {
 
 void Connection::send(Instant now) {
   now_ = now;
-  if (!ending_ && ngtcp2_conn_get_expiry(connection_) <= to_native(now)) {
-    if (const int error = ngtcp2_conn_handle_expiry(connection_, to_native(now))) end_for(error);
+  const bool is_due = !ending_ && ngtcp2_conn_get_expiry(connection_) <= to_native(now);
+  if (const int error = is_due ? ngtcp2_conn_handle_expiry(connection_, to_native(now)) : 0) end_for(error);
+  if (!ending_ && host_.can_transmit()) {
+    const ngtcp2_conn_info info = info_of(connection_);
+    pacer_.refill(now_, info.cwnd, to_duration(info.smoothed_rtt), info.cwnd < info.ssthresh);
+    // With no room at all, an acknowledgement may still go.
+    const uint64_t room = ngtcp2_conn_get_cwnd_left(connection_);
+    if (is_due || room == 0 || !pacer_.should_gather(room, info.cwnd, PacketBatch::kMostBytes))
+      write_datagrams();
   }
-  if (!ending_ && host_.can_transmit()) write_datagrams();
   if (error_) write_farewell();
 }
 
 void Connection::write_datagrams() {
   if (application_ != nullptr) protection_.update_keys_if_due(connection_, to_native(now_));
-  const ngtcp2_conn_info info = info_of(connection_);
-  pacer_.refill(now_, info.cwnd, to_duration(info.smoothed_rtt), info.cwnd < info.ssthresh);
   const size_t usual_size = ngtcp2_conn_get_path_max_tx_udp_payload_size(connection_);
   const bool stays_small = black_hole_.suspects_hole(now_, to_duration(ngtcp2_conn_get_pto(connection_)));
   const size_t largest = stays_small ? kSmallestInitial : PacketBatch::kLargestDatagram;

@@ -26,6 +26,12 @@ class Pacer {
   bool may_send() const { return budget_ > 0; }
   void spend(size_t bytes) { budget_ -= static_cast<double>(bytes); }
 
+  /// Whether `room` in a busy congestion `window` is better left to grow into a larger batch, as Linux's TCP
+  /// does. That takes a third of the window at most, and a millisecond.
+  bool should_gather(size_t room, size_t window, size_t batch) const {
+    return room < std::min(batch, window / 3) && static_cast<double>(room) < bytes_per_second_ / 1000;
+  }
+
   /// While `may_send` is false: when it will be true again.
   Instant next_time() const {
     return refilled_ +

@@ -34,6 +34,7 @@ class PacketBatch {
   /// What Ethernet carries over IPv6, and as many of those as one UDP message holds.
   static constexpr size_t kLargestDatagram = 1452;
   static constexpr size_t kMostDatagrams = 44;
+  static constexpr size_t kMostBytes = kMostDatagrams * kLargestDatagram;
 
   /// Where the next datagram is to be written.
   MutableBytes room() { return {&bytes_[size_], kLargestDatagram}; }
@@ -72,8 +73,7 @@ class PacketBatch {
     bool can_grow;
   };
 
-  std::unique_ptr<uint8_t[]> bytes_ =
-      std::make_unique_for_overwrite<uint8_t[]>(kMostDatagrams * kLargestDatagram);
+  std::unique_ptr<uint8_t[]> bytes_ = std::make_unique_for_overwrite<uint8_t[]>(kMostBytes);
   size_t size_ = 0;
   size_t datagrams_ = 0;
   std::vector<Run> runs_;

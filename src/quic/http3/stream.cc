@@ -6,8 +6,10 @@
 namespace twostep::quic {
 namespace {
 
-// As much as one read from a backend brings.
-constexpr size_t kMostUntaken = 256 << 10;
+constexpr uint64_t kLargestRead = 256 << 10;
+
+// Of all streams. Beyond it they read little at a time.
+constexpr size_t kMostUntaken = 8 << 20;
 
 // Of all streams. A client that leaves one packet unacknowledged makes us keep all that follows it.
 constexpr size_t kMostQueued = 16 << 20;
@@ -105,12 +107,12 @@ size_t Http3Stream::room() const {
   const bool frugal = session_.host_.short_of_memory();
   if (session_.queued_bytes_ > (frugal ? kMostQueuedFrugally : kMostQueued))
     return queue_.held_bytes() == 0 ? http::kReadAhead : 0;
-  // What the connection could send now is shared with the other streams.
-  const size_t sendable = frugal ? 0 : std::min<uint64_t>(session_.connection_.send_window(), kMostUntaken);
-  const size_t share = sendable - std::min(sendable, session_.untaken_bytes_ - queue_.untaken());
-  const size_t allowed = http::kReadAhead + std::min<uint64_t>(share, session_.connection_.credit(id_));
   // Topping the queue up would take many small reads.
-  return queue_.untaken() > allowed / 2 ? 0 : allowed - queue_.untaken();
+  if (queue_.untaken() > http::kReadAhead / 2) return 0;
+  if (frugal || session_.untaken_bytes_ > kMostUntaken) return http::kReadAhead;
+  const Connection& connection = session_.connection_;
+  const uint64_t sendable = std::min({connection.send_window(), connection.credit(id_), kLargestRead});
+  return std::max<size_t>(sendable, http::kReadAhead);
 }
 
 void Http3Stream::acknowledge(size_t bytes) {
