@@ -23,6 +23,9 @@ constexpr size_t kOneWayStreams = 16;
 // Ethernet, a tunnel in it, and the least that IPv6 promises.
 constexpr uint16_t kProbeSizes[] = {PacketBatch::kLargestDatagram, 1372, 1232};
 
+// A connection that sends less would spend more on probes than it could gain.
+constexpr size_t kBytesBeforeProbing = 16 << 10;
+
 // ngtcp2 returns to its last four paths without validating them again.
 constexpr size_t kRememberedAddresses = 8;
 
@@ -331,7 +334,9 @@ void Connection::send(Instant now) {
 void Connection::write_datagrams() {
   if (application_ != nullptr) protection_.update_keys_if_due(connection_, to_native(now_));
   const size_t usual_size = ngtcp2_conn_get_path_max_tx_udp_payload_size(connection_);
-  const bool stays_small = black_hole_.suspects_hole(now_, to_duration(ngtcp2_conn_get_pto(connection_)));
+  // ngtcp2 holds back a probe that does not fit.
+  const bool stays_small = sent_bytes_ < kBytesBeforeProbing ||
+                           black_hole_.suspects_hole(now_, to_duration(ngtcp2_conn_get_pto(connection_)));
   const size_t largest = stays_small ? kSmallestInitial : PacketBatch::kLargestDatagram;
   NativePath path;
   StreamTurn turn(application_);
@@ -340,6 +345,7 @@ void Connection::write_datagrams() {
     if (size < 0) end_for(static_cast<int>(size));
     if (size <= 0) break;
     pacer_.spend(size);
+    sent_bytes_ += size;
     const bool is_probe = std::cmp_greater(size, usual_size);
     if (!is_probe && std::cmp_greater(size, kSmallestInitial)) black_hole_.note_large_datagram(now_);
     batch_.add(NativePath::read(path), size, is_probe);

@@ -152,6 +152,7 @@ class Connection final : tls::QuicHandshake::Transport {
   Application* application_ = nullptr;
   Pacer pacer_;
   BlackHoleDetector black_hole_;
+  uint64_t sent_bytes_ = 0;
   Instant now_;
   std::optional<Path> path_;         // The last on which the client was while it was validated.
   std::vector<Endpoint> validated_;  // The latest last.

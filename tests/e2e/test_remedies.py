@@ -531,8 +531,8 @@ def test_a_client_is_served_once_there_is_a_certificate_of_another_kind(twostep,
 
 
 CAPTURES = {
-    "is not hex; give TLS records, raw or as hex": ("base64 hello", "cat hello"),
-    "it is empty; give TLS records, raw or as hex": ("true", "od -An -v -tx1 hello"),
+    "is not hex; give TLS records or QUIC datagrams, raw or as hex": ("base64 hello", "cat hello"),
+    "it is empty; give TLS records or QUIC datagrams, raw or as hex": ("true", "od -An -v -tx1 hello"),
     "make it again with -v": ("od -Ax -tx1 hello", "od -Ax -tx1 -v hello"),
     "copy it again, whole": ("basenc --base16 hello | head -c 51", "basenc --base16 hello"),
     "save it as UTF-8": ("basenc --base16 hello | iconv -t UTF-16", "basenc --base16 hello"),

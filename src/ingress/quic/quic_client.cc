@@ -6,6 +6,9 @@ namespace {
 // So that the idle timeout of HTTP/3, which says goodbye, comes before QUIC's, which is silent.
 constexpr Duration kTransportIdleMargin = std::chrono::seconds(5);
 
+// What follows a handshake is not urgent, and a near backend's first response can then go with it.
+constexpr Duration kWaitForFirstResponse = std::chrono::milliseconds(1);
+
 }  // namespace
 
 using Ending = quic::Connection::Ending;
@@ -46,6 +49,7 @@ void QuicClient::receive(const Path& path, Bytes datagram) {
   if (connection_.ending()) return send();
   // The answer will carry the acknowledgement.
   if (connection_.has_unread_hello()) return services().loop().defer_costly(handshake_step_);
+  if (connection_.now() < quiet_until_) return transport_timer_.start(quiet_until_ - connection_.now());
   schedule_send();
 }
 
@@ -102,6 +106,7 @@ quic::Application& QuicClient::on_established(tls::Session&& session) {
   waking_.cancel();
   in_progress_ = {};
   handshake_timer_.reset();
+  quiet_until_ = connection_.now() + kWaitForFirstResponse;
   set_busy(false);
   return driver_.emplace(*this, connection_, max_streams_).application();
 }

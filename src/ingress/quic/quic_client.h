@@ -73,6 +73,7 @@ class QuicClient final : public ClientConnection, quic::Connection::Host, net::D
   net::Timer transport_timer_;
   std::unique_ptr<net::Timer> handshake_timer_;
   Instant handshake_due_;
+  Instant quiet_until_{};
   size_t max_streams_;
   quic::Connection connection_;
   std::optional<Http3Driver> driver_;
