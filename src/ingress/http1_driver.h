@@ -33,7 +33,7 @@ class Http1Driver final : public Driver, request::Downstream {
   bool admit_wide_window() override { return true; }
   bool sending() const override { return client_.stream().congested(); }
   bool needs_request_end() const override;
-  bool hung_up() const override { return client_.stream().input_ended(); }
+  bool input_ended() const override { return client_.stream().input_ended(); }
   size_t held_bytes() const override { return client_.stream().held_bytes(); }
   void resume() override { client_.stream().resume_reading(); }
   std::optional<Duration> time_since_delivery() const override;

@@ -32,24 +32,23 @@ Result<> Switchboard::grow_to(size_t workers) {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
       return fail("cannot connect the workers for HTTP/3: {}", error_text(errno));
     set_option(ends[0], SOL_SOCKET, SO_SNDBUF, kInboxBuffer);
-    entrances_[number_of(inboxes_.size())] = std::make_shared<Descriptor>(ends[0]);
+    inlets_[number_of(inboxes_.size())] = std::make_shared<Descriptor>(ends[0]);
     inboxes_.push_back(std::make_shared<Descriptor>(ends[1]));
   }
   return {};
 }
 
-void Switchboard::adopt(uint32_t number, Descriptor entrance) {
-  if (!peer_has_hung_up(entrance.get()))
-    entrances_[number] = std::make_shared<Descriptor>(std::move(entrance));
+void Switchboard::adopt(uint32_t number, Descriptor inlet) {
+  if (!peer_has_hung_up(inlet.get())) inlets_[number] = std::make_shared<Descriptor>(std::move(inlet));
 }
 
 bool Switchboard::forward(uint32_t number, const Path& path, Bytes datagram) const {
-  const auto entrance = entrances_.find(number);
-  if (entrance == entrances_.end()) return false;
+  const auto inlet = inlets_.find(number);
+  if (inlet == inlets_.end()) return false;
   Envelope envelope{.path = path};
   iovec parts[] = {{&envelope, sizeof envelope}, {const_cast<uint8_t*>(datagram.data()), datagram.size()}};
   const msghdr message{.msg_iov = parts, .msg_iovlen = std::size(parts)};
-  return sendmsg(entrance->second->get(), &message, MSG_NOSIGNAL) >= 0 || errno == EAGAIN;
+  return sendmsg(inlet->second->get(), &message, MSG_NOSIGNAL) >= 0 || errno == EAGAIN;
 }
 
 void Switchboard::collect(size_t worker, const DatagramHandler& handler) const {

@@ -24,7 +24,7 @@ class Switchboard {
   Result<> grow_to(size_t workers);
 
   /// Takes the way into an inbox of an earlier process, unless that has exited.
-  void adopt(uint32_t number, Descriptor entrance);
+  void adopt(uint32_t number, Descriptor inlet);
 
   /// False if no such inbox is open. A full one loses the datagram.
   bool forward(uint32_t number, const Path& path, Bytes datagram) const;
@@ -35,15 +35,15 @@ class Switchboard {
   size_t workers() const { return inboxes_.size(); }
   uint32_t number_of(size_t worker) const { return static_cast<uint32_t>(worker << 24 | process_); }
   int inbox(size_t worker) const { return inboxes_[worker]->get(); }
-  size_t descriptors() const { return inboxes_.size() + entrances_.size(); }
+  size_t descriptors() const { return inboxes_.size() + inlets_.size(); }
 
-  /// By number, for a successor.
-  const std::map<uint32_t, std::shared_ptr<Descriptor>>& entrances() const { return entrances_; }
+  /// The writing ends of the inboxes by number, for a successor.
+  const std::map<uint32_t, std::shared_ptr<Descriptor>>& inlets() const { return inlets_; }
 
  private:
   uint32_t process_;
   std::vector<std::shared_ptr<Descriptor>> inboxes_;
-  std::map<uint32_t, std::shared_ptr<Descriptor>> entrances_;
+  std::map<uint32_t, std::shared_ptr<Descriptor>> inlets_;
 };
 
 }  // namespace twostep::net

@@ -18,7 +18,7 @@ class Downstream : public http::ResponseSink {
   virtual bool needs_request_end() const { return false; }
 
   /// Whether the client has closed its side. It may still be reading, but has usually gone.
-  virtual bool hung_up() const { return false; }
+  virtual bool input_ended() const { return false; }
 
   /// The buffers that hold this exchange's bytes alone.
   virtual size_t held_bytes() const = 0;

@@ -336,7 +336,7 @@ void Exchange::on_responder_timeout() {
     stop_work();
     return on_progress();
   }
-  const bool client_left = downstream_.hung_up();
+  const bool client_left = downstream_.input_ended();
   if (responding()) {
     responder_->time_out({.key = response_body_ == Body::kStream ? "stream" : "upstream",
                           .open_ended = response_body_ != Body::kSized,

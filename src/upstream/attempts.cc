@@ -49,7 +49,8 @@ Admission& Attempts::admission() {
 }
 
 /// A pooled connection that was found closed is no proof against its server. But that may be dying, and still
-/// let a new connection in, so a request's only replay goes to an equal if there is one.
+/// let a new connection in, so a request's only replay goes to an equal if there is one. With
+/// `max_connections` it keeps its seat instead.
 std::shared_ptr<ConnectionPool> Attempts::pick(const ConnectionPool* preferred) {
   if (!std::exchange(found_stale_, false)) return balancer_.pick(tried_, preferred);
   const auto candidates = balancer_.candidates(tried_, preferred);

@@ -114,8 +114,8 @@ Result<std::unique_ptr<Successor>> Successor::start(net::Loop& loop, std::vector
   for (const auto& port : sockets.ports) {
     for (const Descriptor& socket : port->sockets()) descriptors.emplace_back("udp", socket.get());
   }
-  for (const auto& [number, entrance] : sockets.switchboard.entrances()) {
-    descriptors.emplace_back(fmt::format("{}{:x}", kInboxPrefix, number), entrance->get());
+  for (const auto& [number, inlet] : sockets.switchboard.inlets()) {
+    descriptors.emplace_back(fmt::format("{}{:x}", kInboxPrefix, number), inlet->get());
   }
   return spawn(std::move(arguments), descriptors).map([&](pid_t pid) {
     return std::make_unique<Successor>(loop, pid, std::move(ours), std::move(outcome));

@@ -124,16 +124,16 @@ TEST(Switchboard, ReachesAnEarlierProcessUntilThatExits) {
   std::optional<Switchboard> earlier(std::in_place);
   ASSERT_TRUE(earlier->grow_to(1));
   const uint32_t number = earlier->number_of(0);
-  const auto entrance = earlier->entrances().at(number);
+  const auto inlet = earlier->inlets().at(number);
   Switchboard later;
-  later.adopt(number, Descriptor(dup(entrance->get())));
+  later.adopt(number, Descriptor(dup(inlet->get())));
   EXPECT_TRUE(later.forward(number, kSomePath, as_bytes("old")));
   EXPECT_EQ(collect(*earlier, 0), Datagrams{"old"});
 
   earlier.reset();
   EXPECT_FALSE(later.forward(number, kSomePath, as_bytes("late")));
   Switchboard latest;
-  latest.adopt(number, Descriptor(dup(entrance->get())));
+  latest.adopt(number, Descriptor(dup(inlet->get())));
   EXPECT_EQ(latest.descriptors(), 0);
 }
 

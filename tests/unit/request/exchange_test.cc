@@ -229,7 +229,7 @@ TEST_F(Exchanges, InterimResponsesAreBounded) {
 TEST_F(Exchanges, TheTimeoutIsThatOfWhoeverMustMove) {
   listener().timeouts = {.idle = 1h, .upstream = 1ms};
   start(get());
-  client_->input_ended = true;
+  client_->has_half_closed = true;
   loop_.run();
   EXPECT_EQ(client_->status(), 504);
   EXPECT_TRUE(responder_->timeout.value().client_left);

@@ -16,7 +16,7 @@ inline constexpr size_t kRoom = 1000;
 struct FakeClient final : Connection, Downstream {
   const net::Peer& peer() const override { return who; }
   void learn_local_address() override {}
-  bool has_hung_up() const override { return input_ended; }
+  bool has_hung_up() const override { return has_half_closed; }
   const std::shared_ptr<Frontend>& frontend() const override { return served_by; }
   upstream::Logins& logins() override { return no_logins; }
 
@@ -26,7 +26,7 @@ struct FakeClient final : Connection, Downstream {
   size_t response_room() const override { return room; }
   bool sending() const override { return false; }
   bool needs_request_end() const override { return heads.back().keep_alive; }
-  bool hung_up() const override { return input_ended; }
+  bool input_ended() const override { return has_half_closed; }
   size_t held_bytes() const override { return 0; }
   void resume() override { ++resumes; }
   std::optional<Duration> time_since_delivery() const override { return std::nullopt; }
@@ -49,7 +49,7 @@ struct FakeClient final : Connection, Downstream {
   std::optional<Ending> ending;
   size_t room = kRoom;
   int resumes = 0;
-  bool input_ended = false;
+  bool has_half_closed = false;
 };
 
 struct FakeResponder final : Responder {
