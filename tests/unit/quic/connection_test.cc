@@ -107,7 +107,8 @@ TEST_F(Connected, FollowsOnlyAMoveThatIsProved) {
 
 TEST_F(Connected, FinishesADownloadAfterThePathNarrows) {
   begin_download(link, 500'000);
-  run(link, 2);
+  // By then a probe has raised the size.
+  for (int round = 0; round < 100 && downloaded(link) < 200'000; ++round) link.round_trip();
   link.largest_datagram = kSmallestInitial;
   run(link, 20);
   EXPECT_FALSE(link.calls.front().closed);
