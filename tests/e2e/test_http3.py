@@ -1,5 +1,6 @@
 """What only HTTP/3 has (RFC 9114): turning it on, finding it, its frames and its streams' ends."""
 
+import contextlib
 import json
 import re
 
@@ -180,6 +181,22 @@ def test_a_head_that_never_ends_runs_out_of_time(twostep, backend):
     stream = Stream(proxy.client("h3").connection)
     stream.quic.send(headers_frame(pseudo_fields())[:-1])
     assert is_refused(stream, [408])
+
+
+def test_one_unfinished_head_after_another_does_not_keep_a_connection(twostep, backend):
+    proxy = twostep({"timeouts": {"request_header": "1s", "idle": "300ms"}}, to=backend(echo_http))
+    connection, streams = proxy.client("h3").connection, []
+
+    def replace_the_head():
+        with contextlib.suppress(Closed):
+            streams.append(Stream(connection))
+            streams[-1].quic.send(headers_frame(pseudo_fields())[:-1])
+            if len(streams) > 1:
+                streams.pop(0).cancel()
+        return connection.ending
+
+    wait_until(replace_the_head, "the connection to time out")
+    assert proxy.metrics()("twostep_limit_refusals_total") == 0
 
 
 def test_a_client_that_wants_no_more_of_a_download_frees_the_backend(twostep, backend):

@@ -109,7 +109,8 @@ size_t Http3Stream::room() const {
     return queue_.held_bytes() == 0 ? http::kReadAhead : 0;
   // Topping the queue up would take many small reads.
   if (queue_.untaken() > http::kReadAhead / 2) return 0;
-  if (frugal || session_.untaken_bytes_ > kMostUntaken) return http::kReadAhead;
+  if (frugal || output_ == Output::kNoResponse || session_.untaken_bytes_ > kMostUntaken)
+    return http::kReadAhead;
   const Connection& connection = session_.connection_;
   const uint64_t sendable = std::min({connection.send_window(), connection.credit(id_), kLargestRead});
   return std::max<size_t>(sendable, http::kReadAhead);
