@@ -147,7 +147,7 @@ def test_a_quiet_spell_is_not_taken_for_a_narrow_path(twostep, backend, relay):
     proxy = twostep(to=backend(reply(response(BODY))))
     network = relay(proxy)
     client = proxy.client("h3", network.port)
-    wait_until(lambda: max(map(len, network.datagrams(False))) > 1400, "a probe")
+    wait_for_size(client, network, range(1400, 1473))
     time.sleep(1.5)
     wait_for_size(client, network, range(1400, 1473))
 

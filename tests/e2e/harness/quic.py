@@ -322,6 +322,8 @@ class QuicStream(Reader):
     def send_after_gap(self, data):
         """Sends all of `data` but its first byte, so that the server can pass none of it on."""
         with self._owner.acting() as endpoint:
+            if self._state.sender.is_ended:
+                return
             endpoint.send_stream_data(self.id, data)
             self._state.sender._pending.subtract(self._written, self._written + 1)
             self._written += len(data)
