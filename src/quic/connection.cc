@@ -23,9 +23,6 @@ constexpr size_t kOneWayStreams = 16;
 // Ethernet, a tunnel in it, and the least that IPv6 promises.
 constexpr uint16_t kProbeSizes[] = {PacketBatch::kLargestDatagram, 1372, 1232};
 
-// A connection that sends less would spend more on probes than it could gain.
-constexpr size_t kBytesBeforeProbing = 16 << 10;
-
 // ngtcp2 returns to its last four paths without validating them again.
 constexpr size_t kRememberedAddresses = 8;
 
@@ -79,12 +76,6 @@ ngtcp2_ccerr transport_error(uint64_t code) {
   return {.type = NGTCP2_CCERR_TYPE_TRANSPORT, .error_code = code};
 }
 
-ngtcp2_conn_info info_of(ngtcp2_conn* connection) {
-  ngtcp2_conn_info info;
-  ngtcp2_conn_get_conn_info(connection, &info);
-  return info;
-}
-
 }  // namespace
 
 /// ngtcp2's calls, turned into ours.
@@ -133,13 +124,13 @@ struct Connection::Callbacks {
   }
 
   static int acknowledged(ngtcp2_conn*, int64_t stream, uint64_t, uint64_t size, void* user_data, void*) {
-    static_cast<Connection*>(user_data)->black_hole_.note_delivery();
+    static_cast<Connection*>(user_data)->sender_.note_delivery();
     return tell<&Application::on_stream_acknowledged>(user_data, stream, size);
   }
 
   static int stream_close(ngtcp2_conn*, uint32_t, int64_t stream, uint64_t error, void* user_data, void*) {
     // What was sent on a stream that is reset may never be acknowledged.
-    static_cast<Connection*>(user_data)->black_hole_.note_delivery();
+    static_cast<Connection*>(user_data)->sender_.note_delivery();
     return tell<&Application::on_stream_closed>(user_data, stream, error);
   }
 
@@ -202,14 +193,14 @@ Connection::Connection(Host& host, const Surroundings& surroundings, const Admis
                        const Path& path, const Limits& limits, Instant now, std::function<void()> wake)
     : host_(host),
       issuer_(surroundings.issuer),
-      batch_(surroundings.batch),
       memory_(kOwnBytes),
       allocator_(CountingAllocator::table<ngtcp2_mem>(memory_)),
-      protection_(surroundings.tls.options().records, batch_, surroundings.tls_metrics.traffic(),
+      protection_(surroundings.tls.options().records, surroundings.batch, surroundings.tls_metrics.traffic(),
                   surroundings.metrics),
       handshake_(std::make_unique<tls::QuicHandshake>(static_cast<Transport&>(*this), surroundings.tls,
                                                       surroundings.tls_metrics, WallClock::now(),
                                                       std::move(wake))),
+      sender_(surroundings.batch, host),
       now_(now) {
   static const ngtcp2_callbacks kCallbacks = Callbacks::make_table();
   const ConnectionId id = issuer_.new_id();
@@ -320,64 +311,11 @@ void Connection::send(Instant now) {
   now_ = now;
   const bool is_due = !ending_ && ngtcp2_conn_get_expiry(connection_) <= to_native(now);
   if (const int error = is_due ? ngtcp2_conn_handle_expiry(connection_, to_native(now)) : 0) end_for(error);
-  if (!ending_ && host_.can_transmit()) {
-    const ngtcp2_conn_info info = info_of(connection_);
-    pacer_.refill(now_, info.cwnd, to_duration(info.smoothed_rtt), info.cwnd < info.ssthresh);
-    // With no room at all, an acknowledgement may still go.
-    const uint64_t room = ngtcp2_conn_get_cwnd_left(connection_);
-    if (is_due || room == 0 || !pacer_.should_gather(room, info.cwnd, PacketBatch::kMostBytes))
-      write_datagrams();
+  if (!ending_) {
+    if (application_ != nullptr) protection_.update_keys_if_due(connection_, to_native(now));
+    if (const int error = sender_.send(connection_, application_, now, is_due)) end_for(error);
   }
   if (error_) write_farewell();
-}
-
-void Connection::write_datagrams() {
-  if (application_ != nullptr) protection_.update_keys_if_due(connection_, to_native(now_));
-  const size_t usual_size = ngtcp2_conn_get_path_max_tx_udp_payload_size(connection_);
-  // ngtcp2 holds back a probe that does not fit.
-  const bool stays_small = sent_bytes_ < kBytesBeforeProbing ||
-                           black_hole_.suspects_hole(now_, to_duration(ngtcp2_conn_get_pto(connection_)));
-  const size_t largest = stays_small ? kSmallestInitial : PacketBatch::kLargestDatagram;
-  NativePath path;
-  StreamTurn turn(application_);
-  while (pacer_.may_send() && !ending_) {
-    const ngtcp2_ssize size = write_datagram(turn, path, batch_.room().first(largest));
-    if (size < 0) end_for(static_cast<int>(size));
-    if (size <= 0) break;
-    pacer_.spend(size);
-    sent_bytes_ += size;
-    const bool is_probe = std::cmp_greater(size, usual_size);
-    if (!is_probe && std::cmp_greater(size, kSmallestInitial)) black_hole_.note_large_datagram(now_);
-    batch_.add(NativePath::read(path), size, is_probe);
-    if (!batch_.full()) continue;
-    batch_.flush(host_);
-    if (!host_.can_transmit()) break;
-  }
-  batch_.flush(host_);
-}
-
-/// Fills one datagram from as many streams as it takes. Returns its size, zero or an error.
-ngtcp2_ssize Connection::write_datagram(StreamTurn& turn, ngtcp2_path& path, MutableBytes room) {
-  while (true) {
-    ngtcp2_conn_get_max_data_left(connection_) != 0 ? turn.begin() : turn.end();
-    // Padding makes a packet that is nearly full as long as the others of its run.
-    uint32_t flags = NGTCP2_WRITE_STREAM_FLAG_MORE;
-    if (turn.stream() >= 0) flags |= NGTCP2_WRITE_STREAM_FLAG_PADDING;
-    if (turn.ends_stream()) flags |= NGTCP2_WRITE_STREAM_FLAG_FIN;
-
-    ngtcp2_ssize taken = -1;
-    const ngtcp2_ssize size =
-        ngtcp2_conn_writev_stream(connection_, &path, nullptr, room.data(), room.size(), &taken, flags,
-                                  turn.stream(), turn.pieces().data(), turn.pieces().size(), to_native(now_));
-    if (taken >= 0) turn.take(taken);
-    if (size == NGTCP2_ERR_STREAM_DATA_BLOCKED) {
-      turn.end_at(Application::Obstacle::kFlowControl);
-    } else if (size == NGTCP2_ERR_STREAM_SHUT_WR || size == NGTCP2_ERR_STREAM_NOT_FOUND) {
-      turn.end_at(Application::Obstacle::kStopped);
-    } else if (size != NGTCP2_ERR_WRITE_MORE) {
-      return size;
-    }
-  }
 }
 
 void Connection::write_farewell() {
@@ -391,8 +329,7 @@ void Connection::write_farewell() {
 }
 
 Instant Connection::deadline() const {
-  const Instant expiry(to_duration(ngtcp2_conn_get_expiry(connection_)));
-  return pacer_.may_send() ? expiry : std::min(expiry, pacer_.next_time());
+  return std::min(Instant(to_duration(ngtcp2_conn_get_expiry(connection_))), sender_.deadline());
 }
 
 void Connection::close(uint64_t error, std::string_view violation) {

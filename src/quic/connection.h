@@ -6,11 +6,9 @@
 
 #include "base/memory_tally.h"
 #include "quic/application.h"
-#include "quic/black_hole_detector.h"
 #include "quic/gate.h"
-#include "quic/pacer.h"
 #include "quic/protection.h"
-#include "quic/stream_turn.h"
+#include "quic/sender.h"
 #include "tls/quic/handshake.h"
 #include "tls/server/listener_metrics.h"
 
@@ -133,8 +131,6 @@ class Connection final : tls::QuicHandshake::Transport {
   void note_validated(const Endpoint& address);
   void follow_path();
 
-  void write_datagrams();
-  ngtcp2_ssize write_datagram(StreamTurn& turn, ngtcp2_path& path, MutableBytes room);
   void write_farewell();
 
   void end(Ending ending, const std::optional<ngtcp2_ccerr>& error = {});
@@ -143,16 +139,13 @@ class Connection final : tls::QuicHandshake::Transport {
 
   Host& host_;
   const Issuer& issuer_;
-  PacketBatch& batch_;
   MemoryEstimate memory_;
   ngtcp2_mem allocator_;
   Protection protection_;
   ngtcp2_conn* connection_ = nullptr;
   std::unique_ptr<tls::QuicHandshake> handshake_;
   Application* application_ = nullptr;
-  Pacer pacer_;
-  BlackHoleDetector black_hole_;
-  uint64_t sent_bytes_ = 0;
+  Sender sender_;
   Instant now_;
   std::optional<Path> path_;         // The last on which the client was while it was validated.
   std::vector<Endpoint> validated_;  // The latest last.

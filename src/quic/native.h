@@ -27,6 +27,12 @@ inline ngtcp2_cid to_native(const ConnectionId& id) {
 
 inline ConnectionId to_id(const ngtcp2_cid& native) { return ConnectionId({native.data, native.datalen}); }
 
+inline ngtcp2_conn_info info_of(ngtcp2_conn* connection) {
+  ngtcp2_conn_info info;
+  ngtcp2_conn_get_conn_info(connection, &info);
+  return info;
+}
+
 /// ngtcp2 only copies and compares addresses, so IPv4 stays in its mapped form.
 class NativePath : public ngtcp2_path {
  public:

@@ -63,11 +63,11 @@ void QuicServer::leave_sockets() {
 
 void QuicServer::read_socket(Entrance& entrance, int socket) {
   if (!begin_read()) return;
-  reader_.read(socket, entrance.port().address(), std::bind_front(&QuicServer::receive, this));
+  reader_.read(socket, entrance.port().address(), receiver_);
 }
 
 void QuicServer::read_inbox() {
-  if (begin_read()) switchboard_.collect(worker_, std::bind_front(&QuicServer::receive, this));
+  if (begin_read()) switchboard_.collect(worker_, receiver_);
 }
 
 /// Pauses instead if memory is exhausted.

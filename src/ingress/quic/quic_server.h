@@ -64,6 +64,7 @@ class QuicServer {
   std::unordered_map<quic::ConnectionId, QuicClient*, quic::ConnectionIdHash> routes_;
   std::map<std::string, quic::Metrics> metrics_;  // By listener name. Connections outlive configurations.
   net::DatagramReader reader_;
+  net::DatagramHandler receiver_ = std::bind_front(&QuicServer::receive, this);
   size_t tally_before_read_ = 0;
   std::list<Entrance> entrances_;
   net::Watcher inbox_;
