@@ -42,6 +42,9 @@ def aioquic(proxy, port, restless=False):
         assert exchange.read_head().status == 200
         if restless:
             client.connection.migrate()
+            # aioquic neither pads nor repeats its answer to a path challenge. If that is lost, the
+            # three-times limit silences the server until more comes from the new address.
+            client.connection.keep_alive()
         return exchange.read_to_end()
 
 

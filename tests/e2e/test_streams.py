@@ -195,7 +195,8 @@ def test_a_hundred_stalled_streams_cost_little(twostep, nginx, protocol):
         client.start("/huge")
     wait_until(lambda: proxy.descriptors() > 100, "every stream to reach the backend")
     wait_until_steady(lambda: proxy.memory() >> 20)
-    assert proxy.memory() - before < 100 * (256 << 10)
+    proxy.assert_memory_below(before + 100 * (256 << 10))
+    assert proxy.metrics()("twostep_buffer_bytes") < 100 * (200 << 10)
 
 
 def test_cancelling_a_stream_frees_its_backend_and_spares_the_others(twostep, backend, protocol):

@@ -76,7 +76,8 @@ def test_a_ticket_outlives_a_rotation(member, secret, ca):
         resumed = client.resumes(other, ticket)
         if time.time() - began < 2 * period - 1:
             break
-    assert resumed and ticket.ticket_lifetime_hint == 2 * period
+    # The hint is what is left of the lifetime, and a second may tick over during the handshake.
+    assert resumed and ticket.ticket_lifetime_hint in (2 * period - 1, 2 * period)
 
 
 def test_replacing_the_secret_one_server_at_a_time_loses_no_ticket(member, secret, tmp_path, ca):

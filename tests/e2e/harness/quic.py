@@ -5,6 +5,7 @@ file that reaches into it.
 """
 
 import contextlib
+import math
 import os
 import select
 import socket
@@ -124,6 +125,7 @@ class QuicConnection:
         self._streams = {}
         self._accepted = deque()
         self._pings_answered = 0
+        self._longest_silence = math.inf
         self._stopping = False
         self._changed = threading.Condition()
         self._wakeup = os.eventfd(0)
@@ -188,6 +190,11 @@ class QuicConnection:
         with self.acting() as endpoint:
             endpoint.request_key_update()
         self.ping()
+
+    def keep_alive(self):
+        """From now on, pings whenever nothing has come for a moment."""
+        with self.acting():
+            self._longest_silence = 0.2
 
     def migrate(self, source="127.0.0.1"):
         """Moves to a new socket at the address `source`, and to a new connection ID."""
@@ -262,8 +269,12 @@ class QuicConnection:
                 poller = select.poll()
                 poller.register(self.socket, select.POLLIN)
                 poller.register(self._wakeup, select.POLLIN)
-            if self._wakeup in dict(poller.poll(1000 * timeout)):
+            ready = dict(poller.poll(1000 * min(timeout, self._longest_silence)))
+            if self._wakeup in ready:
                 os.eventfd_read(self._wakeup)
+            if not ready and timeout > self._longest_silence:
+                with self.acting() as endpoint:
+                    endpoint.send_ping(0)
 
     def _receive(self):
         with contextlib.suppress(BlockingIOError):
