@@ -12,6 +12,8 @@ Result<std::thread> start_thread(std::function<void()> body) {
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
+  // A fault that is blocked kills the process before a sanitizer can report it.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
   Result<std::thread> thread;
   try {

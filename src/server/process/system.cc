@@ -38,6 +38,8 @@ void fix_malloc_thresholds() {
   constexpr int kThreshold = 2 << 20;
   mallopt(M_MMAP_THRESHOLD, kThreshold);
   mallopt(M_TRIM_THRESHOLD, kThreshold);
+  // Under another allocator, such as a sanitizer's, the first call sets glibc's up. Two workers would race.
+  malloc_trim(0);
 }
 
 Result<> become_user(const std::string& name) {
