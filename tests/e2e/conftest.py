@@ -25,6 +25,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Authority, Backend, Nginx, Twostep, free_port, named, run, run_twostep  # noqa: E402
 from harness.names import NameServer  # noqa: E402
+from harness.pebble import Ask, Pebble  # noqa: E402
 from harness.relay import Relay  # noqa: E402
 
 UPGRADE_OUTCOME = r"upgraded;.* pid=(\d+)|upgrade failed"
@@ -123,6 +124,26 @@ def nginx(tmp_path):
             return server
 
         yield create
+
+
+@pytest.fixture
+def pebble(ca, tmp_path):
+    """`pebble(**options)` gives a running Pebble, the ACME authority."""
+    with contextlib.ExitStack() as stack:
+
+        def create(**options):
+            authority = Pebble(Path(tempfile.mkdtemp(prefix="pebble-", dir=tmp_path)), ca, **options)
+            stack.callback(lambda: print(*authority.calls[-40:], sep="\n"))  # Shown if the test failed.
+            stack.callback(authority.stop)
+            return authority.start()
+
+        yield create
+
+
+@pytest.fixture
+def ask(backend):
+    """An Ask, for `on_demand`."""
+    return Ask(backend)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A name server for backends' names."""
+"""Name servers, for backends' names and for Pebble."""
 
 import socket
 import threading
@@ -6,6 +6,15 @@ import threading
 from .support import wait_until
 
 NO_ERROR, SERVER_FAILURE, NO_SUCH_NAME = 0, 2, 3
+
+
+def answer(query, addresses, error=NO_SUCH_NAME):
+    """The reply for a name that has these IPv4 addresses, or `error` if it has none."""
+    question = query[12 : query.index(0, 12) + 5]
+    found = addresses if question[-4:-2] == b"\0\1" else []
+    flags = bytes([0x81, 0x80 | (0 if addresses else error)])
+    records = b"".join(b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(a) for a in found)
+    return query[:2] + flags + b"\0\1" + len(found).to_bytes(2) + bytes(4) + question + records
 
 
 class NameServer:
@@ -24,11 +33,5 @@ class NameServer:
         while (received := sock.recvfrom(512))[0]:
             query, peer = received
             self.queries += 1
-            question = query[12 : query.index(0, 12) + 5]
-            found = self.addresses if question[-4:-2] == b"\0\1" else []
-            flags = bytes([0x81, 0x80 | (0 if self.addresses else self.error)])
-            records = b"".join(b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(a) for a in found)
             if not self.silent:
-                sock.sendto(
-                    query[:2] + flags + b"\0\1" + len(found).to_bytes(2) + bytes(4) + question + records, peer
-                )
+                sock.sendto(answer(query, self.addresses, self.error), peer)
