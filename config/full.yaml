@@ -52,6 +52,7 @@ listeners:
       record_size: stepped
       record_steps: {sizes: [1000, 8000], records: 20, idle_reset: 2s}
       tickets: {secret_file: ticket.key, rotate: 1h}
+      ech: {key_file: ech.key}
       client_auth: {ca: clients.pem, mode: required}
       hosts:
         - names: [reports.example.test]
@@ -95,6 +96,7 @@ tls:
   record_size: dynamic
   record_steps: {sizes: [1369, 4229], records: 40, idle_reset: 1s}
   tickets: {secret_file: ticket.key, rotate: 6h} # `twostep ticket-key ticket.key` makes the file.
+  ech: {key_file: ech.key} # `twostep ech-key ech.key --public-name example.test` makes the file.
   client_auth: {ca: clients.pem, mode: optional} # Leave it out for a public site: browsers may prompt.
   hosts:
     - names: [rpc.example.test]

@@ -31,6 +31,7 @@ DEB_PACKAGES=(
 
 TEST_PACKAGES=(
   "${DEB_PACKAGES[@]}"
+  android-boringssl
   ca-certificates
   chromium
   chromium-sandbox

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,5 +51,13 @@ struct TicketKeyOptions {
   bool retire = false;
 };
 int ticket_key(const TicketKeyOptions& options);
+
+struct EchKeyOptions {
+  std::string path;
+  std::optional<std::string> public_name;
+  bool rotate = false;
+  bool show = false;
+};
+int ech_key(const EchKeyOptions& options);
 
 }  // namespace twostep::cli

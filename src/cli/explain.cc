@@ -52,6 +52,8 @@ std::vector<Row> rows_of(const tls::Explanation& explanation, const tls::ServerC
   const std::string server_name = quote(session.server_name);
   return {
       {"server_name", "Server name", server_name.substr(1, server_name.size() - 2)},
+      {"ech", "ECH", std::string(name(session.ech))},
+      {"ech_detail", "", std::string(describe(session.ech))},
       {"version", "TLS version", std::string(version ? name(*version) : "")},
       {"offered", "Client offers", offered_suites(explanation)},
       {"policy", "Policy", version ? policy.ciphers_for(*version).to_string() : ""},

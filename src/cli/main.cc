@@ -123,6 +123,23 @@ void describe_ticket_key(CLI::App& command, TicketKeyOptions& options) {
   twostep ticket-key --retire ticket.key)");
 }
 
+void describe_ech_key(CLI::App& command, EchKeyOptions& options) {
+  command.add_option("FILE", options.path, "The file that tls.ech.key_file names")->type_name("")->required();
+  CLI::Option* name = command
+                          .add_option_function<std::string>(
+                              "--public-name", [&](const std::string& text) { options.public_name = text; },
+                              "The name that hellos show in the clear; needed for a new file")
+                          ->type_name("NAME");
+  CLI::Option* rotate = command.add_flag("--rotate", options.rotate, "Add a key, and keep the last one");
+  command.add_flag("--show", options.show, "Only print the DNS record")->excludes(name, rotate);
+  command.footer(R"(Prints the DNS HTTPS record that publishes the newest key.
+
+Examples:
+  twostep ech-key ech.key --public-name example.test
+  twostep ech-key ech.key --rotate
+  twostep ech-key ech.key --show)");
+}
+
 /// The commands or long flags that `app` takes.
 std::vector<std::string> words_of(const CLI::App& app) {
   std::vector<std::string> words;
@@ -181,6 +198,7 @@ CommandLine::CommandLine() {
   add("explain", "Say which suite a ClientHello gets, and why", explain, describe_explain);
   add("speed", "Time this CPU's kernels beside BoringSSL", speed, describe_speed);
   add("ticket-key", "Make or rotate a fleet's ticket secret", ticket_key, describe_ticket_key);
+  add("ech-key", "Make or rotate a key for Encrypted Client Hello", ech_key, describe_ech_key);
 
   app_.footer(R"(Examples:
   twostep demo --to 127.0.0.1:3000

@@ -112,6 +112,15 @@ void put_tickets(Emitter& out, const std::optional<tls::TicketOptions>& tickets)
   out << "rotate" << format_duration(tickets->rotate) << EndMap;
 }
 
+void put_ech(Emitter& out, const std::optional<EchSettings>& ech) {
+  out << "ech";
+  if (ech) {
+    out << Flow << BeginMap << "key_file" << ech->key_file << EndMap;
+  } else {
+    out << "off";
+  }
+}
+
 void put_tls(Emitter& out, const TlsSettings& settings, bool with_certificates) {
   const tls::Policy policy = settings.policy.applied_to({});
   out << "tls" << BeginMap;
@@ -121,6 +130,7 @@ void put_tls(Emitter& out, const TlsSettings& settings, bool with_certificates) 
            [](auto exchange) { return std::string(tls::name(exchange)); });
   put_records(out, settings.records);
   put_tickets(out, settings.tickets);
+  put_ech(out, settings.ech);
   out << "hosts" << (settings.hosts.empty() ? Flow : YAML::Block) << BeginSeq;
   for (const HostSettings& host : settings.hosts) {
     out << BeginMap;

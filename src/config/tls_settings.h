@@ -37,6 +37,11 @@ struct CertificateSettings {
   size_t cache_size = 10'000;                   // How many of the directory's certificates stay loaded.
 };
 
+struct EchSettings {
+  std::string key_file;
+  std::vector<std::string> public_names;  // As the file had them when it was checked.
+};
+
 /// One `tls` section with its files loaded. A listener's starts as a copy of the top-level one.
 struct TlsSettings {
   /// Listeners that inherit their certificates have the same object.
@@ -51,8 +56,9 @@ struct TlsSettings {
   tls::RecordOptions records;
 
   std::optional<tls::TicketOptions> tickets = tls::TicketOptions{};  // Absent for `off`.
+  std::optional<EchSettings> ech;
 
-  /// All but the certificate store and the ticket keys, which are state.
+  /// All but the certificate store and the ticket and ECH keys, which are state.
   tls::ServerOptions server_options(std::vector<std::string> alpn) const;
 };
 

@@ -5,6 +5,7 @@
 #include "config/tls_settings.h"
 #include "tls/cert/directory.h"
 #include "tls/cert/store.h"
+#include "tls/ech/keys.h"
 #include "tls/server/context.h"
 
 namespace twostep::runtime {
@@ -28,6 +29,11 @@ Result<std::shared_ptr<tls::TicketKeys>> claim_ticket_keys(const tls::TicketOpti
   });
 }
 
+/// Listeners that name one file share its keys, but each configuration reads it anew.
+Result<std::shared_ptr<tls::EchKeys>> claim_ech_keys(const std::string& path, SharedState& state) {
+  return state.renew<tls::EchKeys>(path, [&](const auto& /*earlier*/) { return tls::EchKeys::load(path); });
+}
+
 }  // namespace
 
 Result<TlsContexts> TlsContexts::make(const config::Config& config, SharedState& state) {
@@ -46,6 +52,12 @@ Result<TlsContexts> TlsContexts::make(const config::Config& config, SharedState&
       if (!keys) return tl::unexpected(keys.error());
       if (std::ranges::count(made.ticket_keys, *keys) == 0) made.ticket_keys.push_back(*keys);
       options.ticket_keys = *keys;
+    }
+    if (listener.tls->ech) {
+      const auto keys = claim_ech_keys(listener.tls->ech->key_file, state);
+      if (!keys) return tl::unexpected(keys.error());
+      if (std::ranges::count(made.ech_keys, *keys) == 0) made.ech_keys.push_back(*keys);
+      options.ech_keys = *keys;
     }
 
     const auto created = tls::ServerContext::create(std::move(options));

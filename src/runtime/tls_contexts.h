@@ -8,6 +8,7 @@
 
 namespace twostep::tls {
 class CertificateStore;
+class EchKeys;
 class ServerContext;
 class TicketKeys;
 }  // namespace twostep::tls
@@ -16,7 +17,7 @@ namespace twostep::runtime {
 
 /// The listeners' TLS settings, made ready for handshakes.
 struct TlsContexts {
-  /// Blocks to read ticket secrets.
+  /// Blocks to read ticket secrets and ECH keys.
   static Result<TlsContexts> make(const config::Config& config, SharedState& state);
 
   /// For a command that serves nothing.
@@ -27,6 +28,7 @@ struct TlsContexts {
   // Each that a listener uses, once.
   std::vector<std::shared_ptr<tls::CertificateStore>> stores;
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys;
+  std::vector<std::shared_ptr<tls::EchKeys>> ech_keys;
 };
 
 }  // namespace twostep::runtime

@@ -14,7 +14,7 @@ import pytest
 from harness import BINARY, PATIENCE, quick_context, reply, response, run, run_twostep, wait_until
 from harness.connection import TlsConnection
 
-COMMANDS = ["demo", "run", "check", "explain", "speed", "ticket-key"]
+COMMANDS = ["demo", "run", "check", "explain", "speed", "ticket-key", "ech-key"]
 
 
 def test_version_names_the_library_and_the_kernels():

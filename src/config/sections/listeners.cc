@@ -120,7 +120,9 @@ void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherit
         "this listener has no certificate; add tls: {{certificates: [{{cert: fullchain.pem, key: "
         "privkey.pem}}]}}");
   }
-  if (entry.reading().errors.empty()) warn_of_unusable_suites(entry, settings);
+  if (!entry.reading().errors.empty()) return;
+  warn_of_unusable_suites(entry, settings);
+  warn_of_uncovered_public_names(entry, settings);
 }
 
 void read_redirect_keys(Section& section, Listener& listener) {

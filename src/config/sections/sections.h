@@ -16,6 +16,7 @@ class Credential;
 // and leaves a result that is only good if there were none.
 namespace twostep::config {
 
+struct EchSettings;
 struct PolicySettings;
 
 /// The whole file.
@@ -64,6 +65,12 @@ HeaderRules read_header_rules(const Value& value, Direction direction);
 void read_tls(const Value& value, TlsSettings& settings);
 void read_policy(Section& section, PolicySettings& policy);
 void read_timeouts(Section& section, Timeouts& timeouts);
+
+/// A `tls` section's `ech`. Nothing for `off`.
+std::optional<EchSettings> read_ech(const Value& value);
+
+/// A client whose ECH key is stale takes the current one only from a server that proves the public name.
+void warn_of_uncovered_public_names(const Value& listener, const TlsSettings& settings);
 
 /// Loads `cert` with the `key` and `passphrase_file` of `section`. Null if it is absent or faulty.
 std::shared_ptr<const tls::Credential> read_credential(Section& section, const Value& cert,

@@ -197,6 +197,7 @@ void read_tls(const Value& value, TlsSettings& settings) {
   read_record_size(section["record_size"], settings.records.sizing);
   read_record_steps(section["record_steps"], settings.records.sizing);
   if (const Value tickets = section["tickets"]) read_tickets(tickets, settings);
+  if (const Value ech = section["ech"]) settings.ech = read_ech(ech);
 }
 
 }  // namespace twostep::config

@@ -6,6 +6,7 @@
 #include "tls/cert/directory.h"
 #include "tls/cert/store.h"
 #include "tls/client/context.h"
+#include "tls/ech/keys.h"
 #include "tls/ticket/keys.h"
 
 namespace twostep::server {
@@ -70,6 +71,7 @@ CertificateUpkeep::~CertificateUpkeep() = default;
 void CertificateUpkeep::adopt(const runtime::Snapshot& snapshot) {
   stores_ = snapshot.tls.stores;
   ticket_keys_ = snapshot.tls.ticket_keys;
+  ech_keys_ = snapshot.tls.ech_keys;
   for (const auto& store : stores_) {
     if (store->directory() != nullptr) store->directory()->begin_epoch();
   }
@@ -86,11 +88,13 @@ void CertificateUpkeep::on_tick() {
   track_staples();
   drop_unused_directories();
   // If the disk is still busy with earlier ticks, this one is not needed.
-  std::ignore = disk_.submit([stores = stores_, ticket_keys = ticket_keys_, clients = clients_] {
-    for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
-    for (const auto& store : stores) store->refresh(WallClock::now());
-    for (const auto& client : clients) client->refresh(WallClock::now());
-  });
+  std::ignore =
+      disk_.submit([stores = stores_, ticket_keys = ticket_keys_, ech_keys = ech_keys_, clients = clients_] {
+        for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
+        for (const auto& keys : ech_keys) keys->refresh();
+        for (const auto& store : stores) store->refresh(WallClock::now());
+        for (const auto& client : clients) client->refresh(WallClock::now());
+      });
 }
 
 void CertificateUpkeep::track_staples() {

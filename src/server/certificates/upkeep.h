@@ -19,8 +19,8 @@ namespace twostep::server {
 
 class Stapler;
 
-/// Keeps certificates current without a signal: takes up renewed files and ticket secrets, and fetches
-/// OCSP staples. It lives on the control loop, and reads files on a thread of its own.
+/// Keeps certificates current without a signal: takes up renewed files, ticket secrets and ECH keys, and
+/// fetches OCSP staples. It lives on the control loop, and reads files on a thread of its own.
 class CertificateUpkeep {
  public:
   explicit CertificateUpkeep(net::Loop& loop);
@@ -46,6 +46,7 @@ class CertificateUpkeep {
   // No longer configured. Whoever drops one joins its threads and frees its cache, which no loop may do.
   std::vector<DirectoryPtr> retired_directories_;
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys_;
+  std::vector<std::shared_ptr<tls::EchKeys>> ech_keys_;
   std::vector<std::shared_ptr<const tls::ClientContext>> clients_;
   std::unique_ptr<Stapler> stapler_;
   net::Timer tick_;

@@ -9,8 +9,10 @@
 
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/compression.h"
+#include "tls/ech/keys.h"
 #include "tls/handshake.h"
 #include "tls/policy/signatures.h"
+#include "tls/server/handshake.h"
 #include "tls/server/negotiation.h"
 #include "tls/server/steering_proof.h"
 #include "tls/ticket/keys.h"
@@ -26,6 +28,7 @@ bool configure(SSL_CTX* context, const ServerOptions& options) {
   } else {
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
   }
+  if (options.ech_keys != nullptr && !options.ech_keys->install(context)) return false;
   return SSL_CTX_set_num_tickets(context, 1) &&  // Every resumption brings the next.
          SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
          SSL_CTX_set1_curves_list(context, join_names(options.key_exchanges, ":").c_str()) &&
@@ -37,7 +40,8 @@ size_t handshake_bytes_under(const ServerOptions& options) {
   // BoringSSL gathers a client's chain, of up to 100 KiB, before it looks at any of it.
   constexpr size_t kChainBytes = 100 << 10;
   const auto asks = [](const HostPolicy& host) { return host.policy.client_auth.has_value(); };
-  return kHandshakeBytes +
+  const size_t inner_hello_bytes = options.ech_keys != nullptr ? kMaxHelloBytes : 0;
+  return kHandshakeBytes + inner_hello_bytes +
          (options.policy.client_auth || std::ranges::any_of(options.hosts, asks) ? kChainBytes : 0);
 }
 
@@ -45,10 +49,19 @@ size_t handshake_bytes_under(const ServerOptions& options) {
 
 Result<std::shared_ptr<const ServerContext>> ServerContext::create(ServerOptions options) {
   // Whether steering works depends on the library alone, so one proof serves every policy.
-  static const Result<> kProof = prove_steering(&ServerContext::build);
+  static const Result<> kProof = prove_steering(&ServerContext::build, TrialHello::kPlain);
   if (!kProof) {
     return fail("this BoringSSL cannot be held to ciphers_tls13: {}; build against another version",
                 kProof.error());
+  }
+  if (options.ech_keys != nullptr) {
+    static const Result<> kEchProof = prove_steering(&ServerContext::build, TrialHello::kEncrypted);
+    if (!kEchProof) {
+      return fail(
+          "this BoringSSL cannot be held to ciphers_tls13 under ECH: {}; remove tls.ech, or build against "
+          "another version",
+          kEchProof.error());
+    }
   }
   return build(std::move(options));
 }

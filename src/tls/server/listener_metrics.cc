@@ -17,6 +17,8 @@ constexpr metrics::Family kChoices = {
     "Hellos that were given a cipher, by the client's leaning and the reason."};
 constexpr metrics::Family kFailures = {"twostep_handshake_failures_total",
                                        "Handshakes with clients that failed."};
+constexpr metrics::Family kEchHellos = {"twostep_ech_hellos_total",
+                                        "Hellos with the Encrypted Client Hello extension."};
 constexpr metrics::Family kDurations = {"twostep_handshake_seconds",
                                         "Time to complete a handshake, round trips included.",
                                         metrics::Type::kHistogram, 1e-6, kMicroseconds};
@@ -40,6 +42,18 @@ ListenerMetrics::ListenerMetrics(metrics::Registry& registry, std::string_view l
 }
 
 ListenerMetrics::~ListenerMetrics() = default;
+
+void ListenerMetrics::count_ech(EchOutcome outcome) {
+  if (at(outcome) >= kCountedEchOutcomes) return;
+  // All begin together, so that the first rejection shows as an increase.
+  if (ech_hellos_[0] == nullptr) {
+    for (size_t index = 0; index < kCountedEchOutcomes; ++index) {
+      ech_hellos_[index] = &registry_.value(
+          kEchHellos, {{"listener", listener_}, {"result", name(static_cast<EchOutcome>(index))}});
+    }
+  }
+  ech_hellos_[at(outcome)]->add();
+}
 
 void ListenerMetrics::count_choice(const Choice& choice) {
   const Bulk bulk = choice.suite->bulk;

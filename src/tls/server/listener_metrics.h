@@ -19,6 +19,7 @@ class ListenerMetrics {
   ListenerMetrics(metrics::Registry& registry, std::string_view listener);
   ~ListenerMetrics();
 
+  void count_ech(EchOutcome outcome);
   void count_choice(const Choice& choice);
   void count_success(const Session& session, Duration elapsed);
   void count_failure(Failure failure);
@@ -30,6 +31,7 @@ class ListenerMetrics {
   std::string listener_;
   std::unique_ptr<TrafficMetrics> traffic_;
   metrics::Value* failures_[kFailureCount] = {};
+  metrics::Value* ech_hellos_[kCountedEchOutcomes] = {};  // Null until a hello meets ECH keys.
 
   // Each of these is looked up when first counted, since few of the combinations ever occur.
   metrics::Value* choices_[kBulkCount][kFamilyCount][kReasonCount] = {};

@@ -67,6 +67,10 @@ ssl_select_cert_result_t Negotiation::on_hello(const SSL_CLIENT_HELLO& hello) {
 
   candidates_ = std::move(*candidates);
   hello_ = ClientHello::view(hello);
+  if (const EchKeys* ech_keys = context_.options().ech_keys.get(); ech_keys != nullptr || observer_) {
+    session_.ech = ech_outcome(hello, session_.server_name, ech_keys);
+    metrics_.count_ech(session_.ech);
+  }
   policy_ = &context_.policy_for(session_.server_name);
   if (apply_policy(hello.ssl)) return ssl_select_cert_success;
   refuse(hello.ssl, SSL_AD_INTERNAL_ERROR, {Failure::kInternal});

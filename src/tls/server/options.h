@@ -12,6 +12,7 @@
 namespace twostep::tls {
 
 class CertificateStore;
+class EchKeys;
 class TicketKeys;
 
 struct HostPolicy {
@@ -32,6 +33,7 @@ struct Alpn {
 struct ServerOptions {
   std::shared_ptr<CertificateStore> certificates;
   std::shared_ptr<TicketKeys> ticket_keys;  // Null turns resumption off.
+  std::shared_ptr<EchKeys> ech_keys;        // Null turns Encrypted Client Hello off.
   Policy policy;                            // For every name that `hosts` leaves out.
   std::vector<HostPolicy> hosts;
   std::vector<KeyExchange> key_exchanges = default_key_exchanges();

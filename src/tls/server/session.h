@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "tls/ech/outcome.h"
 #include "tls/policy/choice.h"
 
 namespace twostep::tls {
@@ -25,6 +26,7 @@ struct Session {
   std::string server_name;  // Canonical; empty without SNI.
   std::string alpn;
   bool resumed = false;
+  EchOutcome ech = EchOutcome::kAbsent;  // Without ECH keys, only an explanation looks for the extension.
   Choice choice;
   std::shared_ptr<const Credential> credential;
   std::shared_ptr<const ClientIdentity> client;  // Null if no certificate was asked for.

@@ -14,7 +14,8 @@ namespace twostep::tls {
 /// Its cipher lists do not reach TLS 1.3 and it has no setter: it takes the client's first suite, or ChaCha
 /// on a CPU without AES. But it reads that list from its buffered copy of the hello just after the
 /// certificate callback, and it hashes the hello and checks PSK binders only in a later step. So for that
-/// one step the copy offers nothing but our choice, and then the client's bytes are put back.
+/// one step the copy offers nothing but our choice, and then the client's bytes are put back. Under
+/// Encrypted Client Hello all this holds for the decrypted inner hello, which has a buffer of its own.
 ///
 /// This leans on internals, so every way in which it could break is closed. Restoring too late spoils the
 /// transcript and the handshake fails; a handshake that ends on another suite is refused; and

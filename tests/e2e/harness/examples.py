@@ -74,6 +74,9 @@ class Site:
             case "secret_file":
                 if not self.path(value).exists():
                     run_twostep("ticket-key", self.path(value), check=True)
+            case "key_file" if len(siblings) == 1:  # Of `ech`.
+                if not self.path(value).exists():
+                    run_twostep("ech-key", self.path(value), "--public-name", "example.test", check=True)
             case "certificate_directory" | "acme_webroot":
                 self.path(value).mkdir(exist_ok=True)
             case "pid_file" | "access" if "/" in value:

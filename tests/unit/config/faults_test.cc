@@ -244,6 +244,9 @@ TEST_F(Faults, Tls) {
   tls("record_steps: {sizes: [4000, 1000]}", "smallest first");
   tls("tickets: {rotate: 1500ms}", "whole seconds");
   tls("tickets: {secret_file: site.pem}", "site.pem");
+  tls("ech: ech.key", "{key_file: ech.key}");
+  tls("ech: {}", "key_file is missing");
+  tls("ech: {key_file: site.pem}", "twostep ech-key");
   tls("client_auth:", "ca is missing");
   tls("client_auth: {ca: privkey.pem}", "privkey.pem");
   tls("certificate_directory: none", "No such file");

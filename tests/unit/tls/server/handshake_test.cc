@@ -11,6 +11,7 @@
 #include "tls/cert/authorities.h"
 #include "tls/cert/ca_bundle.h"
 #include "tls/cert/test_key.h"
+#include "tls/ech/keys.h"
 #include "tls/record/takeover.h"
 #include "tls/server/client_auth.h"
 #include "tls/server/fixture.h"
@@ -37,6 +38,7 @@ struct Client {
   Ticket ticket = nullptr;
   bool trusts_server = true;
   Duration delay = {};  // How far the server's clock is ahead.
+  std::string ech_configs = "";
 };
 
 /// BoringSSL's client and our server, joined in memory.
@@ -86,6 +88,9 @@ class Meeting {
     EXPECT_EQ(SSL_set_alpn_protos(ssl.get(), as_bytes(client.alpn).data(),
                                   static_cast<unsigned>(client.alpn.size())),
               0);
+    if (const Bytes configs = as_bytes(client.ech_configs); !configs.empty()) {
+      EXPECT_TRUE(SSL_set1_ech_config_list(ssl.get(), configs.data(), configs.size()));
+    }
     SSL_set_session(ssl.get(), client.ticket.get());
     SSL_set_custom_verify(ssl.get(), client.trusts_server ? SSL_VERIFY_NONE : SSL_VERIFY_PEER,
                           [](SSL*, uint8_t*) { return ssl_verify_invalid; });
@@ -173,13 +178,67 @@ TEST(ServerHandshake, SteeringSurvivesARetryWithATicketAndAClientCertificate) {
   EXPECT_EQ(second.count("twostep_cipher_choices_total", "reason=server_order"), 1);
 }
 
+TEST(ServerHandshake, SteeringAndTicketsFollowTheInnerHelloThroughARetry) {
+  const EchKeyFile keys = EchKeyFile::generate("public.example.test").value();
+  ServerOptions options = options_with();
+  options.ech_keys = std::make_shared<EchKeys>(keys);
+  options.hosts = {{{"www.example.test"}, {.ciphers_tls13 = ciphers("AES256", kTls13)}}};
+  options.key_exchanges = {KeyExchange::kP256};
+  const auto context = serve(options);
+  const std::string configs = keys.current().config_list();
+
+  Meeting first(*context, {.ech_configs = configs});
+  Meeting second(*context, {.ticket = first.ticket, .ech_configs = configs});
+  EXPECT_EQ(first.outcome() + second.outcome(), "fullresumed");
+  EXPECT_TRUE(SSL_ech_accepted(second.ssl.get()) && SSL_used_hello_retry_request(second.ssl.get()));
+  EXPECT_EQ(second.server.session().suite_name(), "TLS_AES_256_GCM_SHA384");
+  EXPECT_EQ(second.count("twostep_ech_hellos_total", "result=accepted"), 1);
+  // The outer name is the same, but a ticket is for the inner one.
+  EXPECT_EQ(Meeting(*context, {.name = "other.example.test", .ticket = first.ticket, .ech_configs = configs})
+                .outcome(),
+            "full");
+}
+
+TEST(ServerHandshake, AStaleEchKeyGetsTheCurrentOneUnderThePublicName) {
+  const EchKeyFile oldest = EchKeyFile::generate("public.example.test").value();
+  const EchKeyFile newest = oldest.rotated("public.example.test")->rotated("moved.example.test").value();
+  ServerOptions options = options_with();
+  options.ech_keys = std::make_shared<EchKeys>(newest);
+  const auto context = serve(options);
+
+  Meeting stale(*context, {.ech_configs = oldest.current().config_list()});
+  EXPECT_EQ(stale.server.session().server_name, "public.example.test");
+  ASSERT_EQ(stale.count("twostep_ech_hellos_total", "result=rejected"), 1);
+  const uint8_t* configs = nullptr;
+  size_t size = 0;
+  SSL_get0_ech_retry_configs(stale.ssl.get(), &configs, &size);
+  const std::string retry(as_text({configs, size}));
+  EXPECT_EQ(retry, newest.current().config_list());
+
+  Meeting retried(*context, {.ech_configs = retry});
+  EXPECT_EQ(retried.outcome(), "full");
+  EXPECT_EQ(retried.server.session().server_name, "www.example.test");
+}
+
 TEST(ServerHandshake, TheStartUpProofNoticesAServerThatIgnoresItsList) {
-  const Result<> proof = prove_steering([](ServerOptions options) {
+  const auto without_list = [](ServerOptions options) {
     options.policy = {};
     return ServerContext::create(std::move(options));
-  });
-  ASSERT_FALSE(proof);
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "did not end on", proof.error());
+  };
+  for (const TrialHello hello : {TrialHello::kPlain, TrialHello::kEncrypted}) {
+    const Result<> proof = prove_steering(without_list, hello);
+    ASSERT_FALSE(proof);
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "did not end on", proof.error());
+  }
+}
+
+TEST(ServerHandshake, TheStartUpProofNoticesAServerThatDoesNotDecrypt) {
+  const auto without_keys = [](ServerOptions options) {
+    options.ech_keys = nullptr;
+    return ServerContext::create(std::move(options));
+  };
+  EXPECT_TRUE(prove_steering(without_keys, TrialHello::kPlain));
+  EXPECT_FALSE(prove_steering(without_keys, TrialHello::kEncrypted));
 }
 
 TEST(ServerHandshake, SteersAfterWaitingForACertificate) {
