@@ -53,13 +53,13 @@ listeners:
       record_steps: {sizes: [1000, 8000], records: 20, idle_reset: 2s}
       tickets: {secret_file: ticket.key, rotate: 1h}
       ech: {key_file: ech.key}
-      client_auth: {ca: clients.pem, mode: required}
+      client_auth: {ca: clients.pem, crl: clients.crl, mode: required}
       hosts:
         - names: [reports.example.test]
           min_version: "1.2"
           ciphers: [ECDHE-ECDSA-AES128-GCM-SHA256, ECDHE-RSA-AES128-GCM-SHA256]
           ciphers_tls13: [TLS_AES_128_GCM_SHA256, TLS_CHACHA20_POLY1305_SHA256]
-          client_auth: {ca: internal.pem, mode: required}
+          client_auth: {ca: internal.pem, crl: internal.crl, mode: required}
 
   - address: ":80"
     name: plain
@@ -97,13 +97,14 @@ tls:
   record_steps: {sizes: [1369, 4229], records: 40, idle_reset: 1s}
   tickets: {secret_file: ticket.key, rotate: 6h} # `twostep ticket-key ticket.key` makes the file.
   ech: {key_file: ech.key} # `twostep ech-key ech.key --public-name example.test` makes the file.
-  client_auth: {ca: clients.pem, mode: optional} # Leave it out for a public site: browsers may prompt.
+  # Leave it out for a public site: browsers may prompt.
+  client_auth: {ca: clients.pem, crl: clients.crl, mode: optional}
   hosts:
     - names: [rpc.example.test]
       min_version: "1.3"
       ciphers: [ECDHE-ECDSA-AES256-GCM-SHA384, ECDHE-RSA-AES256-GCM-SHA384]
       ciphers_tls13: [TLS_AES_256_GCM_SHA384, TLS_AES_128_GCM_SHA256]
-      client_auth: {ca: internal.pem, mode: required}
+      client_auth: {ca: internal.pem, crl: internal.crl, mode: required}
 
 kernels: {aes_gcm: auto, chacha20_poly1305: auto}
 

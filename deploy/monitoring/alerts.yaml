@@ -39,6 +39,13 @@ groups:
         annotations:
           summary: "{{ $labels.file }} has less than 14 days left. Renew it; twostep picks up the new file."
 
+      - alert: TwostepRevocationListExpired
+        expr: twostep_crl_next_update_timestamp_seconds < time()
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The list from {{ $labels.issuer }} in {{ $labels.file }} has expired, so clients revoked since then are still served. Replace it."
+
       - alert: TwostepStapleMissing
         expr: twostep_ocsp_stapled == 0
         for: 30m

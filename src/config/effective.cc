@@ -84,6 +84,7 @@ void put_policy(Emitter& out, const PolicySettings& own, const tls::Policy& reso
     out << "client_auth" << "off";
   } else if (own.client_auth) {
     out << "client_auth" << Flow << BeginMap << "ca" << own.client_auth->ca_path;
+    put_if_set(out, "crl", own.client_auth->crl_path);
     out << "mode" << (resolved.client_auth->required ? "required" : "optional") << EndMap;
   }
 }

@@ -16,6 +16,7 @@
 
 namespace twostep::tls {
 class CaBundle;
+class ClientTrust;
 }  // namespace twostep::tls
 
 // Typed access to a document. A fault is reported where it stands and reading goes on, so that one run
@@ -35,6 +36,7 @@ struct Reading {
   Messages warnings;
   std::vector<Input> inputs;
   StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
+  StringMap<std::shared_ptr<tls::ClientTrust>> client_trusts;   // Likewise, by the paths of both files.
   std::deque<YamlNode> words;                                   // What `Value::words` has cut from scalars.
 
   /// `path` made absolute. Links stay as they are, because renewals swap them.

@@ -15,6 +15,7 @@ namespace twostep::config {
 struct PolicySettings {
   struct ClientAuth {
     std::string ca_path;
+    std::string crl_path;                   // Empty for none.
     std::optional<tls::ClientAuth> loaded;  // Absent for `off`.
   };
 

@@ -1,8 +1,10 @@
 #include "runtime/tls_contexts.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "config/tls_settings.h"
+#include "tls/cert/client_trust.h"
 #include "tls/cert/directory.h"
 #include "tls/cert/store.h"
 #include "tls/ech/keys.h"
@@ -34,6 +36,16 @@ Result<std::shared_ptr<tls::EchKeys>> claim_ech_keys(const std::string& path, Sh
   return state.renew<tls::EchKeys>(path, [&](const auto& /*earlier*/) { return tls::EchKeys::load(path); });
 }
 
+void add_client_trust(const tls::Policy& policy, SharedState& state, TlsContexts& made) {
+  if (!policy.client_auth) return;
+  const std::shared_ptr<tls::ClientTrust>& trust = policy.client_auth->trust;
+  std::ignore =
+      state.renew<tls::ClientTrust>(trust->name(), [&](const std::shared_ptr<tls::ClientTrust>& earlier) {
+        if (earlier) trust->log_lost_lists(*earlier);
+        return made.client_trusts.emplace_back(trust);
+      });
+}
+
 }  // namespace
 
 Result<TlsContexts> TlsContexts::make(const config::Config& config, SharedState& state) {
@@ -59,6 +71,8 @@ Result<TlsContexts> TlsContexts::make(const config::Config& config, SharedState&
       if (std::ranges::count(made.ech_keys, *keys) == 0) made.ech_keys.push_back(*keys);
       options.ech_keys = *keys;
     }
+    add_client_trust(options.policy, state, made);
+    for (const tls::HostPolicy& host : options.hosts) add_client_trust(host.policy, state, made);
 
     const auto created = tls::ServerContext::create(std::move(options));
     if (!created) return fail("listener {}: {}", listener.name, created.error());

@@ -8,6 +8,7 @@
 
 namespace twostep::tls {
 class CertificateStore;
+class ClientTrust;
 class EchKeys;
 class ServerContext;
 class TicketKeys;
@@ -29,6 +30,7 @@ struct TlsContexts {
   std::vector<std::shared_ptr<tls::CertificateStore>> stores;
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys;
   std::vector<std::shared_ptr<tls::EchKeys>> ech_keys;
+  std::vector<std::shared_ptr<tls::ClientTrust>> client_trusts;
 };
 
 }  // namespace twostep::runtime

@@ -28,6 +28,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         {"hello", hello},
         {"records", records},
         {"ocsp", ocsp},
+        {"crl", crl},
         {"cipher_list", cipher_list},
         {"kernels", kernels},
         {"http1_request", http1_request},

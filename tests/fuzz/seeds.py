@@ -66,6 +66,21 @@ def write_material(folder):
     return response.public_bytes(Encoding.DER)
 
 
+def revocation_lists():
+    key = ec.generate_private_key(ec.SECP256R1())
+    entry = x509.RevokedCertificateBuilder(128, NOW)
+    entry = entry.add_extension(x509.CRLReason(x509.ReasonFlags.key_compromise), critical=False)
+    builder = x509.CertificateRevocationListBuilder(x509.Name.from_rfc4514_string("CN=ca"), NOW, NOW + YEAR)
+    for extension in (
+        x509.CRLNumber(1),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
+        x509.IssuingDistributionPoint(None, None, True, False, None, False, False),
+    ):
+        builder = builder.add_extension(extension, critical=False)
+    signed = builder.add_revoked_certificate(entry.build()).sign(key, hashes.SHA256())
+    return [signed.public_bytes(encoding) for encoding in (Encoding.DER, Encoding.PEM)]
+
+
 def hello(version):
     context, out = ssl.create_default_context(), ssl.MemoryBIO()
     context.maximum_version = version
@@ -166,6 +181,7 @@ def main():
         "hello": [hello(ssl.TLSVersion.TLSv1_2), hello(ssl.TLSVersion.TLSv1_3)],
         "records": [b"data\\ \x18\0\0\x01\x01\\ more" + bytes(range(16))],
         "ocsp": [write_material(folder)],
+        "crl": revocation_lists(),
         "cipher_list": [
             b"ECDHE+AESGCM:!aNULL, -SHA1 +RSA @STRENGTH",
             b"[TLS_AES_128_GCM_SHA256|CHACHA20]:HIGH",

@@ -19,6 +19,7 @@ std::string material_folder();
 void hello(Bytes input);
 void records(Bytes input);
 void ocsp(Bytes input);
+void crl(Bytes input);
 void cipher_list(Bytes input);
 void kernels(Bytes input);
 void http1_request(Bytes input);

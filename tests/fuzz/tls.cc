@@ -5,6 +5,7 @@
 #include "config/load.h"
 #include "runtime/tls_contexts.h"
 #include "targets.h"
+#include "tls/cert/crl_file.h"
 #include "tls/cert/ocsp.h"
 #include "tls/policy/cipher_list.h"
 #include "tls/record/native_channel.h"
@@ -91,6 +92,14 @@ void ocsp(Bytes input) {
   const tls::OcspVerdict verdict = tls::check_ocsp_response(*credential, input, WallClock::now());
   require(verdict.staple ? as_text(input).find(signed_part) != std::string_view::npos
                          : !verdict.problem.empty());
+}
+
+/// A file is either an error or holds a list, and a list is as new as itself.
+void crl(Bytes input) {
+  const auto lists = tls::parse_crl_file(as_text(input), "crl");
+  if (!lists) return;
+  require(!lists->empty());
+  for (const tls::CrlPtr& list : *lists) require(list->supersedes(*list));
 }
 
 /// A list is either an error or not empty, and what `check` prints of it reads back the same.

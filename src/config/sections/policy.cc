@@ -5,6 +5,7 @@
 #include "config/sections/sections.h"
 #include "config/tls_settings.h"
 #include "tls/cert/ca_bundle.h"
+#include "tls/cert/client_trust.h"
 
 namespace twostep::config {
 namespace {
@@ -95,15 +96,33 @@ void read_cipher_lists(Section& section, PolicySettings& policy) {
   if (newer) policy.ciphers_tls13 = newer->list;
 }
 
+/// Null if either file does not load.
+std::shared_ptr<tls::ClientTrust> load_client_trust(const Value& ca, const Value& crl,
+                                                    const PolicySettings::ClientAuth& paths) {
+  auto& trust = ca.reading().client_trusts[paths.ca_path + '\0' + paths.crl_path];
+  if (trust) return trust;
+  const auto authorities = load_authorities(ca, paths.ca_path);
+  if (!authorities) return nullptr;
+  if (paths.crl_path.empty()) return trust = std::make_shared<tls::ClientTrust>(authorities);
+
+  std::vector<std::string> warnings;
+  trust = crl.take(tls::ClientTrust::load(authorities, paths.crl_path, WallClock::now(), warnings))
+              .value_or(nullptr);
+  for (const std::string& warning : warnings) crl.warn("{}", warning);
+  return trust;
+}
+
 PolicySettings::ClientAuth read_client_auth(const Value& value) {
   constexpr std::array<std::string_view, 2> kModes = {"optional", "required"};
   PolicySettings::ClientAuth settings;
   if (value.is_off()) return settings;
   tls::ClientAuth& auth = settings.loaded.emplace();
   Section section(value);
-  if (const Value ca = section.require("ca", "clients.pem"); ca.read_file_path(settings.ca_path)) {
-    auth.ca = load_authorities(ca, settings.ca_path);
-  }
+  const Value ca = section.require("ca", "clients.pem");
+  const Value crl = section["crl"];
+  const bool has_ca = ca.read_file_path(settings.ca_path);
+  if (!crl.read_file_path(settings.crl_path)) settings.crl_path.clear();
+  if (has_ca) auth.trust = load_client_trust(ca, crl, settings);
   section["mode"].choose(auth.required, kModes);
   return settings;
 }

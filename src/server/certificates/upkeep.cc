@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/certificates/crl_metrics.h"
 #include "server/certificates/stapler.h"
 #include "tls/cert/directory.h"
 #include "tls/cert/store.h"
@@ -72,6 +73,7 @@ void CertificateUpkeep::adopt(const runtime::Snapshot& snapshot) {
   stores_ = snapshot.tls.stores;
   ticket_keys_ = snapshot.tls.ticket_keys;
   ech_keys_ = snapshot.tls.ech_keys;
+  client_trusts_ = snapshot.tls.client_trusts;
   for (const auto& store : stores_) {
     if (store->directory() != nullptr) store->directory()->begin_epoch();
   }
@@ -88,13 +90,14 @@ void CertificateUpkeep::on_tick() {
   track_staples();
   drop_unused_directories();
   // If the disk is still busy with earlier ticks, this one is not needed.
-  std::ignore =
-      disk_.submit([stores = stores_, ticket_keys = ticket_keys_, ech_keys = ech_keys_, clients = clients_] {
-        for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
-        for (const auto& keys : ech_keys) keys->refresh();
-        for (const auto& store : stores) store->refresh(WallClock::now());
-        for (const auto& client : clients) client->refresh(WallClock::now());
-      });
+  std::ignore = disk_.submit([stores = stores_, ticket_keys = ticket_keys_, ech_keys = ech_keys_,
+                              trusts = client_trusts_, clients = clients_] {
+    for (const auto& keys : ticket_keys) keys->refresh(WallClock::now());
+    for (const auto& keys : ech_keys) keys->refresh();
+    for (const auto& trust : trusts) trust->refresh(WallClock::now());
+    for (const auto& store : stores) store->refresh(WallClock::now());
+    for (const auto& client : clients) client->refresh(WallClock::now());
+  });
 }
 
 void CertificateUpkeep::track_staples() {
@@ -143,6 +146,7 @@ void CertificateUpkeep::report(metrics::Registry& scrape) const {
       report_credential(*credential, now, scrape);
   }
   for (const DirectoryPtr& directory : directories_) report_directory(*directory, scrape);
+  for (const auto& trust : client_trusts_) report_revocation_lists(*trust, scrape);
   const Stapler::Counts counts = stapler_->counts();
   scrape.value(kFetches, {{"result", "ok"}}).set(counts.succeeded);
   scrape.value(kFetches, {{"result", "failed"}}).set(counts.failed);

@@ -47,6 +47,7 @@ class CertificateUpkeep {
   std::vector<DirectoryPtr> retired_directories_;
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys_;
   std::vector<std::shared_ptr<tls::EchKeys>> ech_keys_;
+  std::vector<std::shared_ptr<tls::ClientTrust>> client_trusts_;
   std::vector<std::shared_ptr<const tls::ClientContext>> clients_;
   std::unique_ptr<Stapler> stapler_;
   net::Timer tick_;

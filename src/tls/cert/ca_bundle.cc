@@ -10,7 +10,9 @@
 
 #include "base/file.h"
 #include "base/file_stamp.h"
+#include "base/log.h"
 #include "tls/cert/material.h"
+#include "tls/cert/signature.h"
 
 namespace twostep::tls {
 namespace {
@@ -47,19 +49,27 @@ std::vector<X509*> find_namesakes(const std::vector<X509Ptr>& certificates) {
 }  // namespace
 
 Result<std::shared_ptr<const CaBundle>> CaBundle::load(const std::string& path) {
-  return read_file(path, kMaxBundleSize).and_then([&](const std::string& text) { return parse(text, path); });
+  const FileWatch file(path, kMaxBundleSize);
+  return file.read().and_then([&](const std::string& text) { return parse(text, path, file); });
 }
 
 Result<std::shared_ptr<const CaBundle>> CaBundle::load_system() {
-  if (const char* path = std::getenv("SSL_CERT_FILE"); path != nullptr && *path != '\0') return load(path);
+  const auto load_once = [](const char* path) {
+    return read_file(path, kMaxBundleSize).and_then([&](const std::string& text) {
+      return parse(text, path, {});
+    });
+  };
+  if (const char* path = std::getenv("SSL_CERT_FILE"); path != nullptr && *path != '\0')
+    return load_once(path);
   for (const char* path : kSystemBundles) {
-    if (FileStamp::of(path).exists()) return load(path);
+    if (FileStamp::of(path).exists()) return load_once(path);
   }
   return fail(
       "this system has no bundle of trusted authorities; install ca-certificates, or name a file as ca");
 }
 
-Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view contents, std::string_view path) {
+Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view contents, std::string_view path,
+                                                        const FileWatch& file) {
   Material material;
   const Result<> found = material.add(contents, {.path = path, .role = FileRole::kAuthorities}).and_then([&] {
     return material.require_certificate(path);
@@ -67,6 +77,7 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view content
   if (!found) return tl::unexpected(found.error());
 
   auto bundle = std::make_shared<CaBundle>();
+  bundle->file_ = file;
   bundle->store_.reset(X509_STORE_new());
   X509_STORE_set_flags(bundle->store(), X509_V_FLAG_PARTIAL_CHAIN);
   std::set<std::string_view> seen;
@@ -82,6 +93,26 @@ Result<std::shared_ptr<const CaBundle>> CaBundle::parse(std::string_view content
   bundle->damage_ = material.damage();
   bundle->digest_ = digest_of(material.certificates());
   return bundle;
+}
+
+std::shared_ptr<const CaBundle> CaBundle::renewed(FileWatch& file) const {
+  std::shared_ptr<const CaBundle> fresh;
+  file.poll([&](std::string_view contents) -> Result<> {
+    const auto parsed = parse(contents, file.path(), file);
+    if (!parsed) return tl::unexpected(parsed.error());
+    if (!(*parsed)->damage().empty()) return tl::unexpected((*parsed)->damage());
+    if ((*parsed)->digest() != digest_) fresh = *parsed;
+    return {};
+  });
+  return fresh;
+}
+
+X509* CaBundle::issuer_of(X509* certificate) const {
+  const auto issuer = std::ranges::find_if(certificates_, [&](const X509Ptr& candidate) {
+    return X509_NAME_cmp(X509_get_subject_name(candidate.get()), X509_get_issuer_name(certificate)) == 0 &&
+           is_signed_by(certificate, candidate.get());
+  });
+  return issuer != certificates_.end() ? issuer->get() : nullptr;
 }
 
 bool CaBundle::verify(X509_STORE_CTX* check, WallTime now) const {
@@ -108,6 +139,11 @@ bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> CaBundle::subjects() const {
   bssl::UniquePtr<STACK_OF(CRYPTO_BUFFER)> list(sk_CRYPTO_BUFFER_new_null());
   for (const auto& subject : subjects_) bssl::PushToStack(list.get(), bssl::UpRef(subject));
   return list;
+}
+
+void log_renewal(const CaBundle& fresh) {
+  log::info("authorities reloaded",
+            {{"file", fresh.file().path()}, {"certificates", uint64_t{fresh.certificates().size()}}});
 }
 
 }  // namespace twostep::tls

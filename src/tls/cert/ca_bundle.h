@@ -11,6 +11,7 @@
 #include <openssl/x509.h>
 
 #include "base/result.h"
+#include "tls/cert/file_watch.h"
 #include "tls/cert/x509.h"
 
 namespace twostep::tls {
@@ -25,6 +26,18 @@ class CaBundle {
 
   /// The bundle that `SSL_CERT_FILE` names, or else the operating system's. Blocks.
   static Result<std::shared_ptr<const CaBundle>> load_system();
+
+  /// The file as it was when `load` read it. The system's bundle is not watched.
+  const FileWatch& file() const { return file_; }
+
+  /// What replaces this bundle; null if `file` is unchanged, holds the same certificates, or is not whole.
+  /// The caller keeps `file` between calls. Blocks.
+  std::shared_ptr<const CaBundle> renewed(FileWatch& file) const;
+
+  const std::vector<X509Ptr>& certificates() const { return certificates_; }
+
+  /// The certificate here that signed `certificate`; null if there is none.
+  X509* issuer_of(X509* certificate) const;
 
   /// For `SSL_set1_verify_cert_store`. Every certificate is an anchor, whether or not it is a root.
   X509_STORE* store() const { return store_.get(); }
@@ -44,8 +57,10 @@ class CaBundle {
   const std::string& damage() const { return damage_; }
 
  private:
-  static Result<std::shared_ptr<const CaBundle>> parse(std::string_view contents, std::string_view path);
+  static Result<std::shared_ptr<const CaBundle>> parse(std::string_view contents, std::string_view path,
+                                                       const FileWatch& file);
 
+  FileWatch file_;
   bssl::UniquePtr<X509_STORE> store_;
   std::vector<X509Ptr> certificates_;
   std::vector<X509*> namesakes_;  // Those that share their subject with another.
@@ -53,5 +68,8 @@ class CaBundle {
   Digest digest_{};
   std::string damage_;
 };
+
+/// Says that `fresh` is now in use.
+void log_renewal(const CaBundle& fresh);
 
 }  // namespace twostep::tls

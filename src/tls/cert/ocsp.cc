@@ -85,16 +85,6 @@ bool skip_optional(CBS* input, unsigned tag) {
   return !CBS_peek_asn1_tag(input, tag) || CBS_get_asn1(input, &ignored, tag);
 }
 
-bool get_date(CBS* input, Date& date) {
-  CBS element;
-  if (!CBS_get_asn1_element(input, &element, CBS_ASN1_GENERALIZEDTIME)) return false;
-  const uint8_t* cursor = CBS_data(&element);
-  const bssl::UniquePtr<ASN1_TIME> time(
-      d2i_ASN1_TIME(nullptr, &cursor, static_cast<long>(CBS_len(&element))));
-  date = to_date(time.get());
-  return time != nullptr;
-}
-
 bool get_answers(CBS signed_data, CBS* answers) {
   CBS data, ignored;
   return CBS_get_asn1(&signed_data, &data, CBS_ASN1_SEQUENCE) && skip_optional(&data, explicit_tag(0)) &&
@@ -142,12 +132,14 @@ std::optional<Answer> take_answer(CBS* answers) {
   CBS single, detail, next;
   if (!CBS_get_asn1(answers, &single, CBS_ASN1_SEQUENCE) ||
       !CBS_get_asn1(&single, &answer.id, CBS_ASN1_SEQUENCE) ||
-      !CBS_get_any_asn1(&single, &detail, &answer.status) || !get_date(&single, answer.this_update)) {
+      !CBS_get_any_asn1(&single, &detail, &answer.status) ||
+      !get_date(&single, CBS_ASN1_GENERALIZEDTIME, answer.this_update)) {
     return std::nullopt;
   }
   answer.next_update = answer.this_update + kDefaultLifetime;
   if (CBS_peek_asn1_tag(&single, explicit_tag(0)) &&
-      (!CBS_get_asn1(&single, &next, explicit_tag(0)) || !get_date(&next, answer.next_update))) {
+      (!CBS_get_asn1(&single, &next, explicit_tag(0)) ||
+       !get_date(&next, CBS_ASN1_GENERALIZEDTIME, answer.next_update))) {
     return std::nullopt;
   }
   return answer;

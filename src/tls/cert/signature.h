@@ -6,11 +6,13 @@
 
 #include "tls/cert/x509.h"
 
-// Signatures on certificates and OCSP responses. BoringSSL's X.509 code takes RSA-PSS with a few sets of
-// parameters only, and reads no key that is marked for RSA-PSS, so authorities that use it are handled here.
+// Signatures on certificates, CRLs and OCSP responses. BoringSSL's X.509 code takes RSA-PSS with a few sets
+// of parameters only, and reads no key that is marked for RSA-PSS, so authorities that use it are handled
+// here.
 namespace twostep::tls {
 
-/// The three fields with which a certificate and a BasicOCSPResponse begin. They borrow from the input.
+/// The three fields with which a certificate, a CRL and a BasicOCSPResponse begin. They borrow from the
+/// input.
 struct SignedData {
   /// Takes them from the front of `fields`; absent if they are malformed.
   static std::optional<SignedData> take(CBS* fields);

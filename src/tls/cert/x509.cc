@@ -16,10 +16,6 @@
 namespace twostep::tls {
 namespace {
 
-std::string_view text_of(const ASN1_STRING* string) {
-  return as_text({ASN1_STRING_get0_data(string), static_cast<size_t>(ASN1_STRING_length(string))});
-}
-
 /// The most specific first, which is the reverse of their order in the name.
 std::vector<std::string> common_names(X509_NAME* name) {
   std::vector<std::string> names;
@@ -65,6 +61,16 @@ Date to_date(const ASN1_TIME* time) {
   return Date(std::chrono::days(days) + std::chrono::seconds(seconds));
 }
 
+bool get_date(CBS* input, unsigned tag, Date& date) {
+  CBS element;
+  if (!CBS_get_asn1_element(input, &element, tag)) return false;
+  const uint8_t* cursor = CBS_data(&element);
+  const bssl::UniquePtr<ASN1_TIME> time(
+      d2i_ASN1_TIME(nullptr, &cursor, static_cast<long>(CBS_len(&element))));
+  date = to_date(time.get());
+  return time != nullptr;
+}
+
 std::string format_date(Date date) {
   const time_t seconds = date.time_since_epoch().count();
   tm fields{};
@@ -77,6 +83,10 @@ Bytes bytes_of(X509_NAME* name) {
   const uint8_t* der = nullptr;
   size_t size = 0;
   return X509_NAME_get0_der(name, &der, &size) ? Bytes(der, size) : Bytes();
+}
+
+std::string_view text_of(const ASN1_STRING* string) {
+  return as_text({ASN1_STRING_get0_data(string), static_cast<size_t>(ASN1_STRING_length(string))});
 }
 
 X509Ptr parse_certificate(Bytes der) {
@@ -125,12 +135,14 @@ std::string common_name(X509_NAME* name) {
   return names.empty() ? std::string() : names.front();
 }
 
-std::string display_name(X509_NAME* name) {
-  if (const std::string common = common_name(name); !common.empty()) return quote(common);
+std::string plain_name(X509_NAME* name) {
+  if (std::string common = common_name(name); !common.empty()) return common;
   std::array<char, 256> line{};
   X509_NAME_oneline(name, line.data(), line.size());
-  return quote(line.data());
+  return line.data();
 }
+
+std::string display_name(X509_NAME* name) { return quote(plain_name(name)); }
 
 std::vector<std::string> subject_names(X509* certificate) {
   const bssl::UniquePtr<GENERAL_NAMES> alternatives(

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <openssl/bytestring.h>
@@ -24,6 +25,8 @@ using Date = std::chrono::sys_seconds;
 inline Date to_date(WallTime time) { return std::chrono::floor<std::chrono::seconds>(time); }
 /// A malformed time is 1970, and so long past.
 Date to_date(const ASN1_TIME* time);
+/// Takes a time with that ASN.1 `tag` from the front of `input`.
+bool get_date(CBS* input, unsigned tag, Date& date);
 /// Such as "2030-01-31 12:00 UTC".
 std::string format_date(Date date);
 
@@ -37,6 +40,7 @@ inline Bytes bytes_of(const CRYPTO_BUFFER* buffer) {
 }
 inline Bytes bytes_of(const CBS& cbs) { return {CBS_data(&cbs), CBS_len(&cbs)}; }
 Bytes bytes_of(X509_NAME* name);
+std::string_view text_of(const ASN1_STRING* string);
 
 /// Null unless `der` is a certificate, perhaps followed by the trust settings of a TRUSTED CERTIFICATE.
 X509Ptr parse_certificate(Bytes der);
@@ -56,7 +60,9 @@ KeyAlgorithm key_algorithm(X509* certificate);
 /// The last common name, which is the most specific: "Alice" in DC=test/CN=Users/CN=Alice. May be empty.
 std::string common_name(X509_NAME* name);
 
-/// The common name, or else the whole name, quoted for a message.
+/// The common name, or else the whole name.
+std::string plain_name(X509_NAME* name);
+/// The same, quoted for a message.
 std::string display_name(X509_NAME* name);
 
 /// Canonical host names, wildcards and IP addresses; the common name if there is no other.

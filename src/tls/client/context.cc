@@ -53,8 +53,11 @@ int on_new_session(SSL* ssl, SSL_SESSION* session) {
   return 0;  // BoringSSL keeps its own reference.
 }
 
-int verify_backend(X509_STORE_CTX* check, void* ca) {
-  return static_cast<const CaBundle*>(ca)->verify(check, WallClock::now());
+int verify_backend(X509_STORE_CTX* check, void* /*unused*/) {
+  const auto* ssl =
+      static_cast<SSL*>(X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx()));
+  const auto* ca = static_cast<const CaBundle*>(SSL_get_app_data(ssl));
+  return ca != nullptr && ca->verify(check, WallClock::now());
 }
 
 bool offer_protocol(SSL_CTX* context, const std::string& protocol) {
@@ -137,8 +140,16 @@ class ClientContext::ClientHandshake final : public Handshake {
     SSL_set_connect_state(ssl_.get());
     SSL_set_shed_handshake_config(ssl_.get(), 1);
     X509_VERIFY_PARAM_set_time(SSL_get0_param(ssl_.get()), WallClock::to_time_t(now));
-    const auto [credential, id] = context_.identity();
-    return name_server() && use_sessions(id) && (!credential || credential->install(ssl_.get(), now));
+    const auto [credential, ca, id] = context_.identity();
+    return name_server() && trust(ca) && use_sessions(id) &&
+           (!credential || credential->install(ssl_.get(), now));
+  }
+
+  bool trust(const std::shared_ptr<const CaBundle>& ca) {
+    if (!context_.options_.verify) return true;
+    ca_ = ca;
+    return SSL_set1_verify_cert_store(ssl_.get(), ca_->store()) &&
+           SSL_set_app_data(ssl_.get(), const_cast<CaBundle*>(ca_.get()));
   }
 
   bool name_server() {
@@ -167,6 +178,7 @@ class ClientContext::ClientHandshake final : public Handshake {
     if (context_.options_.alpn == "h2" && protocol_size == 0) {
       return give_up("the server does not offer HTTP/2; enable it there, or use protocol: http1");
     }
+    SSL_set_app_data(ssl_.get(), nullptr);
     channel_ = take_over(std::move(ssl_), context_.records_, nullptr, out);
     return channel_ ? HandshakeStatus::kDone : give_up("cannot finish the TLS handshake");
   }
@@ -197,6 +209,7 @@ class ClientContext::ClientHandshake final : public Handshake {
   const ClientContext& context_;
   std::string name_;
   std::shared_ptr<SessionCache> sessions_;
+  std::shared_ptr<const CaBundle> ca_;  // For `verify_backend`.
   bool offered_session_ = false;
   bool heard_ = false;
   bssl::UniquePtr<SSL> ssl_;
@@ -218,14 +231,11 @@ Result<std::shared_ptr<const ClientContext>> ClientContext::create(ClientOptions
                                options.ciphers.empty() ? kTls12Ciphers : options.ciphers.c_str()) ||
       !SSL_CTX_set1_curves_list(context.get(), curves.c_str()) ||
       !SSL_CTX_set_verify_algorithm_prefs(context.get(), kPeerSignatures, std::size(kPeerSignatures)) ||
-      (options.verify && !SSL_CTX_set1_verify_cert_store(context.get(), options.ca->store())) ||
       (!options.alpn.empty() && !offer_protocol(context.get(), options.alpn))) {
     return fail("cannot set up TLS to the upstream: {}", take_error());
   }
   SSL_CTX_set_verify(context.get(), options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
-  if (options.verify) {
-    SSL_CTX_set_cert_verify_callback(context.get(), verify_backend, const_cast<CaBundle*>(options.ca.get()));
-  }
+  if (options.verify) SSL_CTX_set_cert_verify_callback(context.get(), verify_backend, nullptr);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_CLIENT);
   SSL_CTX_sess_set_new_cb(context.get(), on_new_session);
   return std::shared_ptr<const ClientContext>(new ClientContext(std::move(options), std::move(context)));
@@ -234,7 +244,8 @@ Result<std::shared_ptr<const ClientContext>> ClientContext::create(ClientOptions
 ClientContext::ClientContext(ClientOptions options, bssl::UniquePtr<SSL_CTX> context)
     : options_(std::move(options)),
       context_(std::move(context)),
-      identity_{options_.credential, next_identity_id()} {}
+      identity_{options_.credential, options_.ca, next_identity_id()},
+      ca_file_(options_.ca != nullptr ? options_.ca->file() : FileWatch()) {}
 
 ClientContext::~ClientContext() = default;
 
@@ -244,16 +255,17 @@ ClientContext::Identity ClientContext::identity() const {
 }
 
 void ClientContext::refresh(WallTime now) const {
-  const CredentialPtr current = identity().credential;
-  if (current == nullptr) return;
-  const CredentialPtr fresh = renew_and_log(*current, now, complaint_);
-  if (fresh == nullptr) return;
+  const Identity old = identity();
+  const CredentialPtr credential = old.credential ? renew_and_log(*old.credential, now, complaint_) : nullptr;
+  const std::shared_ptr<const CaBundle> ca = old.ca ? old.ca->renewed(ca_file_) : nullptr;
+  if (!credential && !ca) return;
   {
-    // With a new id, because a resumed session would still speak for the old certificate.
+    // With a new id, because a resumed session would still rest on the old certificate and authorities.
     const std::scoped_lock lock(mutex_);
-    identity_ = {fresh, next_identity_id()};
+    identity_ = {credential ? credential : old.credential, ca ? ca : old.ca, next_identity_id()};
   }
-  log_renewal(*fresh);
+  if (credential) log_renewal(*credential);
+  if (ca) log_renewal(*ca);
 }
 
 std::unique_ptr<Handshake> ClientContext::connect(std::string_view host,

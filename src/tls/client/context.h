@@ -10,6 +10,7 @@
 #include <openssl/base.h>
 
 #include "base/result.h"
+#include "tls/cert/file_watch.h"
 #include "tls/client/options.h"
 #include "tls/handshake.h"
 #include "tls/record/options.h"
@@ -38,7 +39,7 @@ class SessionCache {
   std::vector<bssl::UniquePtr<SSL_SESSION>> sessions_;  // Oldest first.
 };
 
-/// TLS towards one upstream. Thread-safe: only the client certificate changes.
+/// TLS towards one upstream. Thread-safe: only the client certificate and the authorities change.
 class ClientContext {
  public:
   /// Blocks if it has to read the system's roots.
@@ -50,7 +51,8 @@ class ClientContext {
   /// If the options ask for "h2", a server that does not agree fails the handshake. `sessions` may be null.
   std::unique_ptr<Handshake> connect(std::string_view host, std::shared_ptr<SessionCache> sessions) const;
 
-  /// Takes up a renewed client certificate for later handshakes. Blocks; for one thread at a time.
+  /// Takes up a renewed client certificate and a changed `ca` file for later handshakes. Blocks; for one
+  /// thread at a time.
   void refresh(WallTime now) const;
 
  private:
@@ -58,6 +60,7 @@ class ClientContext {
 
   struct Identity {
     std::shared_ptr<const Credential> credential;
+    std::shared_ptr<const CaBundle> ca;
     uint64_t id;  // Scopes sessions. Unlike an address, never that of an earlier identity or context.
   };
 
@@ -70,6 +73,7 @@ class ClientContext {
   mutable std::mutex mutex_;
   mutable Identity identity_;
   mutable std::string complaint_;  // The last reason that the certificate did not renew.
+  mutable FileWatch ca_file_;
   // Backends are near and read whole requests, so small records would gain nothing.
   RecordOptions records_{.engine = Engine::kBoringSsl, .sizing = {.mode = SizingMode::kFixed}};
 };

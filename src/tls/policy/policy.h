@@ -8,10 +8,10 @@
 
 namespace twostep::tls {
 
-class CaBundle;
+class ClientTrust;
 
 struct ClientAuth {
-  std::shared_ptr<const CaBundle> ca;
+  std::shared_ptr<ClientTrust> trust;
   bool required = true;  // Otherwise a client may send no certificate, but never a bad one.
 };
 

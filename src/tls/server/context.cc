@@ -7,11 +7,11 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "tls/cert/ca_bundle.h"
 #include "tls/cert/compression.h"
 #include "tls/ech/keys.h"
 #include "tls/handshake.h"
 #include "tls/policy/signatures.h"
+#include "tls/server/client_auth.h"
 #include "tls/server/handshake.h"
 #include "tls/server/negotiation.h"
 #include "tls/server/steering_proof.h"
@@ -98,7 +98,7 @@ bool ServerContext::policy_covers(const Session& session, std::string_view host)
   if (!policy.client_auth) return true;
 
   const bool asked_alike =
-      session.client != nullptr && session.client->ca_digest == policy.client_auth->ca->digest();
+      session.client != nullptr && is_still_trusted(*session.client, *policy.client_auth->trust);
   if (!session.client_certificate().empty()) return asked_alike;
   // An anonymous client that came for another name should reconnect, so that it is asked. One that came
   // for this name, before a reload, is as welcome as a new one that declines.

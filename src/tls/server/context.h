@@ -26,7 +26,8 @@ class ServerContext {
   const Policy& policy_for(std::string_view host) const;
 
   /// Whether a request for the canonical `host` may travel on `session`: it was established under
-  /// rules at least as strict as those of `host`. The session may come from an earlier context.
+  /// rules at least as strict as those of `host`, and its certificate has not been revoked since. The session
+  /// may come from an earlier context.
   bool policy_covers(const Session& session, std::string_view host) const;
 
   /// About how much memory a client can make one handshake take.

@@ -33,6 +33,7 @@ constexpr Words kFailureWords[] = {
      "the client rejected our certificate; check its names, dates and chain, and the client's trust store"},
     {"client_certificate_missing", "the client sent no certificate, and client_auth requires one"},
     {"client_certificate_invalid", "the client's certificate was refused"},
+    {"client_certificate_revoked", "the client's certificate is revoked"},
     {"client_alert", "the client gave up with an alert"},
     {"protocol_error", "the client broke the TLS protocol"},
     {"timeout", "the handshake did not finish within timeouts.handshake"},

@@ -25,6 +25,7 @@ enum class Failure : uint8_t {
   kCertificateRejected,
   kClientCertificateMissing,
   kClientCertificateInvalid,
+  kClientCertificateRevoked,
   kClientAlert,
   kProtocolError,
   kTimeout,

@@ -3,7 +3,6 @@
 #include <openssl/bytestring.h>
 
 #include "tls/policy/selection.h"
-#include "tls/server/client_auth.h"
 
 namespace twostep::tls {
 namespace {
@@ -83,11 +82,11 @@ bool Negotiation::apply_policy(SSL* ssl) {
     SSL_set_custom_verify(ssl, mode, [](SSL* self, uint8_t* alert) {
       return of(self).on_client_certificate(self, *alert) ? ssl_verify_ok : ssl_verify_invalid;
     });
-    name_authorities(ssl, *auth->ca);
+    client_check_.emplace(*auth).name_authorities(ssl);
   }
   return SSL_set_min_proto_version(
              ssl, policy_->min_version == Version::kTls13 ? TLS1_3_VERSION : TLS1_2_VERSION) &&
-         bind_tickets(ssl, session_.server_name, policy_->client_auth);
+         ClientCheck::bind_tickets(ssl, session_.server_name, client_check_);
 }
 
 bool Negotiation::on_certificate_needed(SSL* ssl) {
@@ -128,9 +127,11 @@ std::optional<std::string_view> Negotiation::on_protocols(Bytes offered) const {
 }
 
 bool Negotiation::on_client_certificate(SSL* ssl, uint8_t& alert) {
-  const Result<> verdict = verify_client_chain(ssl, *policy_->client_auth->ca, now_, alert);
-  if (!verdict) refusal_ = {Failure::kClientCertificateInvalid, verdict.error()};
-  return verdict.has_value();
+  const auto verdict = client_check_->verify(ssl, now_);
+  if (verdict) return true;
+  alert = verdict.error().alert;
+  refusal_ = {verdict.error().failure, verdict.error().detail};
+  return false;
 }
 
 bool Negotiation::finish(SSL* ssl) {
@@ -139,10 +140,10 @@ bool Negotiation::finish(SSL* ssl) {
   if (SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl)) != session_.choice.suite->id) {
     return refuse(ssl, SSL_AD_INTERNAL_ERROR, {Failure::kInternal, "BoringSSL did not use the chosen suite"});
   }
-  if (policy_->client_auth) {
-    auto identity = identify_client(ssl, *policy_->client_auth, now_);
+  if (client_check_) {
+    auto identity = client_check_->identify(ssl, now_);
     if (!identity)
-      return refuse(ssl, SSL_AD_CERTIFICATE_EXPIRED, {Failure::kClientCertificateInvalid, identity.error()});
+      return refuse(ssl, identity.error().alert, {identity.error().failure, identity.error().detail});
     session_.client = std::move(*identity);
   }
   const uint8_t* protocol = nullptr;

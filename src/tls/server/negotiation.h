@@ -11,6 +11,7 @@
 #include "base/time.h"
 #include "tls/cert/store.h"
 #include "tls/policy/client_hello.h"
+#include "tls/server/client_auth.h"
 #include "tls/server/context.h"
 #include "tls/server/failure.h"
 #include "tls/server/listener_metrics.h"
@@ -77,6 +78,7 @@ class Negotiation {
   HelloObserver observer_;
   WallTime now_;
   const Policy* policy_ = nullptr;
+  std::optional<ClientCheck> client_check_;
   Candidates candidates_;
   ClientHello hello_;  // Valid from `on_hello` to `on_certificate_needed`, which follows at once.
   Steering steering_;

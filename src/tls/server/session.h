@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tls/ech/outcome.h"
 #include "tls/policy/choice.h"
@@ -18,6 +20,12 @@ struct ClientIdentity {
   std::array<uint8_t, 32> ca_digest{};  // Of the authorities that it was asked for and checked against.
   std::string certificate;              // DER; empty if it sent none.
   std::string common_name;
+  /// DER, from the certificate's issuer up. Absent unless revocation lists were consulted.
+  std::optional<std::vector<std::string>> issuers;
+
+  // What `is_still_trusted` last found, and for which edition. Only the connection's own worker asks.
+  mutable uint64_t judged_edition = 0;
+  mutable bool trusted = false;
 };
 
 /// What a client's handshake settled. It lasts as long as the connection, so it is kept small, and it

@@ -22,6 +22,8 @@ func must[T any](value T, err error) T {
 func main() {
 	ca := flag.String("ca", "", "the PEM file to trust")
 	version := flag.String("tls", "1.3", "1.2 or 1.3")
+	cert := flag.String("cert", "", "a client certificate to present")
+	key := flag.String("key", "", "its key")
 	flag.Parse()
 	log.SetFlags(0)
 
@@ -29,6 +31,9 @@ func main() {
 	config.RootCAs.AppendCertsFromPEM(must(os.ReadFile(*ca)))
 	if *version == "1.2" {
 		config.MaxVersion = tls.VersionTLS12
+	}
+	if *cert != "" {
+		config.Certificates = []tls.Certificate{must(tls.LoadX509KeyPair(*cert, *key))}
 	}
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true}}
 

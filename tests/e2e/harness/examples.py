@@ -69,6 +69,8 @@ class Site:
                 shutil.copy(identity.key, self.path(value))
             case "ca":
                 shutil.copy(self.ca.cert, self.path(value))
+            case "crl":
+                self.path(value).write_bytes(self.ca.revoke())
             case "passphrase_file":
                 self.path(value).write_text("secret\n")
             case "secret_file":

@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import itertools
 import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -39,9 +40,10 @@ class Identity:
 class Authority:
     """A root, or with `parent` an intermediate. Its files are `cert` and `key`."""
 
-    def __init__(self, folder, name="twostep test CA", parent=None):
+    def __init__(self, folder, name="twostep test CA", parent=None, key_type="ecdsa"):
         self.folder = Path(tempfile.mkdtemp(prefix="ca-", dir=folder))
-        self.private_key = KEY_TYPES["ecdsa"]()
+        self.private_key = KEY_TYPES[key_type]()
+        self._list_numbers = itertools.count(255)
         self.name = _name(name)
         builder = _builder(self.name, self.private_key, (-1, 365))
         builder = builder.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
@@ -79,12 +81,30 @@ class Authority:
         _write_key(identity.key, key)
         return identity
 
+    def revoke(self, *revoked, days=(-1, 7), critical=()):
+        """The next revocation list, in PEM, of these identities, authorities or serial numbers."""
+        start, end = _dates(days)
+        serials = (each if isinstance(each, int) else each.certificate.serial_number for each in revoked)
+        entries = [x509.RevokedCertificateBuilder(serial, start).build() for serial in serials]
+        builder = x509.CertificateRevocationListBuilder(revoked_certificates=entries)
+        builder = builder.add_extension(x509.CRLNumber(next(self._list_numbers)), critical=False)
+        key_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.private_key.public_key())
+        builder = builder.add_extension(key_id, critical=False)
+        for extension in critical:
+            builder = builder.add_extension(extension, critical=True)
+        return _pem(self._sign(builder.last_update(start).next_update(end)))
+
     def _sign(self, builder):
-        return builder.issuer_name(self.name).sign(self.private_key, hashes.SHA256())
+        digest = None if isinstance(self.private_key, ed25519.Ed25519PrivateKey) else hashes.SHA256()
+        return builder.issuer_name(self.name).sign(self.private_key, digest)
+
+
+def _dates(days):
+    return (datetime.now(UTC) + timedelta(days=offset) for offset in days)
 
 
 def _builder(subject, key, days):
-    start, end = (datetime.now(UTC) + timedelta(days=offset) for offset in days)
+    start, end = _dates(days)
     builder = x509.CertificateBuilder().subject_name(subject).public_key(key.public_key())
     return builder.serial_number(x509.random_serial_number()).not_valid_before(start).not_valid_after(end)
 

@@ -9,6 +9,7 @@
 #include "base/temp_folder.h"
 #include "config/load.h"
 #include "tls/cert/self_signed.h"
+#include "tls/cert/test_crl.h"
 #include "tls/ech/key_file.h"
 #include "tls/ticket/secret_file.h"
 
@@ -33,6 +34,7 @@ class Site : public testing::Test {
       folder_.write(name, pair.cert);
     for (const char* name : {"privkey.pem", "proxy.key"}) folder_.write(name, pair.key);
     for (const char* name : {"site.pem", "certs/example.test.pem"}) folder_.write(name, pair.cert + pair.key);
+    for (const char* name : {"clients.crl", "internal.crl"}) folder_.write(name, tls::make_crl(pair));
     folder_.write("ticket.key", tls::TicketSecrets{tls::TicketSecret::random()}.to_text());
     folder_.write("ech.key", tls::EchKeyFile::generate("example.test")->to_text());
     folder_.write("passphrase.txt", "secret\n");

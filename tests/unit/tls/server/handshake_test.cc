@@ -6,10 +6,12 @@
 
 #include <gtest/gtest.h>
 #include <openssl/err.h>
+#include <openssl/sha.h>
 #include <openssl/ssl.h>
 
 #include "tls/cert/authorities.h"
 #include "tls/cert/ca_bundle.h"
+#include "tls/cert/test_crl.h"
 #include "tls/cert/test_key.h"
 #include "tls/ech/keys.h"
 #include "tls/record/takeover.h"
@@ -137,7 +139,7 @@ struct User {
 
   PemPair pem;
   CredentialPtr credential = load(pem);
-  std::shared_ptr<const CaBundle> ca = authorities_in(pem.cert).value();
+  std::shared_ptr<ClientTrust> ca = trust_in(pem.cert);
 };
 
 std::shared_ptr<const ServerContext> serve_only(const User& user, bool required = true) {
@@ -329,8 +331,7 @@ TEST(ServerHandshake, AnAcceptedChainLeavesNoErrorBehind) {
   const auto context = serve(options_with({user.credential}));
   const Meeting meeting(*context, {});
   OPENSSL_PUT_ERROR(X509, ERR_R_INTERNAL_ERROR);
-  uint8_t alert = 0;
-  EXPECT_TRUE(verify_client_chain(meeting.ssl.get(), *user.ca, WallClock::now(), alert));
+  EXPECT_TRUE(ClientCheck({user.ca}).verify(meeting.ssl.get(), WallClock::now()));
   EXPECT_EQ(ERR_get_error(), 0u);
 }
 
@@ -385,7 +386,7 @@ TEST_P(EachVersion, ChecksClientCertificates) {
 
 std::shared_ptr<const ServerContext> serve_trusting(const std::string& pem) {
   ServerOptions options = options_with();
-  options.policy.client_auth = ClientAuth{authorities_in(pem).value()};
+  options.policy.client_auth = ClientAuth{trust_in(pem)};
   return serve(options);
 }
 
@@ -430,7 +431,7 @@ TEST_P(EachVersion, AClientWhoseChainFitsNoTicketMakesFullHandshakes) {
     const PemPair pem = make_self_signed({.names = std::vector(kibibytes * 16, std::string(62, 'a'))});
     const CredentialPtr credential = load(pem);
     ServerOptions options = options_with();
-    options.policy.client_auth = ClientAuth{authorities_in(pem.cert).value()};
+    options.policy.client_auth = ClientAuth{trust_in(pem.cert)};
     const auto context = serve(options);
     Meeting first(*context, client({.credential = credential}));
     EXPECT_EQ(first.outcome(), "full");
@@ -449,6 +450,43 @@ TEST_P(EachVersion, ATicketResumesOnlyUnderItsOwnNameAndRules) {
   const Ticket before_swap = ticket(*serve_only(mallory_), {.credential = mallory_.credential});
   EXPECT_EQ(outcome(*serve_only(alice_), {.credential = mallory_.credential, .ticket = before_swap}),
             "client_certificate_invalid");
+}
+
+TEST_P(EachVersion, WithoutListsATicketIsBoundAsInEveryRelease) {
+  const std::string bound = fmt::format("\2{}www.example.test", as_text(alice_.ca->current().ca->digest()));
+  std::array<uint8_t, SHA256_DIGEST_LENGTH> expected{};
+  SHA256(as_bytes(bound).data(), bound.size(), expected.data());
+  const auto context = serve_only(alice_);
+  const Ticket issued = ticket(*context, {.credential = alice_.credential});
+  const uint8_t* sealed = nullptr;
+  size_t size = 0;
+  SSL_SESSION_get0_ticket(issued.get(), &sealed, &size);
+  const auto opened = context->options().ticket_keys->open({sealed, size}, WallClock::now()).value();
+  EXPECT_NE(as_text(opened).find(as_text(expected)), std::string_view::npos);
+}
+
+TEST_P(EachVersion, ARevokedClientCannotResumeButMayShowAnotherCertificate) {
+  const TestKey ca, key;
+  const PemPair authority{ca.authority(), ca.pem()};
+  const PemPair first{key.certificate({}, ca), key.pem()};
+  const auto serve_revoking = [&](const std::string& revoked) {
+    const TempFolder folder;
+    const std::string path = folder.write("crl", make_crl(authority, revoked));
+    std::vector<std::string> warnings;
+    ServerOptions options = options_with();
+    options.policy.client_auth = ClientAuth{
+        ClientTrust::load(authorities_in(authority.cert).value(), path, WallClock::now(), warnings).value()};
+    return serve(options);
+  };
+  const Ticket issued = ticket(*serve_revoking(""), {.credential = load(first)});
+  EXPECT_EQ(outcome(*serve_revoking(""), {.ticket = issued}), "resumed");
+
+  const auto context = serve_revoking(first.cert);
+  Meeting refused(*context, client({.credential = load(first), .ticket = issued}));
+  EXPECT_EQ(refused.outcome(), "client_certificate_revoked");
+  EXPECT_EQ(refused.alert, SSL_AD_CERTIFICATE_REVOKED);
+  const CredentialPtr second = load({key.certificate({}, ca), key.pem()});
+  EXPECT_EQ(outcome(*context, {.credential = second, .ticket = issued}), "full");
 }
 
 TEST_P(EachVersion, ATicketDoesNotBringBackADroppedSuite) {
