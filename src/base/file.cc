@@ -15,6 +15,8 @@ void Descriptor::close() {
   if (fd_ >= 0) ::close(release());
 }
 
+bool is_absent(const std::string& path) { return access(path.c_str(), F_OK) != 0 && errno == ENOENT; }
+
 Result<std::string> read_file(const std::string& path, size_t limit) {
   // Without O_NONBLOCK, opening a named pipe that nobody writes to would never return.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));

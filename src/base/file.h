@@ -31,6 +31,9 @@ class Descriptor {
   int fd_ = -1;
 };
 
+/// Whether there is surely nothing at `path`. What is out of reach is not absent. Blocks.
+bool is_absent(const std::string& path);
+
 /// The contents of a file of at most `limit` bytes. The error names the path. Blocks.
 Result<std::string> read_file(const std::string& path, size_t limit);
 

@@ -42,6 +42,8 @@ class LruCache {
     if (const auto node = index_.extract(key)) entries_.erase(node.mapped());
   }
 
+  size_t capacity() const { return capacity_; }
+
   /// The key that the next new one would push out; null while there is room.
   const std::string* next_victim() const {
     return index_.size() < capacity_ ? nullptr : &entries_.back().first;

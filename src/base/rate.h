@@ -11,6 +11,8 @@ struct Rate {
   uint32_t requests = 1;
   Duration per = std::chrono::seconds(1);
   uint32_t burst = 1;
+
+  bool operator==(const Rate&) const = default;
 };
 
 }  // namespace twostep

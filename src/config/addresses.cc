@@ -10,20 +10,6 @@
 namespace twostep::config {
 namespace {
 
-/// RFC 1123 §2.1, with the underscores that container names have. A last label of digits alone is a
-/// mistyped IP address.
-bool is_host_name(std::string_view name) {
-  if (name.size() > 253) return false;
-  for (;;) {
-    const std::string_view label = name.substr(0, name.find('.'));
-    if (label.empty() || label.size() > 63) return false;
-    if (label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string_view::npos)
-      return false;
-    if (label.size() == name.size()) return label.find_first_not_of("0123456789") != std::string_view::npos;
-    name.remove_prefix(label.size() + 1);
-  }
-}
-
 Result<SocketAddress> parse_unix_path(std::string_view text) {
   constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
   const std::string_view path = text.substr(kUnixScheme.size());
@@ -57,6 +43,18 @@ Result<HostName> split_port(std::string_view text) {
 bool is_wildcard(const IpAddress& ip) { return ip == IpAddress{} || ip == IpAddress::parse("0.0.0.0"); }
 
 }  // namespace
+
+bool is_host_name(std::string_view name) {
+  if (name.size() > 253) return false;
+  for (;;) {
+    const std::string_view label = name.substr(0, name.find('.'));
+    if (label.empty() || label.size() > 63) return false;
+    if (label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string_view::npos)
+      return false;
+    if (label.size() == name.size()) return label.find_first_not_of("0123456789") != std::string_view::npos;
+    name.remove_prefix(label.size() + 1);
+  }
+}
 
 Result<std::string> parse_host(std::string_view text) {
   std::string host = canonical_host(text);

@@ -23,6 +23,7 @@ struct Kernel;
 
 namespace twostep::config {
 
+struct Acme;
 struct TlsSettings;
 
 /// Resolved: each listener and route holds the most specific value of every timeout.
@@ -201,6 +202,7 @@ struct Config {
   std::string pid_file;
   std::vector<Listener> listeners;
   std::vector<Upstream> upstreams;
+  std::vector<std::shared_ptr<const Acme>> acme;  // Each section that a listener uses, once.
   std::vector<Network> trusted_proxies;
   std::optional<std::string> client_address_header;  // The only one that is believed, if one is named.
   Duration shutdown_delay{};

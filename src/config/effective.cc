@@ -62,6 +62,32 @@ void put_own_timeouts(Emitter& out, Mode mode, Timeouts own, const Timeouts& inh
   out << EndMap;
 }
 
+void put_rate_keys(Emitter& out, const Rate& rate) {
+  out << "requests" << rate.requests << "per" << format_duration(rate.per) << "burst" << rate.burst;
+}
+
+void put_acme(Emitter& out, const Acme* acme) {
+  out << "acme";
+  if (acme == nullptr) {
+    out << "off";
+    return;
+  }
+  out << BeginMap << "names" << Flow << BeginSeq;
+  for (const std::string& name : acme->names) out << YAML::DoubleQuoted << name;
+  out << EndSeq << "accept_terms" << true;
+  put_if_set(out, "email", acme->email);
+  out << "directory" << acme->directory;
+  put_if_set(out, "ca", acme->ca_path);
+  out << "storage" << acme->storage;
+  put_if_set(out, "profile", acme->profile);
+  if (const auto& account = acme->external_account)
+    out << "external_account" << BeginMap << "id" << account->id << "key_file" << account->key_path << EndMap;
+  if (!acme->ask.empty()) out << "on_demand" << BeginMap << "ask" << acme->ask << EndMap;
+  out << "orders" << Flow << BeginMap;
+  put_rate_keys(out, acme->orders);
+  out << EndMap << EndMap;
+}
+
 void put_certificates(Emitter& out, const CertificateSettings& store) {
   out << "certificates" << (store.credentials.empty() ? Flow : YAML::Block) << BeginSeq;
   for (const tls::CredentialPtr& credential : store.credentials) {
@@ -74,6 +100,7 @@ void put_certificates(Emitter& out, const CertificateSettings& store) {
   }
   out << EndSeq << "certificate_directory" << or_off(store.directory) << "certificate_cache"
       << store.cache_size;
+  put_acme(out, store.acme.get());
 }
 
 void put_policy(Emitter& out, const PolicySettings& own, const tls::Policy& resolved) {
@@ -161,10 +188,6 @@ void put_header_rules(Emitter& out, const char* key, const HeaderRules& rules) {
   }
   put_list(out, "remove", rules.remove);
   out << EndMap;
-}
-
-void put_rate_keys(Emitter& out, const Rate& rate) {
-  out << "requests" << rate.requests << "per" << format_duration(rate.per) << "burst" << rate.burst;
 }
 
 void put_rate_limit(Emitter& out, const RateLimit& limit) {

@@ -67,10 +67,10 @@ std::optional<size_t> tightest_limit(std::string_view membership, const std::str
   return tightest;
 }
 
-bool permits(const Account& account, const std::filesystem::path& path) {
+bool permits(const Account& account, const std::filesystem::path& path, mode_t of_folder = S_IXOTH) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return true;
-  const mode_t needed = S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH;
+  const mode_t needed = S_ISDIR(status.st_mode) ? of_folder : S_IROTH;
   const bool in_group = std::ranges::count(account.groups, status.st_gid) > 0;
   const int shift = status.st_uid == account.user ? 6 : in_group ? 3 : 0;
   return (status.st_mode >> shift & needed) != 0;
@@ -118,6 +118,21 @@ Result<Account> Account::find(std::string_view name) {
   while (::getgrouplist(entry.pw_name, entry.pw_gid, account.groups.data(), &count) < 0)
     account.groups.resize(count);
   return account;
+}
+
+Account Account::own() {
+  Account account{.user = ::geteuid(), .groups = std::vector<gid_t>(std::max(::getgroups(0, nullptr), 0))};
+  account.groups.resize(
+      std::max(::getgroups(static_cast<int>(account.groups.size()), account.groups.data()), 0));
+  account.groups.push_back(::getegid());
+  return account;
+}
+
+std::optional<std::string> Account::obstacle_to_filling(const std::string& folder) const {
+  std::filesystem::path nearest = folder;
+  while (is_absent(nearest)) nearest = nearest.parent_path();
+  if (auto obstacle = obstacle_to_reading(nearest)) return obstacle;
+  return user == 0 || permits(*this, nearest, S_IWOTH) ? std::nullopt : std::optional(nearest.string());
 }
 
 std::optional<std::string> Account::obstacle_to_reading(const std::string& path) const {

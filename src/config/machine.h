@@ -35,10 +35,15 @@ struct Account {
   std::vector<gid_t> groups;
 
   static Result<Account> find(std::string_view name);
+  /// The one that this process has.
+  static Account own();
 
   /// The file or folder whose mode keeps this user from reading `path`, if any. Access control lists
   /// are not consulted.
   std::optional<std::string> obstacle_to_reading(const std::string& path) const;
+
+  /// The same for making `folder`, if it is missing, and files in it.
+  std::optional<std::string> obstacle_to_filling(const std::string& folder) const;
 };
 
 }  // namespace twostep::config

@@ -35,6 +35,7 @@ struct Reading {
   Messages errors;
   Messages warnings;
   std::vector<Input> inputs;
+  std::vector<Input> output_folders;  // Those that are made and written as the serving user.
   StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
   StringMap<std::shared_ptr<tls::ClientTrust>> client_trusts;   // Likewise, by the paths of both files.
   std::deque<YamlNode> words;                                   // What `Value::words` has cut from scalars.

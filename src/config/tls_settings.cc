@@ -10,6 +10,13 @@ tls::Policy PolicySettings::applied_to(tls::Policy inherited) const {
   return inherited;
 }
 
+const tls::Credential* CertificateSettings::file_for(std::string_view host, WallTime now) const {
+  for (const tls::CredentialPtr& credential : credentials) {
+    if (credential->covers(host) && credential->valid_at(now)) return credential.get();
+  }
+  return nullptr;
+}
+
 tls::ServerOptions TlsSettings::server_options(std::vector<std::string> alpn) const {
   tls::ServerOptions options{.policy = policy.applied_to({}),
                              .key_exchanges = key_exchanges,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/acme.h"
 #include "tls/cert/credential.h"
 #include "tls/server/options.h"
 #include "tls/ticket/keys.h"
@@ -36,6 +37,10 @@ struct CertificateSettings {
   std::vector<tls::CredentialPtr> credentials;  // In the order configured.
   std::string directory;                        // Holds NAME.pem files; empty for none.
   size_t cache_size = 10'000;                   // How many of the directory's certificates stay loaded.
+  std::shared_ptr<const Acme> acme;             // Null for none.
+
+  /// The first of `credentials` that is for the canonical `host` and valid; null if none is.
+  const tls::Credential* file_for(std::string_view host, WallTime now) const;
 };
 
 struct EchSettings {

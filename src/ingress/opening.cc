@@ -72,6 +72,7 @@ void Opening::end_handshake() {
 void Opening::on_ready() {
   end_handshake();
   client_.mutable_peer().session = std::move(handshake_->session());
+  if (client_.peer().session->is_validation) return client_.close(net::Ending::kClean);
   hand_over();
 }
 

@@ -1,8 +1,11 @@
 #include "runtime/tls_contexts.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
+#include "acme/serving/inventory.h"
+#include "acme/serving/proofs.h"
 #include "config/tls_settings.h"
 #include "tls/cert/client_trust.h"
 #include "tls/cert/directory.h"
@@ -13,13 +16,30 @@
 namespace twostep::runtime {
 namespace {
 
-std::shared_ptr<tls::CertificateStore> make_store(const config::CertificateSettings& settings,
-                                                  SharedState& state) {
-  if (settings.directory.empty()) return std::make_shared<tls::CertificateStore>(settings.credentials);
-  const auto directory = state.keep<tls::CertificateDirectory>(
+acme::Inventory::Options inventory_options(const config::Config& config, const config::Acme& settings) {
+  acme::Inventory::Options options{.settings = settings};
+  std::set<const config::CertificateSettings*> users;
+  for (const config::Listener& listener : config.listeners) {
+    options.answers_http |= listener.mode == config::Mode::kRedirect;
+    if (!listener.tls || listener.tls->certificates->acme.get() != &settings) continue;
+    users.insert(listener.tls->certificates.get());
+    options.cache_size = std::max(options.cache_size, listener.tls->certificates->cache_size);
+  }
+  std::vector<std::string> wanted = settings.names;
+  std::erase_if(wanted, [&](const std::string& name) {
+    return std::ranges::all_of(users,
+                               [&](const auto* user) { return user->file_for(name, WallClock::now()); });
+  });
+  options.subjects = acme::Subject::from_names(wanted);
+  return options;
+}
+
+std::shared_ptr<tls::CertificateDirectory> claim_directory(const config::CertificateSettings& settings,
+                                                           SharedState& state) {
+  if (settings.directory.empty()) return nullptr;
+  return *state.keep<tls::CertificateDirectory>(
       fmt::format("{} {}", settings.cache_size, settings.directory),
       [&] { return std::make_shared<tls::CertificateDirectory>(settings.directory, settings.cache_size); });
-  return std::make_shared<tls::CertificateStore>(settings.credentials, *directory);
 }
 
 Result<std::shared_ptr<tls::TicketKeys>> claim_ticket_keys(const tls::TicketOptions& options,
@@ -50,14 +70,31 @@ void add_client_trust(const tls::Policy& policy, SharedState& state, TlsContexts
 
 Result<TlsContexts> TlsContexts::make(const config::Config& config, SharedState& state) {
   TlsContexts made;
+  std::map<const config::Acme*, std::shared_ptr<acme::Inventory>> inventories;
+  for (const auto& settings : config.acme) {
+    const auto inventory =
+        state.renew<acme::Inventory>(std::to_string(inventories.size()), [&](const auto& earlier) {
+          return acme::Inventory::open(inventory_options(config, *settings), earlier);
+        });
+    if (!inventory) return tl::unexpected(inventory.error());
+    inventories[settings.get()] = made.inventories.emplace_back(*inventory);
+  }
+  const tls::FindValidation find_validation = acme::validation_finder(config);
+
   std::map<const config::CertificateSettings*, std::shared_ptr<tls::CertificateStore>> stores;
   for (const config::Listener& listener : config.listeners) {
     auto& context = made.by_listener.emplace_back();
     if (!listener.tls) continue;
     tls::ServerOptions options = listener.tls->server_options(listener.alpn);
+    options.alpn.find_validation = find_validation;
 
-    auto& store = stores[listener.tls->certificates.get()];
-    if (!store) store = made.stores.emplace_back(make_store(*listener.tls->certificates, state));
+    const config::CertificateSettings& certificates = *listener.tls->certificates;
+    auto& store = stores[&certificates];
+    if (!store) {
+      store = made.stores.emplace_back(std::make_shared<tls::CertificateStore>(
+          certificates.credentials, claim_directory(certificates, state),
+          inventories[certificates.acme.get()]));
+    }
     options.certificates = store;
     if (listener.tls->tickets) {
       const auto keys = claim_ticket_keys(*listener.tls->tickets, state);

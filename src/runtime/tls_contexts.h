@@ -6,6 +6,10 @@
 #include "config/config.h"
 #include "runtime/shared_state.h"
 
+namespace twostep::acme {
+class Inventory;
+}
+
 namespace twostep::tls {
 class CertificateStore;
 class ClientTrust;
@@ -18,7 +22,7 @@ namespace twostep::runtime {
 
 /// The listeners' TLS settings, made ready for handshakes.
 struct TlsContexts {
-  /// Blocks to read ticket secrets and ECH keys.
+  /// Blocks to read ticket secrets, ECH keys and stored certificates.
   static Result<TlsContexts> make(const config::Config& config, SharedState& state);
 
   /// For a command that serves nothing.
@@ -31,6 +35,7 @@ struct TlsContexts {
   std::vector<std::shared_ptr<tls::TicketKeys>> ticket_keys;
   std::vector<std::shared_ptr<tls::EchKeys>> ech_keys;
   std::vector<std::shared_ptr<tls::ClientTrust>> client_trusts;
+  std::vector<std::shared_ptr<acme::Inventory>> inventories;
 };
 
 }  // namespace twostep::runtime

@@ -35,19 +35,6 @@ void read_memory(const Value& value, size_t& memory) {
   }
 }
 
-Rate read_rate(Section& section) {
-  Rate rate;
-  section.require("requests", "10").read(rate.requests, Count{1, kMostRequests});
-  section["per"].read(rate.per, Time{});
-  rate.burst = rate.requests;
-  const Value burst = section["burst"];
-  if (burst.read(rate.burst, Count{1, kMostRequests}) &&
-      to_seconds(rate.per) / rate.requests * rate.burst > to_seconds(kLongestRefill)) {
-    burst.error("at this rate the burst would take over ten years to come back; write a smaller burst");
-  }
-  return rate;
-}
-
 /// Whether a rate is given. Anything but a map or `off` is an error.
 bool has_rate(const Value& value) {
   if (!value || value.is_off()) return false;
@@ -70,6 +57,19 @@ void read_rate_key(const Value& by, std::string& header) {
 }
 
 }  // namespace
+
+Rate read_rate(Section& section) {
+  Rate rate;
+  section.require("requests", "10").read(rate.requests, Count{1, kMostRequests});
+  section["per"].read(rate.per, Time{});
+  rate.burst = rate.requests;
+  const Value burst = section["burst"];
+  if (burst.read(rate.burst, Count{1, kMostRequests}) &&
+      to_seconds(rate.per) / rate.requests * rate.burst > to_seconds(kLongestRefill)) {
+    burst.error("at this rate the burst would take over ten years to come back; write a smaller burst");
+  }
+  return rate;
+}
 
 std::optional<RateLimit> read_rate_limit(const Value& value) {
   if (!has_rate(value)) return std::nullopt;

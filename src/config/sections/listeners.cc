@@ -115,10 +115,10 @@ void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherit
     listener.tls = std::move(settings);
   }
   const TlsSettings& settings = *listener.tls;
-  if (!settings.has_list && !settings.has_directory) {
+  if (!settings.has_list && !settings.has_directory && settings.certificates->acme == nullptr) {
     entry.error(
         "this listener has no certificate; add tls: {{certificates: [{{cert: fullchain.pem, key: "
-        "privkey.pem}}]}}");
+        "privkey.pem}}]}}, or tls: {{acme: {{names: [example.com], accept_terms: true}}}}");
   }
   if (!entry.reading().errors.empty()) return;
   warn_of_unusable_suites(entry, settings);

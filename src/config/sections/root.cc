@@ -34,6 +34,26 @@ void warn_of_unreadable_inputs(Reading& reading, const Account& account, std::st
   }
 }
 
+void warn_of_unwritable_folders(Reading& reading, const Account& account) {
+  for (const Input& folder : reading.output_folders) {
+    if (const auto obstacle = account.obstacle_to_filling(folder.path)) {
+      reading.warnings.add(
+          folder.at, fmt::format("the serving user cannot write in {}, so no certificate can be stored; "
+                                 "make {} and give it to that user, or name another storage",
+                                 *obstacle, folder.path));
+    }
+  }
+}
+
+std::vector<std::shared_ptr<const Acme>> acme_sections(const std::vector<Listener>& listeners) {
+  std::vector<std::shared_ptr<const Acme>> sections;
+  for (const Listener& listener : listeners) {
+    const auto acme = listener.tls ? listener.tls->certificates->acme : nullptr;
+    if (acme && std::ranges::count(sections, acme) == 0) sections.push_back(acme);
+  }
+  return sections;
+}
+
 Result<const crypto::Kernel*> parse_kernel(crypto::Cipher cipher, std::string_view text) {
   if (equals_ignoring_case(text, "auto")) return crypto::kernels(cipher).front();
   if (const crypto::Kernel* kernel = crypto::find_kernel(cipher, to_lower(text))) return kernel;
@@ -127,9 +147,11 @@ Config read_root(const Value& root) {
   read_top_timeouts(section["timeouts"], config);
   config.listeners =
       read_listeners(section.require("listeners", "[{address: \":443\", upstream: app}]"), config);
+  config.acme = acme_sections(config.listeners);
   read_metrics(section["metrics"], config);
 
   if (account) warn_of_unreadable_inputs(root.reading(), *account, config.user);
+  warn_of_unwritable_folders(root.reading(), account.value_or(Account::own()));
   return config;
 }
 

@@ -16,6 +16,7 @@ class Credential;
 // and leaves a result that is only good if there were none.
 namespace twostep::config {
 
+struct CertificateSettings;
 struct EchSettings;
 struct PolicySettings;
 
@@ -23,6 +24,9 @@ struct PolicySettings;
 Config read_root(const Value& root);
 
 Limits read_limits(const Value& value);
+
+/// The keys `requests`, `per` and `burst`.
+Rate read_rate(Section& section);
 
 /// A route's `rate_limit`.
 std::optional<RateLimit> read_rate_limit(const Value& value);
@@ -71,6 +75,10 @@ std::optional<EchSettings> read_ech(const Value& value);
 
 /// A client whose ECH key is stale takes the current one only from a server that proves the public name.
 void warn_of_uncovered_public_names(const Value& listener, const TlsSettings& settings);
+
+/// Null for `off`.
+std::shared_ptr<const Acme> read_acme(const Value& value);
+void warn_of_names_in_files(const Value& acme, const CertificateSettings& settings);
 
 /// Loads `cert` with the `key` and `passphrase_file` of `section`. Null if it is absent or faulty.
 std::shared_ptr<const tls::Credential> read_credential(Section& section, const Value& cert,

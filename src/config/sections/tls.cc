@@ -41,7 +41,8 @@ void read_store(Section& section, TlsSettings& settings) {
   const Value list = section["certificates"];
   const Value directory = section["certificate_directory"];
   const Value cache = section["certificate_cache"];
-  if (!list && !directory && !cache) return;
+  const Value acme = section["acme"];
+  if (!list && !directory && !cache && !acme) return;
   auto own = std::make_shared<CertificateSettings>(*settings.certificates);
   if (list) own->credentials = read_certificates(list, settings);
   if (directory) {
@@ -49,6 +50,10 @@ void read_store(Section& section, TlsSettings& settings) {
     settings.has_directory = !directory.is_off();
   }
   cache.read(own->cache_size, Count{1, 100'000'000});
+  if (acme) {
+    own->acme = read_acme(acme);
+    warn_of_names_in_files(acme, *own);
+  }
   settings.certificates = std::move(own);
 }
 

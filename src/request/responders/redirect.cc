@@ -2,7 +2,7 @@
 
 #include "http/syntax.h"
 #include "request/context.h"
-#include "request/responders/acme_webroot.h"
+#include "request/responders/acme_challenge.h"
 #include "request/responders/fixed_reply.h"
 
 namespace twostep::request {

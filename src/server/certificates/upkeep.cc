@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "acme/serving/report.h"
 #include "server/certificates/crl_metrics.h"
 #include "server/certificates/stapler.h"
 #include "tls/cert/directory.h"
@@ -56,7 +57,8 @@ void report_directory(const tls::CertificateDirectory& directory, metrics::Regis
   scrape.value(kLoads, {folder, {"result", "failed"}}).add(static_cast<int64_t>(counts.failed));
 
   scrape.value(kCached, {folder}).add(static_cast<int64_t>(counts.cached));
-  if (!counts.first_expiry) return;
+  // A certificate on demand is left to expire when nobody visits, or when its customer has gone.
+  if (!counts.first_expiry || directory.role() == tls::FileRole::kManaged) return;
   const int64_t first = counts.first_expiry->time_since_epoch().count();
   metrics::Value& expiry = scrape.value(kFirstExpiry, {folder});
   if (expiry.get() == 0 || first < expiry.get()) expiry.set(first);
@@ -75,8 +77,10 @@ void CertificateUpkeep::adopt(const runtime::Snapshot& snapshot) {
   ech_keys_ = snapshot.tls.ech_keys;
   client_trusts_ = snapshot.tls.client_trusts;
   for (const auto& store : stores_) {
-    if (store->directory() != nullptr) store->directory()->begin_epoch();
+    for (const DirectoryPtr& directory : store->directories()) directory->begin_epoch();
   }
+  inventories_ = snapshot.tls.inventories;
+  acme_.adopt(inventories_);
   clients_.clear();
   for (const auto& servers : snapshot.upstreams) {
     if (const auto& client = servers->settings()->tls_context) clients_.push_back(client);
@@ -105,7 +109,7 @@ void CertificateUpkeep::track_staples() {
   std::set<DirectoryPtr> directories;
   for (const auto& store : stores_) {
     std::ranges::move(store->configured(), std::inserter(configured, configured.end()));
-    if (store->directory() != nullptr) directories.insert(store->directory()->shared_from_this());
+    std::ranges::move(store->directories(), std::inserter(directories, directories.end()));
   }
 
   // All additions come before any removal, so that a certificate that only changes hands keeps its staple.
@@ -147,6 +151,7 @@ void CertificateUpkeep::report(metrics::Registry& scrape) const {
   }
   for (const DirectoryPtr& directory : directories_) report_directory(*directory, scrape);
   for (const auto& trust : client_trusts_) report_revocation_lists(*trust, scrape);
+  for (const auto& inventory : inventories_) acme::report(*inventory, now, scrape);
   const Stapler::Counts counts = stapler_->counts();
   scrape.value(kFetches, {{"result", "ok"}}).set(counts.succeeded);
   scrape.value(kFetches, {{"result", "failed"}}).set(counts.failed);

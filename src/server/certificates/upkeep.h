@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "acme/keeping/agent.h"
 #include "base/background.h"
 #include "metrics/registry.h"
 #include "net/loop.h"
@@ -19,8 +20,8 @@ namespace twostep::server {
 
 class Stapler;
 
-/// Keeps certificates current without a signal: takes up renewed files, ticket secrets and ECH keys, and
-/// fetches OCSP staples. It lives on the control loop, and reads files on a thread of its own.
+/// Keeps certificates current without a signal: takes up renewed files, ticket secrets and ECH keys, fetches
+/// OCSP staples, and runs the ACME agent. It lives on the control loop, and reads files on a thread of its own.
 class CertificateUpkeep {
  public:
   explicit CertificateUpkeep(net::Loop& loop);
@@ -30,7 +31,10 @@ class CertificateUpkeep {
   /// carry over a reload without a gap.
   void adopt(const runtime::Snapshot& snapshot);
 
-  /// Adds expiry dates and staple ages to a scrape.
+  /// For a process that closes its listeners, and so could answer no challenge.
+  void stop_ordering() { acme_.adopt({}); }
+
+  /// Adds expiry dates, staple ages and the state of orders to a scrape.
   void report(metrics::Registry& scrape) const;
 
  private:
@@ -49,6 +53,8 @@ class CertificateUpkeep {
   std::vector<std::shared_ptr<tls::EchKeys>> ech_keys_;
   std::vector<std::shared_ptr<tls::ClientTrust>> client_trusts_;
   std::vector<std::shared_ptr<const tls::ClientContext>> clients_;
+  std::vector<std::shared_ptr<acme::Inventory>> inventories_;
+  acme::Agent acme_;
   std::unique_ptr<Stapler> stapler_;
   net::Timer tick_;
   Background disk_;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
+#include "acme/serving/report.h"
 #include "server/process/about.h"
 
 namespace twostep::server {
@@ -32,7 +35,8 @@ Service::Service(net::Loop& loop)
       monitor_(loop),
       certificates_(loop),
       status_(loop, {.everything = [this] { return scrape_everything(); },
-                     .traffic = [this] { return scrape_workers(); }}) {}
+                     .traffic = [this] { return scrape_workers(); },
+                     .acme = [this] { return json_text(acme::describe(snapshot_->tls.inventories)); }}) {}
 
 void Service::switch_to(std::shared_ptr<const runtime::Snapshot> snapshot, Sockets sockets,
                         std::function<void()> done) {
@@ -79,11 +83,13 @@ void Service::reopen_logs() {
 }
 
 void Service::stop(std::function<void()> on_empty) {
+  certificates_.stop_ordering();
   sockets_.listeners.clear();
   workers_.drain(WorkerPool::Queued::kServe, Duration::zero(), std::move(on_empty));
 }
 
 void Service::hand_over(std::function<void()> on_empty) {
+  certificates_.stop_ordering();
   for (const auto& socket : sockets_.all()) socket->set_owns_file(false);
   sockets_ = {};
   status_.listen(nullptr);

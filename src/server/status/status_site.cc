@@ -35,10 +35,12 @@ WebReply StatusSite::answer(const http::Request& request) const {
     return {.content_type = metrics::kPrometheusContentType, .body = to_prometheus(sources_.everything())};
   }
   if (path == "/stats.json") return {.content_type = "application/json", .body = stats_json()};
+  if (path == "/acme.json") return {.content_type = "application/json", .body = sources_.acme() + '\n'};
   if (path == "/healthz") return {.body = "ok\n"};
   if (path == "/readyz")
     return ready_ ? WebReply{.body = "ready\n"} : WebReply{.status = 503, .body = "stopping\n"};
-  return {.status = 404, .body = "not found; try /, /metrics, /stats.json, /healthz or /readyz\n"};
+  return {.status = 404,
+          .body = "not found; try /, /metrics, /stats.json, /acme.json, /healthz or /readyz\n"};
 }
 
 std::string StatusSite::stats_json() const {

@@ -9,13 +9,14 @@
 
 namespace twostep::server {
 
-/// The metrics address: the dashboard, /metrics, /stats.json, /healthz and /readyz.
+/// The metrics address: the dashboard, /metrics, /stats.json, /acme.json, /healthz and /readyz.
 class StatusSite {
  public:
   struct Sources {
     std::function<metrics::Scrape()> everything;
     /// Only what the workers count, which is cheap enough to read all the time.
     std::function<metrics::Scrape()> traffic;
+    std::function<std::string()> acme;  // As JSON.
   };
 
   StatusSite(net::Loop& loop, Sources sources);

@@ -1,10 +1,9 @@
 #include "tls/cert/directory.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <climits>
+
+#include "base/file.h"
 
 namespace twostep::tls {
 namespace {
@@ -23,13 +22,11 @@ bool is_file_name(std::string_view name) {
          std::ranges::all_of(name, allowed);
 }
 
-bool is_absent(const std::string& path) { return access(path.c_str(), F_OK) != 0 && errno == ENOENT; }
-
 /// Null if there is no such file. One that is there but out of reach is an error worth a log line.
-Result<CredentialPtr> load_if_present(const std::string& path, WallTime now,
+Result<CredentialPtr> load_if_present(const std::string& path, FileRole role, WallTime now,
                                       std::vector<std::string>& warnings) {
   if (FileStamp::of(path).exists()) {
-    return Credential::load({.cert = path, .role = FileRole::kDirectorySite}, now, warnings);
+    return Credential::load({.cert = path, .role = role}, now, warnings);
   }
   if (is_absent(path)) return nullptr;
   return fail("{} is not a regular file, or this user may not enter its folder", path);
@@ -42,18 +39,18 @@ void CertificateDirectory::begin_epoch() {
   ++epoch_;
 }
 
-CertificateDirectory::CertificateDirectory(std::string path, size_t cache_size)
+CertificateDirectory::CertificateDirectory(std::string path, size_t cache_size, FileRole role)
     : path_(path.ends_with('/') ? std::move(path) : path + '/'),
+      role_(role),
       sites_(std::max<size_t>(cache_size, 1)),
       misses_(kRememberedMisses),
       loaders_(kLoaderThreads, kMaxWaiters) {}
 
-CertificateDirectory::Lookup CertificateDirectory::find(std::string_view name, WallTime now,
-                                                        const std::function<void()>& wake) {
+Lookup CertificateDirectory::find(std::string_view name, WallTime now, const std::function<void()>& wake) {
   Lookup lookup;
   const std::scoped_lock lock(mutex_);
   if (!recall(name, now, lookup.credential)) {
-    lookup.status = start_loading(name, now, wake) ? Lookup::Status::kLoading : Lookup::Status::kOverloaded;
+    lookup.status = start_loading(name, now, wake) ? Lookup::Status::kLoading : Lookup::Status::kUnavailable;
   }
   return lookup;
 }
@@ -130,7 +127,7 @@ CredentialPtr CertificateDirectory::load(const std::string& name, WallTime asked
 
   std::vector<std::string> problems;
   const Result<CredentialPtr> loaded =
-      load_if_present(fmt::format("{}{}{}", path_, name, kSuffix), asked, problems);
+      load_if_present(fmt::format("{}{}{}", path_, name, kSuffix), role_, asked, problems);
   if (!loaded) problems.push_back(loaded.error());
   warn(problems);
 

@@ -17,25 +17,18 @@
 #include "base/log.h"
 #include "base/lru_cache.h"
 #include "base/time.h"
-#include "tls/cert/credential.h"
+#include "tls/cert/lookup.h"
 
 namespace twostep::tls {
 
 /// A folder of NAME.pem files, each read on first use. It is never listed, so its size costs nothing.
 /// Thread-safe. Handshakes take its lock, so nothing walks or copies the cache while holding that.
-class CertificateDirectory : public std::enable_shared_from_this<CertificateDirectory> {
+class CertificateDirectory {
  public:
   /// How long a missing or unusable file is not looked for again.
   static constexpr std::chrono::seconds kMissLifetime{2};
   /// How many loaded files one `refresh` looks at.
   static constexpr size_t kFilesPerRefresh = 2000;
-
-  struct Lookup {
-    enum class Status : uint8_t { kKnown, kLoading, kOverloaded };
-
-    Status status = Status::kKnown;
-    CredentialPtr credential;  // Null if there is none, or it is not known yet.
-  };
 
   struct Counts {
     // How first reads have ended so far.
@@ -53,7 +46,7 @@ class CertificateDirectory : public std::enable_shared_from_this<CertificateDire
     CredentialSet removed;
   };
 
-  CertificateDirectory(std::string path, size_t cache_size);
+  CertificateDirectory(std::string path, size_t cache_size, FileRole role = FileRole::kDirectorySite);
 
   /// For a reload: each name's file is looked at again before the name is next answered for.
   void begin_epoch();
@@ -62,10 +55,15 @@ class CertificateDirectory : public std::enable_shared_from_this<CertificateDire
   /// that a client sent. On `kLoading`, `wake` is called once on another thread.
   Lookup find(std::string_view name, WallTime now, const std::function<void()>& wake);
 
+  /// Takes up a file that is known to be new or changed. Blocks.
+  void take_up(const std::string& name, WallTime now) { load(name, now, Clock::now()); }
+
   /// Takes up changes to the next `kFilesPerRefresh` loaded files. Blocks; for one thread at a time.
   void refresh(WallTime now);
 
   const std::string& path() const { return path_; }
+  FileRole role() const { return role_; }
+  size_t cache_size() const { return sites_.capacity(); }
   Counts counts() const;
 
   /// How the cache has changed since the last call, and the cache as of that call. Both are for one thread.
@@ -99,6 +97,7 @@ class CertificateDirectory : public std::enable_shared_from_this<CertificateDire
   void warn(const std::vector<std::string>& problems);
 
   const std::string path_;
+  const FileRole role_;
 
   mutable std::mutex mutex_;
   LruCache<Site> sites_;

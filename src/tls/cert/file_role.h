@@ -8,6 +8,7 @@ namespace twostep::tls {
 enum class FileRole : uint8_t {
   kCredential,     // A `cert` or `key`, which may have a `passphrase_file`.
   kDirectorySite,  // In `certificate_directory`, where a file must hold all that it needs.
+  kManaged,        // In the ACME storage. Its renewal is ours to see to, so it draws no warnings.
   kAuthorities,    // A `ca`, of which only the certificates count.
 };
 

@@ -96,7 +96,7 @@ Result<CredentialPtr> Credential::load(const CredentialFiles& files, const Crede
   if (!path) return tl::unexpected(path.error());
 
   if (!material->damage().empty()) warnings.push_back(material->damage());
-  review_path(*path, *material, files.cert, to_date(now), warnings);
+  if (files.role != FileRole::kManaged) review_path(*path, *material, files.cert, to_date(now), warnings);
   auto credential = std::make_shared<const Credential>(*path, files, std::move(stamps));
   if (previous != nullptr && std::ranges::equal(previous->leaf(), credential->leaf())) {
     credential->set_staple(previous->staple(now));

@@ -1,34 +1,13 @@
 #include "tls/cert/self_signed.h"
 
-#include <cstdlib>
-
-#include <openssl/ec_key.h>
 #include <openssl/err.h>
-#include <openssl/pem.h>
+#include <openssl/obj.h>
 #include <openssl/rand.h>
-#include <openssl/rsa.h>
-#include <openssl/x509v3.h>
+
+#include "tls/cert/generation.h"
 
 namespace twostep::tls {
 namespace {
-
-/// With these arguments BoringSSL fails only for lack of memory.
-void must(bool succeeded) {
-  if (!succeeded) std::abort();
-}
-
-KeyPtr generate_key(KeyType type) {
-  const int id = type == KeyType::kEcdsa ? EVP_PKEY_EC
-                 : type == KeyType::kRsa ? EVP_PKEY_RSA
-                                         : EVP_PKEY_ED25519;
-  const bssl::UniquePtr<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new_id(id, nullptr));
-  must(context != nullptr && EVP_PKEY_keygen_init(context.get()));
-  if (id == EVP_PKEY_EC) must(EVP_PKEY_CTX_set_ec_paramgen_curve_nid(context.get(), NID_X9_62_prime256v1));
-  if (id == EVP_PKEY_RSA) must(EVP_PKEY_CTX_set_rsa_keygen_bits(context.get(), 2048));
-  EVP_PKEY* key = nullptr;
-  must(EVP_PKEY_keygen(context.get(), &key));
-  return KeyPtr(key);
-}
 
 void add_names(X509* certificate, const std::vector<std::string>& names) {
   constexpr size_t kMaxCommonName = 64;
@@ -37,30 +16,18 @@ void add_names(X509* certificate, const std::vector<std::string>& names) {
   must(X509_NAME_add_entry_by_NID(subject.get(), NID_commonName, MBSTRING_ASC, as_bytes(common).data(),
                                   static_cast<int>(common.size()), -1, 0) &&
        X509_set_subject_name(certificate, subject.get()) && X509_set_issuer_name(certificate, subject.get()));
-  if (names.empty()) return;
-
-  bssl::UniquePtr<GENERAL_NAMES> alternatives(GENERAL_NAMES_new());
-  for (const std::string& name : names) {
-    bssl::UniquePtr<GENERAL_NAME> entry(GENERAL_NAME_new());
-    if (ASN1_OCTET_STRING* address = a2i_IPADDRESS(name.c_str())) {
-      GENERAL_NAME_set0_value(entry.get(), GEN_IPADD, address);
-    } else {
-      ASN1_IA5STRING* host = ASN1_IA5STRING_new();
-      must(ASN1_STRING_set(host, name.data(), static_cast<int>(name.size())));
-      GENERAL_NAME_set0_value(entry.get(), GEN_DNS, host);
-    }
-    must(bssl::PushToStack(alternatives.get(), std::move(entry)));
-  }
-  must(X509_add1_ext_i2d(certificate, NID_subject_alt_name, alternatives.get(), 0, X509V3_ADD_DEFAULT) == 1);
+  if (!names.empty()) must(X509_add_ext(certificate, alternative_names(names).get(), -1));
 }
 
-template <typename Write>
-std::string written_by(Write write) {
-  const bssl::UniquePtr<BIO> bio(BIO_new(BIO_s_mem()));
-  const uint8_t* data = nullptr;
-  size_t size = 0;
-  must(write(bio.get()) && BIO_mem_contents(bio.get(), &data, &size));
-  return std::string(as_text({data, size}));
+/// RFC 8737 §3.
+void add_acme_identifier(X509* certificate, std::string_view digest) {
+  const std::string der = std::string{CBS_ASN1_OCTETSTRING, static_cast<char>(digest.size())}.append(digest);
+  const bssl::UniquePtr<ASN1_OBJECT> id(OBJ_txt2obj("1.3.6.1.5.5.7.1.31", /*dont_search_names=*/1));
+  const bssl::UniquePtr<ASN1_STRING> value(ASN1_OCTET_STRING_new());
+  must(id != nullptr && ASN1_STRING_set(value.get(), der.data(), static_cast<int>(der.size())));
+  const bssl::UniquePtr<X509_EXTENSION> extension(
+      X509_EXTENSION_create_by_OBJ(nullptr, id.get(), /*crit=*/1, value.get()));
+  must(extension != nullptr && X509_add_ext(certificate, extension.get(), -1));
 }
 
 }  // namespace
@@ -79,12 +46,10 @@ PemPair make_self_signed(const SelfSignedOptions& options) {
        ASN1_TIME_set(X509_getm_notAfter(x509), start + options.lifetime.count()) != nullptr &&
        X509_set_pubkey(x509, key.get()));
   add_names(x509, options.names);
+  if (!options.acme_identifier.empty()) add_acme_identifier(x509, options.acme_identifier);
   must(X509_sign(x509, key.get(), options.key_type == KeyType::kEd25519 ? nullptr : EVP_sha256()) > 0);
   ERR_clear_error();
-  return {.cert = written_by([&](BIO* bio) { return PEM_write_bio_X509(bio, x509); }),
-          .key = written_by([&](BIO* bio) {
-            return PEM_write_bio_PrivateKey(bio, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-          })};
+  return {.cert = to_pem(x509), .key = to_pem(key.get())};
 }
 
 }  // namespace twostep::tls

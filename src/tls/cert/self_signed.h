@@ -13,6 +13,7 @@ struct SelfSignedOptions {
   KeyType key_type = KeyType::kEcdsa;                                  // P-256, or RSA with 2,048 bits.
   WallTime not_before = WallClock::now() - std::chrono::hours(1);
   std::chrono::seconds lifetime = std::chrono::days(90);
+  std::string acme_identifier;  // For TLS-ALPN-01, the SHA-256 digest of the key authorization.
 };
 
 struct PemPair {

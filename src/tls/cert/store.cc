@@ -5,12 +5,11 @@
 #include "base/host_map.h"
 #include "base/text.h"
 #include "tls/cert/directory.h"
+#include "tls/cert/managed.h"
 #include "tls/cert/renewal.h"
 
 namespace twostep::tls {
 namespace {
-
-using Lookup = CertificateDirectory::Lookup;
 
 /// Collects tiers in order of preference, and holds expired credentials back until the end.
 class Ranking {
@@ -26,8 +25,18 @@ class Ranking {
     if (!expired.empty()) expired_.push_back(std::move(expired));
   }
 
+  /// False if the handshake has to wait.
+  bool add(const Lookup& lookup) {
+    unavailable_ |= lookup.status == Lookup::Status::kUnavailable;
+    if (lookup.credential != nullptr)
+      (lookup.credential->valid_at(now_) ? valid_ : expired_).push_back({lookup.credential});
+    return lookup.status != Lookup::Status::kLoading;
+  }
+
   bool has_valid() const { return !valid_.empty(); }
-  bool empty() const { return valid_.empty() && expired_.empty(); }
+
+  /// A site whose certificate cannot be had now is refused, rather than shown another site's.
+  bool needs_fallback() const { return valid_.empty() && expired_.empty() && !unavailable_; }
 
   Candidates finish() {
     std::ranges::move(expired_, std::back_inserter(valid_));
@@ -38,6 +47,7 @@ class Ranking {
   WallTime now_;
   Candidates valid_;
   Candidates expired_;
+  bool unavailable_ = false;
 };
 
 /// Keeps the configured order, except that RSA, whose signatures cost most, goes last.
@@ -75,10 +85,12 @@ struct CertificateStore::Index {
 };
 
 CertificateStore::CertificateStore(std::vector<CredentialPtr> credentials,
-                                   std::shared_ptr<CertificateDirectory> directory)
+                                   std::shared_ptr<CertificateDirectory> directory,
+                                   std::shared_ptr<ManagedCertificates> managed)
     : index_(std::make_shared<const Index>(std::move(credentials))),
       complaints_(index_->credentials.size()),
-      directory_(std::move(directory)) {}
+      directory_(std::move(directory)),
+      managed_(std::move(managed)) {}
 
 CertificateStore::~CertificateStore() = default;
 
@@ -91,26 +103,34 @@ std::optional<Candidates> CertificateStore::find(std::string_view host, WallTime
                                                  const std::function<void()>& wake) {
   const std::shared_ptr<const Index> configured = index();
   Ranking ranking(now);
-  bool overloaded = false;
   for (const bool exact : {true, false}) {
     ranking.add(exact ? configured->by_name.find_exact(host) : configured->by_name.find_wildcard(host));
     if (directory_ == nullptr || ranking.has_valid()) continue;
-    const Lookup lookup = directory_->find(exact ? std::string(host) : wildcard_name(host), now, wake);
-    if (lookup.status == Lookup::Status::kLoading) return std::nullopt;
-    overloaded |= lookup.status == Lookup::Status::kOverloaded;
-    if (lookup.credential == nullptr) continue;
-    const Tier alone = {lookup.credential};
-    ranking.add(&alone);
+    if (!ranking.add(directory_->find(exact ? std::string(host) : wildcard_name(host), now, wake)))
+      return std::nullopt;
   }
-  // A site whose file could not be read in time is refused, rather than shown another site's certificate.
-  if (ranking.empty() && !overloaded) ranking.add(&configured->fallback);
+  if (managed_ != nullptr && !ranking.has_valid() && !ranking.add(managed_->find(host, now, wake)))
+    return std::nullopt;
+  if (ranking.needs_fallback()) ranking.add(&configured->fallback);
+  if (ranking.needs_fallback() && managed_ != nullptr)
+    ranking.add(Lookup{.credential = managed_->first_listed()});
   return ranking.finish();
 }
 
-std::vector<CredentialPtr> CertificateStore::configured() const { return index()->credentials; }
+std::vector<CredentialPtr> CertificateStore::configured() const {
+  std::vector<CredentialPtr> credentials = index()->credentials;
+  if (managed_ != nullptr) std::ranges::move(managed_->listed(), std::back_inserter(credentials));
+  return credentials;
+}
+
+std::vector<std::shared_ptr<CertificateDirectory>> CertificateStore::directories() const {
+  std::vector all = {directory_, managed_ != nullptr ? managed_->directory() : nullptr};
+  std::erase(all, nullptr);
+  return all;
+}
 
 void CertificateStore::refresh(WallTime now) {
-  std::vector<CredentialPtr> credentials = configured();
+  std::vector<CredentialPtr> credentials = index()->credentials;
   std::vector<CredentialPtr> fresh;
   for (size_t i = 0; i < credentials.size(); ++i) {
     const CredentialPtr renewed = renew_and_log(*credentials[i], now, complaints_[i]);
@@ -122,7 +142,7 @@ void CertificateStore::refresh(WallTime now) {
     index_.swap(next);
   }
   for (const CredentialPtr& credential : fresh) log_renewal(*credential);
-  if (directory_ != nullptr) directory_->refresh(now);
+  for (const auto& directory : directories()) directory->refresh(now);
 }
 
 }  // namespace twostep::tls

@@ -15,6 +15,7 @@
 namespace twostep::tls {
 
 class CertificateDirectory;
+class ManagedCertificates;
 
 /// Credentials that suit a name equally well, with RSA last. Never empty.
 using Tier = std::vector<CredentialPtr>;
@@ -27,25 +28,27 @@ using Candidates = std::vector<Tier>;
 /// The certificates of one `tls` section. Listeners with the same ones share a store. Thread-safe.
 class CertificateStore {
  public:
-  /// `directory` may be null.
+  /// The last two may be null. A valid certificate from a file wins over a managed one.
   explicit CertificateStore(std::vector<CredentialPtr> credentials,
-                            std::shared_ptr<CertificateDirectory> directory = nullptr);
+                            std::shared_ptr<CertificateDirectory> directory = nullptr,
+                            std::shared_ptr<ManagedCertificates> managed = nullptr);
   ~CertificateStore();
 
   /// The candidates for the canonical `host`, which is empty without SNI. Never touches the disk: if a
-  /// file must be read first, the result is absent and `wake` is called once, on another thread, when it
-  /// is worth asking again.
+  /// certificate must be read or ordered first, the result is absent and `wake` is called once, on another
+  /// thread, when it is worth asking again.
   std::optional<Candidates> find(std::string_view host, WallTime now, const std::function<void()>& wake);
 
-  /// The configured credentials as last renewed, in order.
+  /// The configured credentials as last renewed, in order, and then those of the managed names that are
+  /// listed.
   std::vector<CredentialPtr> configured() const;
 
   /// Takes up configured files that have changed, once they load; until then the old credential serves.
   /// Blocks, and is called by one thread at a time.
   void refresh(WallTime now);
 
-  /// Null if there is none. Other stores may share it.
-  CertificateDirectory* directory() const { return directory_.get(); }
+  /// Where its other credentials are. Other stores may share them.
+  std::vector<std::shared_ptr<CertificateDirectory>> directories() const;
 
  private:
   struct Index;
@@ -56,6 +59,7 @@ class CertificateStore {
   std::shared_ptr<const Index> index_;
   std::vector<std::string> complaints_;  // Per credential, the last reason that it did not renew.
   std::shared_ptr<CertificateDirectory> directory_;
+  std::shared_ptr<ManagedCertificates> managed_;
 };
 
 }  // namespace twostep::tls

@@ -18,6 +18,19 @@ bool lists_protocol(Bytes list, std::string_view protocol) {
   return false;
 }
 
+constexpr std::string_view kAcmeProtocol = "acme-tls/1";
+
+/// RFC 8737 §3: an authority offers that protocol and no other.
+bool is_from_validator(const SSL_CLIENT_HELLO& hello) {
+  constexpr size_t kLengthFields = 3;
+  const uint8_t* data = nullptr;
+  size_t size = 0;
+  return SSL_early_callback_ctx_extension_get(&hello, TLSEXT_TYPE_application_layer_protocol_negotiation,
+                                              &data, &size) &&
+         size == kLengthFields + kAcmeProtocol.size() &&
+         lists_protocol(Bytes(data, size).subspan(2), kAcmeProtocol);
+}
+
 /// RFC 9113 §9.2.2: HTTP/2 needs an ephemeral key exchange and an AEAD.
 bool fits_http2(const Suite& suite) {
   return suite.bulk != Bulk::kAesCbc && suite.exchange != Exchange::kStaticRsa;
@@ -35,7 +48,7 @@ void Negotiation::install_callbacks(SSL_CTX* context) {
   const auto select_protocol = [](SSL* ssl, const uint8_t** name, uint8_t* size, const uint8_t* list,
                                   unsigned list_size, void*) {
     const Negotiation& self = of(ssl);
-    if (self.protocols_.empty()) return SSL_TLSEXT_ERR_NOACK;
+    if (self.alpn_.protocols.empty() && !self.session_.is_validation) return SSL_TLSEXT_ERR_NOACK;
     const std::optional<std::string_view> protocol = self.on_protocols({list, list_size});
     if (!protocol) return SSL_TLSEXT_ERR_ALERT_FATAL;
     *name = as_bytes(*protocol).data();
@@ -47,7 +60,7 @@ void Negotiation::install_callbacks(SSL_CTX* context) {
 
 Negotiation::Negotiation(const ServerContext& context, const Alpn& alpn, ListenerMetrics& metrics,
                          std::function<void()> wake)
-    : context_(context), protocols_(alpn.protocols), metrics_(metrics), wake_(std::move(wake)) {}
+    : context_(context), alpn_(alpn), metrics_(metrics), wake_(std::move(wake)) {}
 
 Negotiation& Negotiation::of(const SSL* ssl) { return *static_cast<Negotiation*>(SSL_get_app_data(ssl)); }
 
@@ -61,16 +74,37 @@ int Negotiation::step(SSL* ssl, WallTime now) {
 ssl_select_cert_result_t Negotiation::on_hello(const SSL_CLIENT_HELLO& hello) {
   const char* name = SSL_get_servername(hello.ssl, TLSEXT_NAMETYPE_host_name);
   if (name != nullptr) session_.server_name = canonical_host(name);
+  if (alpn_.find_validation && is_from_validator(hello)) return on_validation_hello(hello);
   std::optional<Candidates> candidates = context_.certificates()->find(session_.server_name, now_, wake_);
   if (!candidates) return ssl_select_cert_retry;
+  return accept_hello(hello, std::move(*candidates), context_.policy_for(session_.server_name));
+}
 
-  candidates_ = std::move(*candidates);
+ssl_select_cert_result_t Negotiation::on_validation_hello(const SSL_CLIENT_HELLO& hello) {
+  // The operator's policy could shut the authority out, as by asking it for a certificate.
+  static const Policy kDefaultPolicy;
+  if (!std::exchange(session_.is_validation, true)) {
+    validation_ = alpn_.find_validation(session_.server_name, wake_);
+    if (validation_.valid()) return ssl_select_cert_retry;
+  }
+  Candidates candidates;
+  if (validation_.valid()) {
+    if (validation_.wait_for(Duration::zero()) != std::future_status::ready) return ssl_select_cert_retry;
+    if (CredentialPtr credential = validation_.get()) candidates.push_back({std::move(credential)});
+  }
+  SSL_set_options(hello.ssl, SSL_OP_NO_TICKET);
+  return accept_hello(hello, std::move(candidates), kDefaultPolicy);
+}
+
+ssl_select_cert_result_t Negotiation::accept_hello(const SSL_CLIENT_HELLO& hello, Candidates candidates,
+                                                   const Policy& policy) {
+  candidates_ = std::move(candidates);
   hello_ = ClientHello::view(hello);
   if (const EchKeys* ech_keys = context_.options().ech_keys.get(); ech_keys != nullptr || observer_) {
     session_.ech = ech_outcome(hello, session_.server_name, ech_keys);
     metrics_.count_ech(session_.ech);
   }
-  policy_ = &context_.policy_for(session_.server_name);
+  policy_ = &policy;
   if (apply_policy(hello.ssl)) return ssl_select_cert_success;
   refuse(hello.ssl, SSL_AD_INTERNAL_ERROR, {Failure::kInternal});
   return ssl_select_cert_error;
@@ -119,7 +153,8 @@ bool Negotiation::enforce_suite(SSL* ssl) {
 }
 
 std::optional<std::string_view> Negotiation::on_protocols(Bytes offered) const {
-  for (const std::string& protocol : protocols_) {
+  if (session_.is_validation) return kAcmeProtocol;
+  for (const std::string& protocol : alpn_.protocols) {
     if (protocol == "h2" && !fits_http2(*session_.choice.suite)) continue;
     if (lists_protocol(offered, protocol)) return protocol;
   }

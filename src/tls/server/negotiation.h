@@ -63,16 +63,19 @@ class Negotiation {
 
   // In the order in which BoringSSL asks.
   ssl_select_cert_result_t on_hello(const SSL_CLIENT_HELLO& hello);
+  ssl_select_cert_result_t on_validation_hello(const SSL_CLIENT_HELLO& hello);
   bool on_certificate_needed(SSL* ssl);
   std::optional<std::string_view> on_protocols(Bytes offered) const;
   bool on_client_certificate(SSL* ssl, uint8_t& alert);
 
+  ssl_select_cert_result_t accept_hello(const SSL_CLIENT_HELLO& hello, Candidates candidates,
+                                        const Policy& policy);
   bool apply_policy(SSL* ssl);
   bool enforce_suite(SSL* ssl);
   bool refuse(SSL* ssl, uint8_t alert, Refusal refusal);
 
   const ServerContext& context_;
-  const std::vector<std::string>& protocols_;
+  const Alpn& alpn_;
   ListenerMetrics& metrics_;
   std::function<void()> wake_;
   HelloObserver observer_;
@@ -80,6 +83,7 @@ class Negotiation {
   const Policy* policy_ = nullptr;
   std::optional<ClientCheck> client_check_;
   Candidates candidates_;
+  std::future<CredentialPtr> validation_;
   ClientHello hello_;  // Valid from `on_hello` to `on_certificate_needed`, which follows at once.
   Steering steering_;
   Session session_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,6 +14,7 @@
 namespace twostep::tls {
 
 class CertificateStore;
+class Credential;
 class EchKeys;
 class TicketKeys;
 
@@ -20,10 +23,17 @@ struct HostPolicy {
   Policy policy;                   // Complete: it inherits nothing from here on.
 };
 
+/// Begins to look for the certificate that answers a TLS-ALPN-01 challenge (RFC 8737) for a server name, and
+/// calls `wake`, on another thread, once the result is ready. That is null if there is none. If too many are
+/// waiting, the future is not valid.
+using FindValidation = std::function<std::future<std::shared_ptr<const Credential>>(
+    const std::string& name, const std::function<void()>& wake)>;
+
 /// The application protocols on offer, best first; with none, the extension is ignored. A client that
 /// offers none is served, and one that offers only others is refused (RFC 7301 §3.2).
 struct Alpn {
   std::vector<std::string> protocols;  // Of 1 to 255 bytes each.
+  FindValidation find_validation;      // If it is set, "acme-tls/1" is on offer too.
 
   /// For `mode: http`.
   static Alpn http() { return {.protocols = {"h2", "http/1.1", "http/1.0"}}; }

@@ -35,6 +35,7 @@ struct Session {
   std::string alpn;
   bool resumed = false;
   EchOutcome ech = EchOutcome::kAbsent;  // Without ECH keys, only an explanation looks for the extension.
+  bool is_validation = false;  // Of an ACME challenge. It has met no policy, so it must carry no data.
   Choice choice;
   std::shared_ptr<const Credential> credential;
   std::shared_ptr<const ClientIdentity> client;  // Null if no certificate was asked for.

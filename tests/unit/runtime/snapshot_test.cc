@@ -33,7 +33,7 @@ log: {access: access.log}
 
   const auto second = prepare(kYaml, first.get());
   EXPECT_EQ(second->tls.ticket_keys, first->tls.ticket_keys);
-  EXPECT_EQ(second->tls.stores[1]->directory(), first->tls.stores[1]->directory());
+  EXPECT_EQ(second->tls.stores[1]->directories(), first->tls.stores[1]->directories());
   EXPECT_EQ(second->access_log, first->access_log);
   EXPECT_NE(prepare(kYaml)->tls.ticket_keys, first->tls.ticket_keys);
 }

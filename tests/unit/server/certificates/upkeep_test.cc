@@ -35,7 +35,7 @@ size_t bytes_for_a_tick_and_a_scrape(size_t sites) {
   snapshot.tls.stores = {tls::store_of({}, folder.path())};
   for (size_t i = 0; i < sites; ++i) {
     folder.write(std::to_string(i) + ".pem", pem.cert + pem.key);
-    EXPECT_TRUE(await_site(*snapshot.tls.stores[0]->directory(), std::to_string(i), WallClock::now()));
+    EXPECT_TRUE(await_site(*snapshot.tls.stores[0]->directories().front(), std::to_string(i), WallClock::now()));
   }
   net::Loop loop;
   CertificateUpkeep upkeep(loop);
@@ -66,7 +66,7 @@ TEST(CertificateUpkeep, DropsAnOldDirectoryOnceUnusedAndOffTheLoop) {
   auto snapshot = std::make_unique<runtime::Snapshot>();
   snapshot->tls.stores = {tls::store_of({}, folder.path())};
   upkeep.adopt(*snapshot);
-  tls::CertificateDirectory* directory = snapshot->tls.stores[0]->directory();
+  tls::CertificateDirectory* directory = snapshot->tls.stores[0]->directories().front().get();
   const std::weak_ptr<tls::CertificateDirectory> watched = directory->weak_from_this();
 
   // A loader is stuck until the loop frees it, so the directory's destructor waits for the loop.

@@ -22,7 +22,7 @@ auto await_answer(Ask ask) {
 inline CredentialPtr await_site(CertificateDirectory& directory, std::string_view name, WallTime now) {
   return await_answer([&](const std::function<void()>& wake) -> std::optional<CredentialPtr> {
     const auto lookup = directory.find(name, now, wake);
-    if (lookup.status == CertificateDirectory::Lookup::Status::kLoading) return std::nullopt;
+    if (lookup.status == Lookup::Status::kLoading) return std::nullopt;
     return lookup.credential;
   });
 }

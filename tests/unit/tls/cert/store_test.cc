@@ -96,7 +96,7 @@ TEST_F(Store, WakesEveryWaiterAfterOneRead) {
   }
   answered.wait();
   EXPECT_EQ(store_->find("a.test", now_, wake).value().size(), 1u);
-  EXPECT_EQ(store_->directory()->counts().loaded, 1u);
+  EXPECT_EQ(store_->directories().front()->counts().loaded, 1u);
   store_.reset();
 }
 
@@ -127,7 +127,7 @@ TEST_F(Store, NoNameReachesOutsideTheDirectory) {
                                           std::string("a.pem\0", 6),
                                           std::string(300, 'a')};
   for (const std::string& name : names) EXPECT_EQ(served(name), "none") << name;
-  EXPECT_EQ(store_->directory()->counts().missing, 0u);
+  EXPECT_EQ(store_->directories().front()->counts().missing, 0u);
   EXPECT_EQ(served("a"), "found");
 }
 
@@ -144,10 +144,10 @@ TEST_F(Store, EvictsTheSiteUsedLongestAgoAndNeverForAMiss) {
   for (const char* name : {"a", "b", "c"}) add_file(name, name);
   open({.directory = folder_.path(), .cache_size = 2});
   for (const char* name : {"a", "b", "a", "c", "x", "y", "z", "a", "c"}) find(name);
-  EXPECT_EQ(store_->directory()->counts().loaded, 3u);
-  EXPECT_EQ(store_->directory()->counts().cached, 2u);
+  EXPECT_EQ(store_->directories().front()->counts().loaded, 3u);
+  EXPECT_EQ(store_->directories().front()->counts().cached, 2u);
   EXPECT_EQ(served("b"), "b");
-  EXPECT_EQ(store_->directory()->counts().loaded, 4u);
+  EXPECT_EQ(store_->directories().front()->counts().loaded, 4u);
 }
 
 TEST_F(Store, FollowsChangesInTheDirectory) {

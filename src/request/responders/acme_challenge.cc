@@ -1,7 +1,7 @@
-#include "request/responders/acme_webroot.h"
+#include "request/responders/acme_challenge.h"
 
-#include <algorithm>
-
+#include "acme/protocol/messages.h"
+#include "acme/serving/proofs.h"
 #include "base/file.h"
 #include "request/context.h"
 #include "request/responders/fixed_reply.h"
@@ -12,27 +12,24 @@ namespace {
 constexpr std::string_view kAcmePath = "/.well-known/acme-challenge/";
 constexpr size_t kLargestChallenge = 64 << 10;
 
-/// RFC 8555 §8.3: base64url, which can name nothing outside the folder.
-bool is_acme_token(std::string_view text) {
-  return !text.empty() && text.size() <= 255 &&
-         std::ranges::all_of(text, [](char c) { return is_alphanumeric(c) || c == '-' || c == '_'; });
-}
-
 /// Blocks.
-Result<Reply> read_proof(const std::string& path) {
-  const auto proof = read_file(path, kLargestChallenge);
-  return proof && !proof->empty() ? Reply{.body = *proof} : Reply::error(404);
+Result<Reply> read_proof(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (const auto proof = read_file(path, kLargestChallenge); proof && !proof->empty())
+      return Reply{.body = *proof};
+  }
+  return Reply::error(404);
 }
 
 class ChallengeFile final : public Responder {
  public:
-  ChallengeFile(std::string path, const Context& context, http::ResponseHandler& handler)
-      : path_(std::move(path)), context_(context), handler_(handler) {}
+  ChallengeFile(std::vector<std::string> paths, const Context& context, http::ResponseHandler& handler)
+      : paths_(std::move(paths)), context_(context), handler_(handler) {}
 
   void start() override {
     WorkerServices& services = context_.services();
     reading_ = net::offload(
-        services.loop(), services.disk(), [path = path_] { return read_proof(path); },
+        services.loop(), services.disk(), [paths = paths_] { return read_proof(paths); },
         [this](const Result<Reply>& reply) {
           stop();
           reply.value_or(Reply::error(503)).write_to(handler_, context_);
@@ -44,7 +41,7 @@ class ChallengeFile final : public Responder {
   void stop() override { reading_.cancel(); }
 
  private:
-  std::string path_;
+  std::vector<std::string> paths_;
   const Context& context_;
   http::ResponseHandler& handler_;
   net::Pending reading_;
@@ -54,13 +51,16 @@ class ChallengeFile final : public Responder {
 
 std::unique_ptr<Responder> serve_acme_challenge(Context& context, http::ResponseHandler& handler) {
   const std::string& webroot = context.frontend->listener().acme_webroot;
+  const config::Config& config = context.frontend->config();
   const http::Request& request = context.request;
-  if (webroot.empty() || !request.target.starts_with(kAcmePath)) return nullptr;
+  if ((webroot.empty() && config.acme.empty()) || !request.target.starts_with(kAcmePath)) return nullptr;
   const std::string token = request.target.substr(0, request.target.find('?')).substr(kAcmePath.size());
-  if (!is_acme_token(token) || (request.method != "GET" && !request.is_head())) {
+  if (!acme::is_token(token) || (request.method != "GET" && !request.is_head())) {
     return reply_with(Reply::error(404), context, handler);
   }
-  return std::make_unique<ChallengeFile>(fmt::format("{}{}{}", webroot, kAcmePath, token), context, handler);
+  std::vector<std::string> paths = acme::http_proof_paths(config, token);
+  if (!webroot.empty()) paths.push_back(fmt::format("{}{}{}", webroot, kAcmePath, token));
+  return std::make_unique<ChallengeFile>(std::move(paths), context, handler);
 }
 
 }  // namespace twostep::request
