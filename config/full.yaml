@@ -44,6 +44,17 @@ listeners:
         - {cert: fullchain.pem, key: privkey.pem, passphrase_file: passphrase.txt, ocsp_file: ocsp.der}
       certificate_directory: certs/
       certificate_cache: 100
+      acme: # Or off.
+        names: [db.internal.test]
+        accept_terms: true
+        email: dba@example.test
+        directory: https://ca.internal.test/acme/directory
+        ca: internal.pem
+        storage: acme-internal
+        profile: server
+        external_account: {id: kid-2, key_file: eab.key}
+        on_demand: {ask: "http://127.0.0.1:9001/allowed"}
+        orders: {requests: 10, per: 1s, burst: 100}
       min_version: "1.3"
       ciphers: [ECDHE-ECDSA-AES256-GCM-SHA384, ECDHE-RSA-AES256-GCM-SHA384]
       ciphers_tls13: [TLS_AES_256_GCM_SHA384, TLS_AES_128_GCM_SHA256]
@@ -82,6 +93,17 @@ tls:
       ocsp_file: ocsp.der # Only to staple a response that you fetch yourself.
   certificate_directory: certs/ # NAME.pem, loaded on first use.
   certificate_cache: 10000
+  acme: # Certificates that twostep gets and renews by itself. One from a file wins for its names.
+    names: [www.example.test, 192.0.2.1]
+    accept_terms: true
+    email: ops@example.test
+    directory: https://acme.example.test/directory # Leave it out for Let's Encrypt.
+    ca: internal.pem # Only if the system does not trust the directory's own certificate.
+    storage: acme-state
+    profile: shortlived
+    external_account: {id: kid-1, key_file: eab.key} # Only if the authority asks for one.
+    on_demand: {ask: "http://127.0.0.1:9000/allowed"} # Gets ?domain=NAME, and answers 200 for yes.
+    orders: {requests: 300, per: 3h, burst: 250}
   min_version: "1.2"
   ciphers: # A nested list is a group of equals, in which the client's hardware decides.
     - - ECDHE-ECDSA-AES128-GCM-SHA256

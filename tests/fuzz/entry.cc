@@ -29,6 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         {"records", records},
         {"ocsp", ocsp},
         {"crl", crl},
+        {"acme", acme_replies},
         {"cipher_list", cipher_list},
         {"kernels", kernels},
         {"http1_request", http1_request},

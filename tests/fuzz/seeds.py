@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import json
 import ssl
 import sys
 from pathlib import Path
@@ -174,6 +175,44 @@ def datagrams():
     ]
 
 
+def acme_dialogues(chain):
+    """An authority's replies, as acme.cc takes them, and then a stored record."""
+    url = "https://a/b"
+    problem = {"type": "urn:ietf:params:acme:error:badNonce", "detail": "a", "subproblems": [{"detail": "b"}]}
+
+    def reply(body, status=200, retry_after="1"):
+        text = body if isinstance(body, str) else json.dumps(body)
+        return f"{status}\n{url}\nnonce\n{retry_after}\n{text}"
+
+    def order(status):
+        return reply({"status": status, "authorizations": [url], "finalize": url, "certificate": url})
+
+    def authorization(status, kind):
+        challenge = {"type": kind, "status": status, "url": url, "token": "t", "error": problem}
+        return reply({"status": status, "identifier": {"value": "a.test"}, "challenges": [challenge]})
+
+    addresses = dict.fromkeys(["newNonce", "newAccount", "newOrder", "renewalInfo"], url)
+    directory = reply(addresses | {"meta": {"profiles": {"a": "b"}}})
+    ordered = [directory, reply(problem, 400), reply({}), reply({}), order("pending")]
+    answered = [authorization("pending", "http-01"), reply({}), authorization("valid", "http-01")]
+    window = {"start": "2030-01-02T00:00:00.5Z", "end": "2030-01-03T00:00:00+01:00"}
+    record = {
+        "certificate": 1,
+        "renewal": {"start": 1, "end": 2, "asked": 3},
+        "order": {"url": url, "key": "k", "placed": 4},
+        "failure": {"error": "e", "outages": 1, "settings": 5},
+        "recent": [6],
+    }
+    dialogues = [
+        [*ordered, *answered, order("ready"), order("processing"), order("valid"), reply(chain)],
+        [*ordered, authorization("pending", "tls-alpn-01"), reply({}), authorization("invalid", "http-01")],
+        [directory, reply(problem, 429, "Tue, 01 Jan 2030 03:00:00 GMT")],
+        [directory, reply({"suggestedWindow": window})],
+        [json.dumps(record)],
+    ]
+    return ["\0".join(replies).encode() for replies in dialogues]
+
+
 def main():
     folder = Path(sys.argv[1])
     chunks = b'Transfer-Encoding: chunked\r\n\r\n2;a="b"\r\nhi\r\n0\r\nSum: 1\r\n\r\n'
@@ -182,6 +221,7 @@ def main():
         "records": [b"data\\ \x18\0\0\x01\x01\\ more" + bytes(range(16))],
         "ocsp": [write_material(folder)],
         "crl": revocation_lists(),
+        "acme": acme_dialogues((folder / "leaf.pem").read_text()),
         "cipher_list": [
             b"ECDHE+AESGCM:!aNULL, -SHA1 +RSA @STRENGTH",
             b"[TLS_AES_128_GCM_SHA256|CHACHA20]:HIGH",

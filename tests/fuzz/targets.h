@@ -20,6 +20,7 @@ void hello(Bytes input);
 void records(Bytes input);
 void ocsp(Bytes input);
 void crl(Bytes input);
+void acme_replies(Bytes input);
 void cipher_list(Bytes input);
 void kernels(Bytes input);
 void http1_request(Bytes input);

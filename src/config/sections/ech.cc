@@ -18,7 +18,9 @@ bool directory_has_certificate(const std::string& directory, std::string_view ho
 
 bool has_certificate_for(const CertificateSettings& certificates, std::string_view host) {
   const auto covers = [&](const tls::CredentialPtr& credential) { return credential->covers(host); };
+  const Acme* acme = certificates.acme.get();
   return std::ranges::any_of(certificates.credentials, covers) ||
+         (acme != nullptr && (!acme->ask.empty() || std::ranges::count(acme->names, host) > 0)) ||
          (!certificates.directory.empty() && directory_has_certificate(certificates.directory, host));
 }
 

@@ -21,7 +21,8 @@ namespace twostep::server {
 class Stapler;
 
 /// Keeps certificates current without a signal: takes up renewed files, ticket secrets and ECH keys, fetches
-/// OCSP staples, and runs the ACME agent. It lives on the control loop, and reads files on a thread of its own.
+/// OCSP staples, and runs the ACME agent. It lives on the control loop, and reads files on a thread of its
+/// own.
 class CertificateUpkeep {
  public:
   explicit CertificateUpkeep(net::Loop& loop);

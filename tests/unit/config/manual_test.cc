@@ -267,8 +267,8 @@ TEST_F(Manual, EveryKeyIsPrintedWithTheValueThatWasWritten) {
     if (line_of(written) != "auto") {
       EXPECT_EQ(line_at(printed, place), line_of(written));
     }
-    // The example has every mode already, and no listener's keys suit another.
-    if (path.ends_with(").mode")) continue;
+    // The example has every mode already, and no listener's keys suit another. Terms can only be accepted.
+    if (path.ends_with(").mode") || path.ends_with(".accept_terms")) continue;
 
     // A second value exposes a printer that prints a constant, or the value of another key.
     const auto loads_and_is_checked = [&, &at = place](const YAML::Node& other) {

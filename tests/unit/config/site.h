@@ -37,6 +37,7 @@ class Site : public testing::Test {
     for (const char* name : {"clients.crl", "internal.crl"}) folder_.write(name, tls::make_crl(pair));
     folder_.write("ticket.key", tls::TicketSecrets{tls::TicketSecret::random()}.to_text());
     folder_.write("ech.key", tls::EchKeyFile::generate("example.test")->to_text());
+    folder_.write("eab.key", "c2VjcmV0\n");
     folder_.write("passphrase.txt", "secret\n");
     folder_.write("ocsp.der", "");  // Only a warning.
     folder_.write("webroot/index.html", "");

@@ -35,7 +35,8 @@ size_t bytes_for_a_tick_and_a_scrape(size_t sites) {
   snapshot.tls.stores = {tls::store_of({}, folder.path())};
   for (size_t i = 0; i < sites; ++i) {
     folder.write(std::to_string(i) + ".pem", pem.cert + pem.key);
-    EXPECT_TRUE(await_site(*snapshot.tls.stores[0]->directories().front(), std::to_string(i), WallClock::now()));
+    EXPECT_TRUE(
+        await_site(*snapshot.tls.stores[0]->directories().front(), std::to_string(i), WallClock::now()));
   }
   net::Loop loop;
   CertificateUpkeep upkeep(loop);
