@@ -7,7 +7,6 @@
 #include "acme/protocol/jose.h"
 #include "base/address.h"
 #include "base/text.h"
-#include "config/addresses.h"
 
 namespace twostep::acme {
 
@@ -29,12 +28,6 @@ std::vector<Subject> Subject::from_names(std::span<const std::string> names) {
 bool Subject::is_addresses() const { return IpAddress::parse(label()).has_value(); }
 
 std::string Subject::file_stem() const { return acme::file_stem(fmt::to_string(fmt::join(names, " "))); }
-
-bool is_public_name(std::string_view name) {
-  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-  return config::is_host_name(name) && has(".") && !has("_") && !has(".-") && !has("-.") &&
-         !name.starts_with('-') && !name.ends_with('-');
-}
 
 std::string file_stem(std::string_view name) {
   constexpr size_t kLongest = 200;

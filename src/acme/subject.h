@@ -23,9 +23,6 @@ struct Subject {
   std::vector<std::string> names;  // Canonical, and never empty.
 };
 
-/// Whether a name that a client sent could be in a public certificate. Only such a name is asked about.
-bool is_public_name(std::string_view name);
-
 /// A short file name that stands for `name` alone. A host name of ordinary length stands for itself.
 std::string file_stem(std::string_view name);
 

@@ -10,6 +10,20 @@
 namespace twostep::config {
 namespace {
 
+/// RFC 1123 §2.1 in lower case, with the underscores that container names have. A last label of digits alone
+/// is a mistyped IP address.
+bool is_host_name(std::string_view name) {
+  if (name.size() > 253) return false;
+  for (;;) {
+    const std::string_view label = name.substr(0, name.find('.'));
+    if (label.empty() || label.size() > 63) return false;
+    if (label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string_view::npos)
+      return false;
+    if (label.size() == name.size()) return label.find_first_not_of("0123456789") != std::string_view::npos;
+    name.remove_prefix(label.size() + 1);
+  }
+}
+
 Result<SocketAddress> parse_unix_path(std::string_view text) {
   constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
   const std::string_view path = text.substr(kUnixScheme.size());
@@ -44,16 +58,10 @@ bool is_wildcard(const IpAddress& ip) { return ip == IpAddress{} || ip == IpAddr
 
 }  // namespace
 
-bool is_host_name(std::string_view name) {
-  if (name.size() > 253) return false;
-  for (;;) {
-    const std::string_view label = name.substr(0, name.find('.'));
-    if (label.empty() || label.size() > 63) return false;
-    if (label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string_view::npos)
-      return false;
-    if (label.size() == name.size()) return label.find_first_not_of("0123456789") != std::string_view::npos;
-    name.remove_prefix(label.size() + 1);
-  }
+bool is_public_name(std::string_view name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  return is_host_name(name) && has(".") && !has("_") && !has(".-") && !has("-.") && !name.starts_with('-') &&
+         !name.ends_with('-');
 }
 
 Result<std::string> parse_host(std::string_view text) {

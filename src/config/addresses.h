@@ -14,9 +14,8 @@ inline constexpr std::string_view kUnixScheme = "unix:";
 
 using ServerAddress = decltype(Server::address);
 
-/// RFC 1123 §2.1 in lower case, with the underscores that container names have. A last label of digits alone
-/// is a mistyped IP address.
-bool is_host_name(std::string_view name);
+/// Whether it is a host name that could be in a public certificate.
+bool is_public_name(std::string_view name);
 
 /// A host name or an IP address, made canonical.
 Result<std::string> parse_host(std::string_view text);

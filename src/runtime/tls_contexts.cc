@@ -79,16 +79,15 @@ Result<TlsContexts> TlsContexts::make(const config::Config& config, SharedState&
     if (!inventory) return tl::unexpected(inventory.error());
     inventories[settings.get()] = made.inventories.emplace_back(*inventory);
   }
-  const tls::FindValidation find_validation = acme::validation_finder(config);
 
   std::map<const config::CertificateSettings*, std::shared_ptr<tls::CertificateStore>> stores;
   for (const config::Listener& listener : config.listeners) {
     auto& context = made.by_listener.emplace_back();
     if (!listener.tls) continue;
     tls::ServerOptions options = listener.tls->server_options(listener.alpn);
-    options.alpn.find_validation = find_validation;
 
     const config::CertificateSettings& certificates = *listener.tls->certificates;
+    options.alpn.find_validation = acme::validation_finder(config, certificates.acme.get());
     auto& store = stores[&certificates];
     if (!store) {
       store = made.stores.emplace_back(std::make_shared<tls::CertificateStore>(

@@ -27,7 +27,7 @@ acme::Reply take_acme_reply(std::string_view& input) {
 void check_standing(const acme::Standing& standing, acme::Date now) {
   const std::string text = standing.record().to_text();
   require(acme::Record::parse(text).order == standing.record().order);
-  require(standing.plan({}, {}, {}, now).due <= now + std::chrono::weeks(1));
+  require(standing.plan({}, {}, {}, now).due <= now + std::chrono::weeks(1) + std::chrono::seconds(1));
 }
 
 void fuzz_issuance(std::string_view input, acme::Date now) {

@@ -221,7 +221,7 @@ def main():
         "records": [b"data\\ \x18\0\0\x01\x01\\ more" + bytes(range(16))],
         "ocsp": [write_material(folder)],
         "crl": revocation_lists(),
-        "acme": acme_dialogues((folder / "leaf.pem").read_text()),
+        "acme": acme_dialogues((folder / "site.pem").read_text()),
         "cipher_list": [
             b"ECDHE+AESGCM:!aNULL, -SHA1 +RSA @STRENGTH",
             b"[TLS_AES_128_GCM_SHA256|CHACHA20]:HIGH",

@@ -41,15 +41,18 @@ Result<> Errand::begin() {
     Result<Descriptor> lock = storage_.try_lock(subject_.file_stem(), Clock::now() - began_);
     if (!lock) return tl::unexpected(lock.error());
     subject_lock_ = std::move(*lock);
-    if (!subject_lock_) return wait_for_lock();
   }
-  // Whoever had the lock may have done the work.
+  // Whoever has the lock, or had it, may have done the work.
   Result<Office::Findings> found = office_.inspect(subject_);
   if (!found) return tl::unexpected(found.error());
   standing_ = std::move(found->standing);
   if (found->plan.due > current_date()) return {};
-  if (found->plan.action == Plan::Action::kOrder)
-    return leave_ == Leave::kToOrder ? begin_order() : Result<>();
+  if (found->plan.action == Plan::Action::kOrder) {
+    if (leave_ != Leave::kToOrder) return {};
+    return subject_lock_ ? begin_order() : wait_for_lock();
+  }
+  if (!subject_lock_)
+    return {};  // Advice is not worth a wait, during which a new certificate would go unserved.
 
   query_.emplace(standing_->leaf()->ari_id, standing_->record().advice);
   send({.url = office_.settings().directory}, {}, std::bind_front(&Errand::on_advice, this));
@@ -86,8 +89,10 @@ Result<> Errand::begin_order() {
   if (account->url.empty()) account_lock_ = std::move(*lock);
   key_ = std::move(*key);
   saved_account_ = *account;
-  const Issuance::Wish wish{subject_, office_.challenges(record.challenge),
-                            standing_->leaf() ? standing_->leaf()->ari_id : ""};
+  const Issuance::Wish wish{.subject = subject_,
+                            .challenges = office_.challenges(record.challenge),
+                            .replaces = standing_->leaf() ? standing_->leaf()->ari_id : "",
+                            .failed_before = record.setback.has_value()};
   issuance_.emplace(office_.settings(), *key_, wish, *account, record.order);
   return follow(issuance_->start(current_date()));
 }
@@ -141,7 +146,7 @@ Result<> Errand::on_failed(const Failure& failure) {
   Result<> saved = storage_.write_record(subject_, record);
 
   if (saved && failure.concerns_all_names && failure.retry_after)
-    saved = office_.keep_quiet(*failure.retry_after);
+    saved = office_.keep_quiet(*failure.earliest_retry());
   if (!saved) return saved;
   if (!record.order) withdraw_proofs();
   if (record.setback->retry > current_date()) return {};

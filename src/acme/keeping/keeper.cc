@@ -97,7 +97,7 @@ void Keeper::review(Site& site) {
   if (due > current_date()) {
     if (found->credential == nullptr && !found->standing.record().setback) {
       log_.write(Clock::now(), log::Level::kWarning, "an order waits, to keep within the authority's limits",
-                 {{"name", site.subject.label()}, {"until", tls::format_date(due)}});
+                 {{"name", site.subject.label()}, {"until", format_time(due)}});
     }
     return rest(site, due);
   }
@@ -124,6 +124,8 @@ void Keeper::on_answer(Site& site, const Result<upstream::HttpClient::Answer>& a
   }
   if (answer && answer->head.status < 500) {
     board.count_question(Board::Answer::kDenied);
+    log_.write(Clock::now(), log::Level::kInfo, "on_demand.ask did not approve a name",
+               {{"name", site.subject.label()}, {"status", static_cast<uint64_t>(answer->head.status)}});
     return rest(site, current_date() + kRestAfterDenial);
   }
   board.count_question(Board::Answer::kError);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/chrono.h>
+
 namespace twostep::acme {
 namespace {
 
@@ -15,6 +17,8 @@ uint64_t digest_settings(const config::Acme& settings) {
 }
 
 }  // namespace
+
+std::string format_time(Date time) { return fmt::format("{:%F %T} UTC", fmt::gmtime(unix_time(time))); }
 
 upstream::HttpClient::Request own_request(std::string url) {
   upstream::HttpClient::Request request{.url = std::move(url)};
@@ -80,7 +84,7 @@ void Office::announce_failure(const Subject& subject, const Setback& setback) {
              {{"name", subject.label()},
               {"error", setback.error},
               {"cause", setback.cause},
-              {"retry", tls::format_date(setback.retry)}});
+              {"retry", format_time(setback.retry)}});
 }
 
 }  // namespace twostep::acme

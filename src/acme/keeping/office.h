@@ -14,6 +14,9 @@ namespace twostep::acme {
 
 inline Date current_date() { return tls::to_date(WallClock::now()); }
 
+/// Such as "2030-01-31 12:00:05 UTC".
+std::string format_time(Date time);
+
 /// A request of ours, which says who is asking (RFC 8555 §6.1).
 upstream::HttpClient::Request own_request(std::string url);
 

@@ -95,7 +95,7 @@ void Standing::note_failure(const Failure& failure, std::optional<ChallengeType>
 
   setback.error = failure.error;
   setback.cause = failure.cause;
-  setback.retry = std::max(now + wait, failure.retry_after.value_or(now));
+  setback.retry = std::max(now + wait, failure.earliest_retry().value_or(now));
   setback.settings = validation || failure.retry_after ? std::nullopt : std::optional(settings_);
   if (record_.order && now - record_.order->placed > kLongestOrder) record_.order.reset();
 }

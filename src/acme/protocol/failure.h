@@ -22,6 +22,11 @@ struct Failure {
   static Failure refused(const Problem& problem, Kind kind = Kind::kRefusal);
   static Failure invalid(const Challenge& challenge);
 
+  /// A second after `retry_after`, which was counted from a time that was rounded down.
+  std::optional<Date> earliest_retry() const {
+    return retry_after ? std::optional(*retry_after + std::chrono::seconds(1)) : std::nullopt;
+  }
+
   Kind kind = Kind::kOutage;
   std::string error;                // In the authority's words, if it had any.
   std::string cause;                // The likely one, and its remedy. May be empty.

@@ -122,8 +122,13 @@ Issuance::Step Issuance::on_error(const Reply& reply) {
     order_.reset();
     return register_account();
   }
-  // The old certificate may be another account's, or already replaced. Authorities word that in many ways.
-  if (state_ == State::kNewOrder && !std::exchange(wish_.replaces, {}).empty()) return place_order();
+  // The old certificate may be another account's, or already replaced. Authorities word that in many ways,
+  // some as a fault of their own. But a replacement is exempt from rate limits, so one such fault is not
+  // enough.
+  if (state_ == State::kNewOrder && !wish_.replaces.empty() && (reply.status < 500 || wish_.failed_before)) {
+    wish_.replaces.clear();
+    return place_order();
+  }
   // An earlier attempt's request may have arrived since we looked.
   if (state_ == State::kFinalize && problem.type == "orderNotReady")
     return poll(State::kOrder, order_->url, reply);

@@ -43,6 +43,7 @@ class Issuance {
     Subject subject;
     std::vector<ChallengeType> challenges;  // Those that can be answered, the preferred one first.
     std::string replaces;                   // The ARI identifier of the old certificate, if any.
+    bool failed_before = false;
   };
 
   /// Whoever sends it must first store `account()`, `order()` and the proof.

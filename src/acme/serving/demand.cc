@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "acme/subject.h"
+#include "config/addresses.h"
 
 namespace twostep::acme {
 namespace {
@@ -41,7 +42,7 @@ void Demand::close() {
 
 tls::Lookup Demand::find(std::string_view name, WallTime now, const std::function<void()>& wake) {
   using enum tls::Lookup::Status;
-  if (!is_public_name(name)) return {};
+  if (!config::is_public_name(name)) return {};
   tls::Lookup stored = stored_->find(file_stem(name), now, wake);
   if (stored.status != kKnown) return stored;
   const bool has_certificate = stored.credential != nullptr;

@@ -28,10 +28,11 @@ std::vector<std::string> http_proof_paths(const config::Config& config, std::str
   return paths;
 }
 
-tls::FindValidation validation_finder(const config::Config& config) {
+tls::FindValidation validation_finder(const config::Config& config, const config::Acme* own) {
   if (config.acme.empty()) return {};
   const auto storages = std::make_shared<std::vector<Storage>>();
-  for (const auto& settings : config.acme) storages->emplace_back(*settings);
+  for (const auto& settings : config.acme)
+    storages->emplace(settings.get() == own ? storages->begin() : storages->end(), *settings);
   return [storages](const std::string& name, const std::function<void()>& wake) {
     // One for the process, because a worker may be the last to hold a configuration, and must join no thread.
     static Background readers(/*threads=*/2, kMostWaitingValidations);

@@ -11,7 +11,7 @@ namespace {
 constexpr std::array kCountKeys = {"outages", "refusals", "failed_validations"};
 
 /// Bounds what a damaged file can hold, so that sums cannot overflow.
-constexpr int64_t kLargestNumber = int64_t{1} << 50;
+constexpr int64_t kLargestNumber = int64_t{1} << 44;
 
 int64_t bounded(const json::Value& value) {
   return std::clamp<int64_t>(json::integer(value), 0, kLargestNumber);

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -69,14 +69,15 @@ Result<std::string> parse_ask(std::string_view text) {
 Result<std::string> as_written(std::string_view text) { return std::string(text); }
 
 std::string default_storage() {
-  constexpr const char* kSystem = "/var/lib/twostep";
+  constexpr const char* kParent = "/var/lib/twostep";
+  std::string system = fmt::format("{}/acme-state", kParent);
   const char* state = std::getenv("XDG_STATE_HOME");
   const char* home = std::getenv("HOME");
-  if (geteuid() != 0 && access(kSystem, W_OK) != 0) {
+  if (geteuid() != 0 && access(system.c_str(), W_OK) != 0 && access(kParent, W_OK) != 0) {
     if (state != nullptr && *state == '/') return fmt::format("{}/twostep/acme-state", state);
     if (home != nullptr && *home == '/') return fmt::format("{}/.local/state/twostep/acme-state", home);
   }
-  return fmt::format("{}/acme-state", kSystem);
+  return system;
 }
 
 void read_storage(const Value& section, const Value& value, std::string& storage) {
@@ -84,8 +85,7 @@ void read_storage(const Value& section, const Value& value, std::string& storage
   value.read(storage, [&](std::string_view written) -> Result<std::string> {
     std::string path = value.reading().resolve(written);
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
-    std::error_code ignored;
-    if (access(path.c_str(), F_OK) != 0 || std::filesystem::is_directory(path, ignored)) return path;
+    if (access((path + '/').c_str(), F_OK) == 0 || errno != ENOTDIR) return path;
     return fail("{} is not a folder; name a folder, which twostep makes if it is missing", path);
   });
   value.reading().output_folders.push_back({storage, value ? value.at() : section.at()});
@@ -160,6 +160,12 @@ std::shared_ptr<const Acme> read_acme(const Value& value) {
   if (const Value orders = section["orders"]) {
     Section keys(orders);
     acme->orders = read_rate(keys);
+  }
+  for (const std::string& name : acme->names) {
+    if (acme->directory == Acme::kLetsEncrypt && !is_public_name(name) && !IpAddress::parse(name))
+      names.warn(
+          "Let's Encrypt will not issue for {}; write a public name, or a private authority's directory",
+          name);
   }
   if (acme->names.empty() && acme->ask.empty() && value.reading().errors.empty())
     value.error("acme has nothing to get a certificate for; add names: [example.com], or on_demand");

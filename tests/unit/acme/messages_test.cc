@@ -75,16 +75,6 @@ TEST(Subjects, FileNamesAreShortSafeAndDistinct) {
   EXPECT_LT(file_stem(longest).size(), 240U);
 }
 
-TEST(Subjects, OnlyAPublicNameIsAskedAbout) {
-  for (const char* name : {"a.test", "xn--bcher-kva.example", "1.a-b.test"})
-    EXPECT_TRUE(is_public_name(name)) << name;
-  for (const char* name :
-       {"", "localhost", "192.0.2.1", "::1", "*.a.test", "_.a.test", "a..test", ".a.test", "-a.test",
-        "a-.test", "a.-b.test", "a.test-", "a/b.test", "a.test&x=1", "a b.test", "bücher.test"}) {
-    EXPECT_FALSE(is_public_name(name)) << name;
-  }
-}
-
 TEST(Subjects, AnAddressIsValidatedUnderItsReverseName) {
   EXPECT_EQ(validation_name("192.0.2.1"), "1.2.0.192.in-addr.arpa");
   EXPECT_EQ(validation_name("2001:db8::a1"),

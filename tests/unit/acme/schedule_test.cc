@@ -89,7 +89,7 @@ TEST_F(Schedule, NewSettingsEndAWaitUnlessTheAuthorityAskedForIt) {
   EXPECT_EQ(plan(stored(standing, {}, 1)).due, now_ + 10s);
   EXPECT_LE(plan(stored(standing, {}, 2)).due, now_);
   standing.note_failure({.kind = kRefusal, .retry_after = now_ + days(2)}, {}, now_);
-  EXPECT_EQ(plan(stored(standing, {}, 2)).due, now_ + days(2));
+  EXPECT_EQ(plan(stored(standing, {}, 2)).due, now_ + days(2) + 1s);
 }
 
 TEST_F(Schedule, BackingOffHasACeiling) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "config/addresses.h"
 #include "config/effective.h"
 #include "config/site.h"
 
@@ -22,6 +23,16 @@ TEST_F(AcmeSection, NamesAreMadeCanonicalAndKeptOnce) {
   EXPECT_THAT(read("names: [A.test., a.test, '2001:DB8:0::1']").names,
               testing::ElementsAre("a.test", "2001:db8::1"));
   EXPECT_THAT(read("names: a.test b.test").names, testing::ElementsAre("a.test", "b.test"));
+}
+
+TEST(PublicNames, AreLettersDigitsAndInnerHyphensInSeveralLabels) {
+  for (const char* name : {"a.test", "xn--bcher-kva.example", "1.a-b.test"})
+    EXPECT_TRUE(is_public_name(name)) << name;
+  for (const char* name :
+       {"", "localhost", "192.0.2.1", "::1", "*.a.test", "_.a.test", "a..test", ".a.test", "-a.test",
+        "a-.test", "a.-b.test", "a.test-", "a/b.test", "a.test&x=1", "a b.test", "bücher.test"}) {
+    EXPECT_FALSE(is_public_name(name)) << name;
+  }
 }
 
 TEST_F(AcmeSection, FaultsNameTheirRemedy) {
@@ -50,6 +61,14 @@ TEST_F(AcmeSection, TheExternalKeyIsReadAsItIsSavedAndNeverPrinted) {
   }
   const std::string printed = effective_yaml(*valid(file(fmt::format("accept_terms: true, {}", kKeys))));
   EXPECT_THAT(printed, testing::Not(testing::HasSubstr("YQ")));
+}
+
+TEST_F(AcmeSection, OnlyAPrivateAuthorityIssuesForAPrivateName) {
+  const auto warnings = [&](std::string_view keys) { return joined(load(file(keys)).warnings); };
+  EXPECT_THAT(warnings("accept_terms: true, names: [localhost]"),
+              testing::HasSubstr("will not issue for localhost"));
+  EXPECT_THAT(warnings("accept_terms: true, names: [localhost], directory: 'https://ca.test/'"),
+              testing::Not(testing::HasSubstr("will not issue")));
 }
 
 TEST_F(AcmeSection, AFileThatWinsAndAStorageOutOfReachDrawWarnings) {
