@@ -7,8 +7,9 @@
 namespace twostep::request {
 
 Reply Reply::error(uint16_t status, std::string_view why) {
-  return {status,
-          fmt::format("{} {}{}{}\n", status, http::reason_phrase(status), why.empty() ? "" : ": ", why)};
+  return {
+      .status = status,
+      .body = fmt::format("{} {}{}{}\n", status, http::reason_phrase(status), why.empty() ? "" : ": ", why)};
 }
 
 Reply Reply::refuse(const http::Refusal& refusal) {
@@ -23,18 +24,23 @@ Reply Reply::overload() {
   return reply;
 }
 
-Reply Reply::redirect(std::string location) { return {.status = 308, .location = std::move(location)}; }
+Reply Reply::redirect(std::string_view location, uint16_t status) {
+  Reply reply{.status = status};
+  reply.headers.add("Location", location);
+  return reply;
+}
 
 void Reply::write_to(http::ResponseSink& sink, const Context& context) const {
   http::Response response;
   response.status = status;
-  response.content_length = body.size();
-  const bool has_body = !body.empty() && !context.request.is_head();
+  response.headers = headers;
+  if (response.may_have_body()) response.content_length = body.size();
+  const bool has_body = response.may_have_body() && !body.empty() && !context.request.is_head();
   response.has_body = has_body;
-  if (!body.empty()) response.headers.add("Content-Type", "text/plain; charset=utf-8");
-  if (!location.empty()) response.headers.add("Location", location);
+  if (!body.empty() && !headers.find("content-type"))
+    response.headers.add("Content-Type", "text/plain; charset=utf-8");
   if (retry_after.count() != 0) response.headers.add("Retry-After", std::to_string(retry_after.count()));
-  response.headers.add("X-Request-Id", context.record.id);
+  response.headers.set("X-Request-Id", context.record.id);
   sink.write_head(response);
   if (has_body) sink.write_body(as_bytes(body));
   http::Headers no_trailers;

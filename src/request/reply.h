@@ -12,8 +12,8 @@ struct Context;
 /// A response that twostep makes itself.
 struct Reply {
   uint16_t status = 200;
-  std::string body;                    // Plain text.
-  std::string location;                // For a redirect.
+  http::Headers headers;               // End-to-end fields.
+  std::string body;                    // Plain text, unless `headers` has a Content-Type.
   std::string_view limit;              // The one that the request exceeded, if any.
   std::chrono::seconds retry_after{};  // Zero for no such field.
 
@@ -21,7 +21,7 @@ struct Reply {
   static Reply error(uint16_t status, std::string_view why = {});
   static Reply refuse(const http::Refusal& refusal);
   static Reply overload();
-  static Reply redirect(std::string location);
+  static Reply redirect(std::string_view location, uint16_t status = 308);
 
   void write_to(http::ResponseSink& sink, const Context& context) const;
 };

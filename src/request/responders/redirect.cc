@@ -11,7 +11,7 @@ std::unique_ptr<Responder> redirect_by_route(Context& context, http::ResponseHan
   std::string location = context.route->redirect;
   if (context.route->redirects_whole_site() && context.request.target != "*")
     location += context.request.target;
-  return reply_with(Reply::redirect(std::move(location)), context, handler);
+  return reply_with(Reply::redirect(location), context, handler);
 }
 
 std::unique_ptr<Responder> redirect_to_https(Context& context, http::ResponseHandler& handler) {
