@@ -16,6 +16,7 @@ import ssl
 import subprocess
 import threading
 import time
+from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 from cryptography import x509
@@ -39,6 +40,7 @@ STEPS = {
     "certZ": "certificate",
     "draft-ietf-acme-ari-03": "renewal_info",
 }
+SIGNED_STEPS = ["new_account", "new_order", "authorization", "challenge", "finalize", "order", "certificate"]
 DAY = 86400
 
 
@@ -52,15 +54,15 @@ def problem(kind, detail, status=400, headers=None):
     return response(body.encode(), status, {"Content-Type": "application/problem+json"} | (headers or {}))
 
 
-def served(proxy, name, ca, **options):
-    """The certificate that a handshake for `name` gets, verified against the file `ca`; None if refused."""
-    try:
-        with proxy.connect(sni=name, ca=ca, **options) as connection:
-            return x509.load_der_x509_certificate(connection.tls.getpeercert(binary_form=True))
-    except ssl.SSLCertVerificationError:
-        raise
-    except (ssl.SSLError, ConnectionError):
-        return None
+def window(start, end, retry_after=DAY):
+    """A reply that suggests renewal between those Unix times, as in RFC 9773 §4.2."""
+    start, end = (datetime.fromtimestamp(moment, UTC).isoformat() for moment in (start, end))
+    body = json.dumps({"suggestedWindow": {"start": start, "end": end}}).encode()
+    return response(body, headers={"Content-Type": "application/json", "Retry-After": retry_after})
+
+
+def renew_now(_):
+    return window(time.time() - 7200, time.time() - 3600)
 
 
 class Call:
@@ -98,17 +100,18 @@ class Call:
 class Hold:
     """Keeps a request waiting until `release`: before Pebble has seen it, or with `acted` after."""
 
-    def __init__(self, acted):
+    def __init__(self, acted, answer):
         self._acted = acted
+        self._answer = answer
         self._reached = threading.Event()
         self._released = threading.Event()
         self._dropped = False
 
     def __call__(self, call):
-        answer = call.forward() if self._acted else None
+        answer = self._answer(call) if self._acted else None
         self._reached.set()
         self._released.wait()
-        return None if self._dropped else answer or call.forward()
+        return None if self._dropped else answer or self._answer(call)
 
     def wait(self):
         assert self._reached.wait(PATIENCE), "the request to hold never came"
@@ -218,7 +221,13 @@ class Pebble:
 
     def served(self, proxy, name, **options):
         """The certificate that `proxy` has for `name`, which must lead to `root`, or None."""
-        return served(proxy, name, self.root, **options)
+        try:
+            with proxy.connect(sni=name, **{"ca": self.root} | options) as connection:
+                return x509.load_der_x509_certificate(connection.tls.getpeercert(binary_form=True))
+        except ssl.SSLCertVerificationError:
+            raise
+        except (ssl.SSLError, ConnectionError):
+            return None
 
     def wait_until_served(self, proxy, name, replacing=None, **options):
         """Waits for a certificate other than `replacing`, and returns it."""
@@ -229,6 +238,17 @@ class Pebble:
             return certificate != replacing and certificate
 
         return wait_until(new, f"a new certificate for {name}")
+
+    def stored(self, path):
+        """That path in the folder where twostep keeps what it has from this authority."""
+        [folder] = (entry for entry in self.storage.iterdir() if entry.is_dir())
+        return folder / path
+
+    def plant(self, name, identity):
+        """Makes `identity` the stored certificate for `name`. That gives it an age without waiting."""
+        self.stored(f"certificates/{name}.pem").write_bytes(
+            identity.cert.read_bytes() + identity.key.read_bytes()
+        )
 
     def intercept(self, step, answer, times=None):
         """Answers that step, or with "*" any, the next `times` times or until `restore`.
@@ -242,11 +262,25 @@ class Pebble:
         with self._lock:
             self._handlers.pop(step, None)
 
-    def hold(self, step, acted=False, times=1):
-        """A Hold on the next requests of that step."""
-        self._holds.append(hold := Hold(acted))
+    def hold(self, step, acted=False, times=1, answer=Call.forward):
+        """A Hold on the next requests of that step, which `answer` gets in the end."""
+        self._holds.append(hold := Hold(acted, answer))
         self.intercept(step, hold, times)
         return hold
+
+    def offer_only(self, *kinds):
+        """Hides every other type of challenge."""
+
+        def edit(authorization):
+            authorization["challenges"] = [
+                each for each in authorization["challenges"] if each["type"] in kinds
+            ]
+
+        self.intercept("authorization", lambda call: call.forward(edit))
+
+    def hold_renewal(self):
+        """A Hold whose release tells the next certificate's owner to renew it at once."""
+        return self.hold("renewal_info", answer=renew_now)
 
     def seen(self, step):
         """The Calls of that step so far, whoever answered them."""
@@ -268,6 +302,12 @@ class Pebble:
     def accounts(self):
         """How many Pebble has created."""
         return len(re.findall(r"There are now \d+ accounts", self.log))
+
+    @property
+    def ordered(self):
+        """The names of each order that was asked for, joined by commas."""
+        orders = (call.payload["identifiers"] for call in self.seen("new_order"))
+        return [",".join(identifier["value"] for identifier in order) for order in orders]
 
     @property
     def issued(self):

@@ -1,6 +1,7 @@
 """Runs twostep and watches it."""
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -49,10 +50,10 @@ class Metrics:
             sample for family in text_string_to_metric_families(text) for sample in family.samples
         ]
 
-    def __call__(self, name, **labels):
+    def __call__(self, name, /, **labels):
         return sum(sample.value for sample in self.select(name, **labels))
 
-    def select(self, name, **labels):
+    def select(self, name, /, **labels):
         wanted = {key: str(value) for key, value in labels.items()}.items()
         return [sample for sample in self.samples if sample.name == name and wanted <= sample.labels.items()]
 
@@ -128,6 +129,15 @@ class Twostep:
         self.process = None
         return status
 
+    def kill(self):
+        """Ends it with no chance to finish anything."""
+        self.signal(signal.SIGKILL)
+        assert self.wait() == -signal.SIGKILL
+
+    def restart(self):
+        self.stop()
+        self.start()
+
     def hang_up(self):
         """Closes the test's connections."""
         for connection in (*self._connections, *self._quic_connections):
@@ -164,13 +174,28 @@ class Twostep:
     def metrics(self):
         return Metrics(self.admin("/metrics").body.decode())
 
-    def wait_for_metric(self, name, value, **labels):
+    def wait_for_metric(self, name, value, /, **labels):
         """Waits until the matching samples add up to exactly `value`."""
         __tracebackhide__ = True
         try:
             wait_until(lambda: self.metrics()(name, **labels) == value)
         except pytest.fail.Exception:
             pytest.fail(f"{name}{labels} is not {value}: {self.metrics().select(name)}", pytrace=False)
+
+    def acme_status(self, name):
+        """That name's entry in /acme.json, or None."""
+        entries = json.loads(self.admin("/acme.json").body)["certificates"]
+        return next((entry for entry in entries if entry["name"] == name), None)
+
+    def wait_for_acme_failure(self, name, count=1):
+        """Waits until /acme.json shows that many failures in a row, and returns the last."""
+        __tracebackhide__ = True
+
+        def failure():
+            found = (self.acme_status(name) or {}).get("failure")
+            return found and found["count"] >= count and found
+
+        return wait_until(failure, f"failure {count} for {name}")
 
     def memory(self):
         """Resident bytes."""
