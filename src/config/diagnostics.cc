@@ -16,10 +16,10 @@ void Messages::add(Position at, std::string text) {
   }
 }
 
-std::vector<std::string> Messages::lines(std::string_view file) const {
+std::vector<std::string> Messages::lines(std::span<const File> files) const {
   std::vector<std::string> lines;
   const auto add_line = [&](Position at, std::string_view text) {
-    lines.push_back(fmt::format("{}:{}:{}: {}", file, at.line, at.column, text));
+    lines.push_back(fmt::format("{}:{}:{}: {}", files[at.file].name, at.line, at.column, text));
   };
   for (const auto& [at, text] : messages_) add_line(at, text);
   if (overflowed_)

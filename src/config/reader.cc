@@ -43,7 +43,13 @@ std::string alternatives(std::span<const std::string_view> words) {
   return text;
 }
 
-std::string Reading::resolve(std::string_view path) const {
+std::string Value::line_of(Position other) const {
+  if (other.file == at().file) return fmt::format("line {}", other.line);
+  return fmt::format("line {} of {}", other.line, reading_->files[other.file].name);
+}
+
+std::string Value::resolve(std::string_view path) const {
+  const std::string& folder = reading_->files[at().file].folder;
   if (path.starts_with('/')) return std::string(path);
   if (path.starts_with("./")) path.remove_prefix(2);
   return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", path);
@@ -73,7 +79,7 @@ Result<size_t> Value::find_name(std::string_view word, std::span<const std::stri
 
 bool Value::read_input_path(std::string& out, bool folder) const {
   const bool found = read(out, [&](std::string_view written) -> Result<std::string> {
-    std::string path = reading_->resolve(written);
+    std::string path = resolve(written);
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) {
       return fail("cannot read {}: {}; {}", path, error_text(errno),
@@ -93,7 +99,7 @@ bool Value::read_folder_path(std::string& out) const { return read_input_path(ou
 
 bool Value::read_output_path(std::string& out) const {
   return read(out, [&](std::string_view written) -> Result<std::string> {
-    std::string path = reading_->resolve(written);
+    std::string path = resolve(written);
     const std::string parent = path.substr(0, path.rfind('/') + 1);
     struct stat status{};
     if (::stat(parent.c_str(), &status) != 0) {

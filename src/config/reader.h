@@ -29,9 +29,9 @@ struct Input {
   Position at;
 };
 
-/// What all the values of one file share.
+/// What all the values of one configuration share.
 struct Reading {
-  std::string folder;  // Absolute.
+  std::vector<File> files;
   Messages errors;
   Messages warnings;
   std::vector<Input> inputs;
@@ -39,9 +39,6 @@ struct Reading {
   StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
   StringMap<std::shared_ptr<tls::ClientTrust>> client_trusts;   // Likewise, by the paths of both files.
   std::deque<YamlNode> words;                                   // What `Value::words` has cut from scalars.
-
-  /// `path` made absolute. Links stay as they are, because renewals swap them.
-  std::string resolve(std::string_view path) const;
 };
 
 /// The value of a key, or an item of a list. It may be absent; reading it then yields nothing.
@@ -62,6 +59,11 @@ class Value {
   std::string_view key() const { return key_; }
   /// Where a scalar stands; for anything else, where its key does.
   Position at() const { return is(YamlNode::Kind::kScalar) ? node_->at : key_at_; }
+  /// What a message about this value calls another place: "line 5", or "line 5 of sites/shop.yaml".
+  std::string line_of(Position other) const;
+
+  /// `path` made absolute, from the folder of this value's file. Links stay, because renewals swap them.
+  std::string resolve(std::string_view path) const;
 
   template <typename... Args>
   void error(fmt::format_string<Args...> format, Args&&... args) const {

@@ -83,7 +83,7 @@ std::string default_storage() {
 void read_storage(const Value& section, const Value& value, std::string& storage) {
   storage = default_storage();
   value.read(storage, [&](std::string_view written) -> Result<std::string> {
-    std::string path = value.reading().resolve(written);
+    std::string path = value.resolve(written);
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     if (access((path + '/').c_str(), F_OK) == 0 || errno != ENOTDIR) return path;
     return fail("{} is not a folder; name a folder, which twostep makes if it is missing", path);

@@ -38,7 +38,7 @@ std::vector<Network> read_networks(const Value& list, std::string_view remedy_if
 
 std::string resolve_socket_path(const Value& value, std::string_view address) {
   if (!address.starts_with(kUnixScheme) || address == kUnixScheme) return std::string(address);
-  return std::string(kUnixScheme) + value.reading().resolve(address.substr(kUnixScheme.size()));
+  return std::string(kUnixScheme) + value.resolve(address.substr(kUnixScheme.size()));
 }
 
 bool read_listen_address(const Value& value, const std::vector<Listener>& others, ListenAddress& address) {

@@ -21,7 +21,7 @@ using Kind = YamlNode::Kind;
 constexpr int kMaxDocuments = 8;
 
 Position position_of(const YAML::Mark& mark) {
-  return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
+  return {.line = std::max(mark.line, 0) + 1, .column = std::max(mark.column, 0) + 1};
 }
 
 /// The only way to stop yaml-cpp from within a handler is to throw.

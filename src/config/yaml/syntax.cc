@@ -115,7 +115,7 @@ bool Source::screen(Messages& errors) const {
       errors.add(at, std::move(*fault));
       return false;
     }
-    at = text_[i] == '\n' ? Position{at.line + 1, 1} : Position{at.line, at.column + 1};
+    at = text_[i] == '\n' ? Position{at.file, at.line + 1, 1} : Position{at.file, at.line, at.column + 1};
   }
   return true;
 }
