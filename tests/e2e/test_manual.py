@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from harness import BINARY, ROOT, free_port, named, run, run_twostep, wait_until
-from harness.examples import FENCE, PAGES, Site, blocks, running
+from harness.examples import FENCE, PAGES, Site, absent_authority, blocks, running
 
 MINIMAL = yaml.safe_load((ROOT / "config/minimal.yaml").read_text())
 MIGRATING = ROOT / "docs/migrating.md"
@@ -76,7 +76,9 @@ def test_commands_parse_and_name_files_that_exist(page):
 
 def twostep_commands(text):
     """The arguments of each line that starts with `twostep`, up to any shell operator."""
-    lines = re.findall(r"^ *(?:build/)?twostep +((?:(?! [&|>]).)*)", text.replace("\\\n", ""), re.MULTILINE)
+    lines = re.findall(
+        r"^ *(?:sudo )?(?:build/)?twostep +((?:(?! [&|>]).)*)", text.replace("\\\n", ""), re.MULTILINE
+    )
     return [shlex.split(line, comments=True) for line in lines]
 
 
@@ -99,12 +101,16 @@ def try_command(arguments, site, app):
 
     address = yaml.safe_load(config)["listeners"][0]["address"]
     values = {"-c": "twostep.yaml", "--listen": address, "--to": app.address, "--metrics": "127.0.0.1:0"}
-    if arguments[0] == "demo":
-        for flag in ("--listen", "--metrics"):
-            arguments = arguments if flag in arguments else [*arguments, flag, ""]
+    needed = ["--listen", "--metrics"] if arguments[0] == "demo" else []
+    if "--domain" in arguments:
+        values |= {"--listen-http": "127.0.0.1:0", "--acme-directory": absent_authority()}
+        values |= {"--acme-ca": site.ca.cert, "--acme-storage": "acme-state"}
+        needed = ["--listen", "--listen-http", "--acme-directory", "--acme-storage"]
+    for flag in needed:
+        arguments = arguments if flag in arguments else [*arguments, flag, ""]
     arguments = [values.get(before, word) for before, word in zip(["", *arguments], arguments, strict=False)]
 
-    if arguments[0] == "run" or "--listen" in arguments:
+    if (arguments[0] == "run" or "--listen" in arguments) and "--print-config" not in arguments:
         with running(BINARY, *arguments, log=site.path("log"), cwd=site.folder):
             wait_until(lambda: accepts(int(address.rpartition(":")[2])), f"twostep {arguments} to listen")
     else:

@@ -10,6 +10,7 @@ import textwrap
 
 import yaml
 
+from .guard import refuse_public_authority
 from .server import run_twostep
 from .support import PATIENCE, ROOT, free_port
 
@@ -22,6 +23,11 @@ def blocks(page, language):
     return [textwrap.dedent(text) for _, name, text in FENCE.findall(page.read_text()) if name == language]
 
 
+def absent_authority():
+    """An ACME directory on loopback where nothing listens."""
+    return f"https://127.0.0.1:{free_port()}/directory"
+
+
 class Site:
     """A folder that stands for both an example's own folder and the root of its file system."""
 
@@ -29,9 +35,16 @@ class Site:
         self.folder = folder
         self.ca = ca
 
-    def adapt(self, config, backend):
-        """The YAML of `config` with every address on loopback, and every file that it names in place."""
+    def adapt(self, config, backend, authority=None):
+        """The YAML of `config` with every address on loopback, and every file that it names in place.
+
+        `authority` holds the keys of `tls.acme` that choose one. By default it is a port where none answers.
+        """
         config = self._provide_files(config)
+        for place in [config, *config["listeners"]]:
+            if acme := place.get("tls", {}).get("acme"):
+                acme.setdefault("storage", str(self.path("acme-state")))
+                acme.update(authority or {"directory": absent_authority()})
         for place in [*config["listeners"], *filter(None, [config.get("metrics")])]:
             place["address"] = f"127.0.0.1:{free_port()}"
         for upstream in config.get("upstreams", {}).values():
@@ -79,8 +92,12 @@ class Site:
             case "key_file" if len(siblings) == 1:  # Of `ech`.
                 if not self.path(value).exists():
                     run_twostep("ech-key", self.path(value), "--public-name", "example.test", check=True)
+            case "key_file":  # Of `external_account`.
+                self.path(value).write_text("c2VjcmV0\n")
             case "certificate_directory" | "acme_webroot":
                 self.path(value).mkdir(exist_ok=True)
+            case "storage":
+                pass
             case "pid_file" | "access" if "/" in value:
                 pass
             case "user":
@@ -93,6 +110,7 @@ class Site:
 @contextlib.contextmanager
 def running(*command, log, env=None, cwd=None):
     """Runs a server until the block ends, with its output in the file `log`."""
+    refuse_public_authority(command, cwd)
     with log.open("w") as sink:
         process = subprocess.Popen(command, env=os.environ | (env or {}), cwd=cwd, stdout=sink, stderr=sink)
     try:

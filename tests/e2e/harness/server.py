@@ -17,6 +17,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from .connection import Connection, TlsConnection, client_context
+from .guard import refuse_public_authority
 from .http1 import Http1
 from .http2 import Http2
 from .support import BINARY, PATIENCE, free_port, run, wait_until
@@ -89,10 +90,17 @@ class Twostep:
         text = self._fill(config) if isinstance(config, str) else self._dump(config or {})
         draft = self.config_path.with_suffix(".new")  # A reload under way must not see half a file.
         draft.write_text(text)
+        if self.process:
+            refuse_public_authority(["run", "-c", draft])
         draft.replace(self.config_path)
 
-    def start(self, env=None, prefix=(), program=BINARY, **popen_options):
-        """Starts it, behind the command `prefix` if given, and waits until it serves."""
+    def start(self, env=None, prefix=(), program=BINARY, arguments=None, **popen_options):
+        """Starts it, behind the command `prefix` if given, and waits until it serves.
+
+        `arguments` replace `run -c FILE`, and must mean the same as the file.
+        """
+        arguments = arguments or ["run", "-c", self.config_path]
+        refuse_public_authority(arguments)
         config = yaml.safe_load(self.config_path.read_text())
         addresses = [str(listener["address"]) for listener in config["listeners"]]
         ports = [_port(address) for address in addresses if not address.startswith("unix:")]
@@ -103,7 +111,7 @@ class Twostep:
         )
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                [*prefix, program, "run", "-c", self.config_path],
+                [*prefix, program, *arguments],
                 env=os.environ | (env or {}),
                 **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | popen_options,
             )

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from .guard import refuse_public_authority
+
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("TWOSTEP", ROOT / "build/twostep")).absolute()
 
@@ -88,6 +90,7 @@ def cpu_has(*features):
 def run(*command, input=None, env=None, check=True, text=True, timeout=4 * PATIENCE, cwd=None):
     """Runs a program to its end and returns the CompletedProcess. `env` adds to the environment."""
     __tracebackhide__ = True
+    refuse_public_authority(command, cwd)
     result = subprocess.run(
         [str(word) for word in command],
         input=input or ("" if text else b""),
