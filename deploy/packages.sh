@@ -46,6 +46,7 @@ TEST_PACKAGES=(
   hitch
   iproute2
   libbenchmark-dev
+  libcap2-bin
   libgmock-dev
   libgtest-dev
   lighttpd

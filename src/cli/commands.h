@@ -12,10 +12,31 @@ inline constexpr int kSuccess = 0;
 inline constexpr int kFailure = 1;
 inline constexpr int kBadUsage = 2;
 
+/// A site without a file. What is empty was not given.
+struct SiteOptions {
+  std::vector<std::string> domains;
+  std::string to;
+  bool accept_terms = false;
+  std::string email;
+  std::string acme_directory;
+  std::string acme_ca;
+  std::string acme_storage;
+  std::string acme_profile;
+  std::string listen;
+  std::string listen_http;
+  std::string metrics;
+  bool print_config = false;
+
+  bool operator==(const SiteOptions&) const = default;
+};
+
+/// Either a file or a site.
 struct RunOptions {
   std::string config_path;
+  SiteOptions site;
 };
-int run(const RunOptions& options);
+/// An upgrade starts the new binary with `arguments`.
+int run(const RunOptions& options, const std::vector<std::string>& arguments);
 
 struct DemoOptions {
   std::string listen = "127.0.0.1:8443";

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/flag_config.h"
 #include "cli/serve.h"
 #include "server/status/demo_site.h"
 #include "tls/cert/self_signed.h"
@@ -18,15 +18,6 @@ namespace {
 using net::ListeningSocket;
 
 constexpr uint16_t kUsualMetricsPort = 9145;
-
-// `--listen`, `--to` and `--metrics` go in as they would in a file, and are checked by the same code.
-constexpr std::string_view kConfig = R"(
-listeners: [{{address: {}, name: demo, upstream: app, http3: {}}}]
-tls: {{certificates: [{{cert: demo.pem}}]}}
-upstreams: {{app: {{servers: [{}]}}}}
-metrics: {{address: {}}}
-timeouts: {{drain: 2s}}
-)";
 
 /// Holds the throwaway certificate and key while the demo runs, where only this user can read them.
 class CertificateFolder {
@@ -61,20 +52,18 @@ Result<ListeningSocket::Shared> listen_on_loopback(uint16_t port) {
   return ListeningSocket::open(Endpoint{*IpAddress::parse("127.0.0.1"), port}, /*both_families=*/false);
 }
 
-std::string yaml_string(std::string_view text) {
-  std::string quoted;
-  append_json_string(quoted, text);
-  return quoted;
-}
-
 config::Loaded load(const DemoOptions& options, const std::string& folder) {
   const auto address = config::ListenAddress::parse(options.listen);
   const bool has_port = address && std::holds_alternative<Endpoint>(address->address);
-  const std::string yaml = fmt::format(kConfig, yaml_string(options.listen), has_port,
-                                       yaml_string(options.to), yaml_string(options.metrics));
-  config::Loaded loaded = config::load_text(yaml, folder, "demo");
-  // A position in a text that the user never saw would only confuse.
-  for (std::string& error : loaded.errors) error.replace(0, error.find(": "), "twostep demo");
+  FlagConfig config("twostep demo");
+  config.add(fmt::format("listeners: [{{address: {}, name: demo, upstream: app, http3: {}}}]",
+                         yaml_address(options.listen), has_port),
+             "--listen");
+  config.add(fmt::format("tls: {{certificates: [{{cert: {}}}]}}", yaml_path(folder + "/demo.pem")));
+  config.add("timeouts: {drain: 2s}");
+  config.add_upstream(options.to);
+  config.add_metrics(options.metrics);
+  config::Loaded loaded = config.load();
   loaded.warnings.clear();
   return loaded;
 }
@@ -119,7 +108,7 @@ Result<int> run_demo(DemoOptions options) {
   net::Loop loop;
   CertificateFolder folder;
   if (auto created = folder.create(); !created) return tl::unexpected(created.error());
-  server::Lifecycle lifecycle(loop, /*config_path=*/"");
+  server::Lifecycle lifecycle(loop, /*source=*/std::nullopt);
   // The demo ends with its terminal, unless it runs under nohup.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });
 

@@ -23,9 +23,8 @@ class CommandLine {
 
  private:
   /// Adds a command. `describe` adds its flags, which fill the options that `function` then gets.
-  template <typename Options>
-  void add(const char* name, const char* summary, int (*function)(const Options&),
-           void (*describe)(CLI::App&, Options&)) {
+  template <typename Function, typename Options>
+  void add(const char* name, const char* summary, Function function, void (*describe)(CLI::App&, Options&)) {
     auto options = std::make_shared<Options>();
     CLI::App& command = *app_.add_subcommand(name, summary)->group("Commands");
     describe(command, *options);
@@ -36,30 +35,66 @@ class CommandLine {
 
   CLI::App app_{"twostep: a TLS reverse proxy that gives each client the cipher it runs fastest.", "twostep"};
   std::function<int()> chosen_;
+  std::vector<std::string> arguments_;  // As they were given.
 };
 
-void add_config_flag(CLI::App& command, std::string& path) {
-  command.add_option("-c,--config", path, "The configuration file")->type_name("FILE")->required();
+CLI::Option* add_config_flag(CLI::App& command, std::string& path) {
+  return command.add_option("-c,--config", path, "The configuration file")->type_name("FILE")->required();
+}
+
+void describe_site(CLI::App& command, SiteOptions& site) {
+  // An unset shell variable must not stand for the default, which may be a real authority.
+  const auto not_empty = [](const std::string& value) -> std::string {
+    return value.empty() ? "the value is empty" : "";
+  };
+  const auto add = [&](const char* name, const char* type, auto& value, const char* summary) {
+    return command.add_option(name, value, summary)->type_name(type)->check(not_empty);
+  };
+  command.option_defaults()->group("One site without a file, with certificates by ACME");
+  add("--domain", "NAME", site.domains, "Its names or IP addresses")->delimiter(',');
+  add("--to", "ADDR", site.to, "Its backend: an address, a local port or a URL");
+  command.add_flag("--accept-terms", site.accept_terms, "Agree to the authority's terms of service");
+  add("--email", "ADDR", site.email, "Where the authority can reach you");
+  add("--acme-directory", "URL", site.acme_directory, "The authority; Let's Encrypt by default");
+  add("--acme-ca", "FILE", site.acme_ca, "Who signs that URL's own certificate");
+  add("--acme-storage", "DIR", site.acme_storage, "Where to keep the account and certificates");
+  add("--acme-profile", "NAME", site.acme_profile, "A kind of certificate, such as shortlived");
+  add("--listen", "ADDR", site.listen, "Where to accept HTTPS; :443 by default");
+  add("--listen-http", "ADDR", site.listen_http, "Where to redirect from, or off; :80 by default");
+  add("--metrics", "ADDR", site.metrics, "Where to serve the dashboard; nowhere by default");
+  command.add_flag("--print-config", site.print_config, "Print the equal YAML, and exit");
 }
 
 void describe_run(CLI::App& command, RunOptions& options) {
-  add_config_flag(command, options.config_path);
+  const CLI::Option* file = add_config_flag(command, options.config_path)->required(false);
+  describe_site(command, options.site);
+  command.parse_complete_callback([file, &options] {
+    const bool has_site = options.site != SiteOptions{};
+    if (file->empty() && !has_site)
+      throw CLI::ValidationError("--config is required, or --domain and --to for a site without a file");
+    if (!file->empty() && has_site) {
+      throw CLI::ValidationError(
+          "--config excludes the flags of a site without a file; put those settings in the file, or remove "
+          "--config");
+    }
+  });
   command.footer(R"(Signals:
   SIGHUP            reload the configuration; an invalid one changes nothing
   SIGUSR1           reopen the access log
   SIGUSR2           hand the sockets to a new binary at the same path
   SIGTERM, SIGINT   let connections finish, then exit; a second SIGINT exits at once
 
-Example:
-  twostep run -c /etc/twostep/twostep.yaml)");
+Examples:
+  twostep run -c /etc/twostep/twostep.yaml
+  twostep run --domain example.com www.example.com --to 8080 --accept-terms
+  twostep run --domain example.com --to 8080 --accept-terms --print-config > twostep.yaml)");
 }
 
 void describe_demo(CLI::App& command, DemoOptions& options) {
   command.add_option("--listen", options.listen, "Where to accept TLS; port 0 takes any free one")
       ->type_name("ADDR")
       ->capture_default_str();
-  command.add_option("--to", options.to, "A plain HTTP backend, in place of the built-in page")
-      ->type_name("ADDR");
+  command.add_option("--to", options.to, "A backend, in place of the built-in page")->type_name("ADDR");
   command
       .add_option("--metrics", options.metrics,
                   "Where to serve the dashboard; 127.0.0.1:9145 if that is free")
@@ -193,7 +228,9 @@ CommandLine::CommandLine() {
   app_.get_formatter()->column_width(34);
 
   add("demo", "Try it, with a throwaway certificate", demo, describe_demo);
-  add("run", "Serve a configuration in the foreground", run, describe_run);
+  add(
+      "run", "Serve a configuration, or one site, in the foreground",
+      [this](const RunOptions& options) { return run(options, arguments_); }, describe_run);
   add("check", "Validate a configuration and print it in full", check, describe_check);
   add("explain", "Say which suite a ClientHello gets, and why", explain, describe_explain);
   add("speed", "Time this CPU's kernels beside BoringSSL", speed, describe_speed);
@@ -202,6 +239,7 @@ CommandLine::CommandLine() {
 
   app_.footer(R"(Examples:
   twostep demo --to 127.0.0.1:3000
+  twostep run --domain example.com --to 127.0.0.1:8080 --accept-terms
   twostep check -c twostep.yaml
   twostep run -c twostep.yaml
 
@@ -220,7 +258,8 @@ int CommandLine::refuse(const CLI::ParseError& error) const {
 }
 
 int CommandLine::execute(int argc, char** argv) {
-  std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+  arguments_.assign(argv + std::min(argc, 1), argv + argc);
+  std::vector<std::string> arguments = arguments_;
   if (!arguments.empty() && arguments.front() == "help") {
     arguments.erase(arguments.begin());
     arguments.emplace_back("--help");

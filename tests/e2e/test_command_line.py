@@ -48,7 +48,7 @@ def test_each_command_is_listed_and_has_an_example(command):
         ("speed --sizes many", "--sizes"),
         ("ticket-key --stage --promote x.key", "excludes"),
         ("demo --listen 127.0.0.1:99999", "twostep demo: "),
-        ("demo --listen 127.0.0.1:0 --to 127.0.0.1", "twostep demo: "),
+        ("demo --listen 127.0.0.1:0 --to 127.0.0.1", "twostep demo: --to: "),
     ],
 )
 def test_bad_usage_exits_2_and_says_what_to_do(arguments, message):

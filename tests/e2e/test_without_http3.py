@@ -21,3 +21,8 @@ def test_a_listener_with_http3_draws_a_warning_and_serves_tcp_alone(twostep, bac
 def test_explain_says_why_it_cannot_read_an_initial(twostep):
     result = explain(twostep(start=False), b"c000000001" + b"00" * 1200)
     assert result.returncode == 2 and b"built without HTTP/3" in result.stderr
+
+
+def test_a_site_without_a_file_does_not_ask_for_it():
+    result = run_twostep("run", "--domain", "a.test", "--to", "8080", "--accept-terms", "--print-config")
+    assert (result.returncode, result.stderr) == (0, "") and "http3" not in result.stdout

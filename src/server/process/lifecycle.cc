@@ -4,7 +4,6 @@
 
 #include <csignal>
 
-#include "config/load.h"
 #include "server/process/about.h"
 #include "server/process/system.h"
 #include "upstream/health_handover.h"
@@ -32,11 +31,11 @@ void start_series(metrics::Registry& registry) {
 
 using SnapshotPtr = std::shared_ptr<const runtime::Snapshot>;
 
-Result<SnapshotPtr> load_again(const std::string& path, const runtime::Snapshot& running) {
-  const config::Loaded loaded = config::load_file(path);
+Result<SnapshotPtr> load_again(const ConfigSource& source, const runtime::Snapshot& running) {
+  const config::Loaded loaded = source.load();
   for (const std::string& warning : loaded.warnings) log::warning(warning);
   for (const std::string& error : loaded.errors) log::error(error);
-  if (!loaded.config) return fail("{} has errors", path);
+  if (!loaded.config) return fail("{} has errors", source.name);
   if (loaded.config->user != running.config->user) return fail("`user` changed, which takes a restart");
   return runtime::Snapshot::prepare(loaded.config, &running);
 }
@@ -63,9 +62,9 @@ Result<SnapshotPtr> prepare_as_user(const std::shared_ptr<const config::Config>&
 
 }  // namespace
 
-Lifecycle::Lifecycle(net::Loop& loop, std::string config_path)
+Lifecycle::Lifecycle(net::Loop& loop, std::optional<ConfigSource> source)
     : loop_(loop),
-      config_path_(std::move(config_path)),
+      source_(std::move(source)),
       service_(loop),
       stop_timer_(loop, [this] { on_stop_timer(); }) {
   std::signal(SIGPIPE, SIG_IGN);
@@ -76,7 +75,7 @@ Lifecycle::Lifecycle(net::Loop& loop, std::string config_path)
   terminate_signal_.assign<&Lifecycle::on_terminate_signal>(loop, SIGTERM, EV_SIGNAL, this);
   interrupt_signal_.assign<&Lifecycle::on_interrupt_signal>(loop, SIGINT, EV_SIGNAL, this);
   for (net::Watcher* signal : {&reload_signal_, &reopen_signal_, &upgrade_signal_}) {
-    signal->enable(!config_path_.empty());
+    signal->enable(source_.has_value());
   }
 }
 
@@ -163,7 +162,7 @@ void Lifecycle::begin_reload() {
   reload_wanted_ = false;
   loading_ = net::offload(
       loop_, loader_,
-      [path = config_path_, running = service_.snapshot()] { return load_again(path, *running); },
+      [source = *source_, running = service_.snapshot()] { return load_again(source, *running); },
       [this](const Result<SnapshotPtr>& loaded) { finish_reload(loaded); });
 }
 
@@ -204,7 +203,7 @@ void Lifecycle::begin_upgrade() {
   state_ = State::kUpgrading;
   upgrade_wanted_ = false;
   log::info("upgrading");
-  auto started = Successor::start(loop_, {"run", "-c", config_path_}, service_.sockets().for_successor(),
+  auto started = Successor::start(loop_, source_->arguments, service_.sockets().for_successor(),
                                   pid_file_ ? pid_file_->fd() : -1,
                                   upstream::save_health(service_.snapshot()->upstreams),
                                   [this](const Result<pid_t>& outcome) { finish_upgrade(outcome); });

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/background.h"
+#include "config/load.h"
 #include "net/pending.h"
 #include "net/timer.h"
 #include "net/watcher.h"
@@ -12,6 +16,13 @@
 #include "server/process/upgrade.h"
 
 namespace twostep::server {
+
+/// Where a reload and an upgrade get their configuration.
+struct ConfigSource {
+  std::string name;                      // What messages call it.
+  std::function<config::Loaded()> load;  // Blocks, and runs on another thread.
+  std::vector<std::string> arguments;    // Those that make a new binary load it.
+};
 
 /// The life of the process: it starts the service, and reloads, upgrades and stops it on signals.
 ///
@@ -22,9 +33,9 @@ namespace twostep::server {
 /// One change runs at a time. Signals that arrive meanwhile are merged, and acted on after it.
 class Lifecycle {
  public:
-  /// From here on SIGHUP, SIGUSR1 and SIGUSR2 wait for the loop. Without a `config_path`, as in the demo,
+  /// From here on SIGHUP, SIGUSR1 and SIGUSR2 wait for the loop. Without a `source`, as in the demo,
   /// they are left alone.
-  Lifecycle(net::Loop& loop, std::string config_path);
+  Lifecycle(net::Loop& loop, std::optional<ConfigSource> source);
 
   /// Blocks the signals for good, so that a late one cannot kill a process that is about to exit.
   ~Lifecycle();
@@ -60,7 +71,7 @@ class Lifecycle {
   bool stopping() const { return state_ >= State::kLeaving; }
 
   net::Loop& loop_;
-  const std::string config_path_;
+  const std::optional<ConfigSource> source_;
   State state_ = State::kStarting;
   bool reload_wanted_ = false;
   bool upgrade_wanted_ = false;
