@@ -32,8 +32,11 @@ groups:
         annotations:
           summary: "More than 5% of the requests for {{ $labels.upstream }} get a 5xx status."
 
+      # What ACME renews may never have 14 days, and has the rules below.
       - alert: TwostepCertificateExpiresSoon
-        expr: twostep_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        expr: |
+          twostep_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+          unless on (instance, name) twostep_acme_renewal_timestamp_seconds
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -45,6 +48,47 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The list from {{ $labels.issuer }} in {{ $labels.file }} has expired, so clients revoked since then are still served. Replace it."
+
+      - alert: TwostepNameWithoutCertificate
+        expr: twostep_acme_certificate_valid == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} has no valid certificate on {{ $labels.instance }}. The dashboard says why."
+
+      - alert: TwostepAcmeFailing
+        expr: twostep_acme_failing == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} fails to get a certificate for {{ $labels.name }}. The dashboard says why."
+
+      # Half of the time between the planned renewal and the expiry is gone, whatever the lifetime.
+      - alert: TwostepRenewalOverdue
+        expr: |
+          (twostep_certificate_expiry_timestamp_seconds
+            + on (instance, name) group_left twostep_acme_renewal_timestamp_seconds) / 2 < time()
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} is long overdue for renewal and will expire. The dashboard says why."
+
+      # Some customer's DNS is always wrong, so single failures are left to the dashboard.
+      - alert: TwostepOnDemandFailing
+        expr: |
+          increase(twostep_acme_orders_total{kind="on_demand", result="failed"}[30m]) > 5
+          unless ignoring (result) increase(twostep_acme_orders_total{kind="on_demand", result="issued"}[30m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Every order on demand of {{ $labels.instance }} fails. The dashboard says why."
+
+      - alert: TwostepAskFailing
+        expr: increase(twostep_acme_on_demand_total{result="error"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The on_demand.ask address of {{ $labels.instance }} fails, so new names are refused."
 
       - alert: TwostepStapleMissing
         expr: twostep_ocsp_stapled == 0

@@ -19,11 +19,13 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 from harness import ROOT, free_port, payload, reply, request, response, run, wait_until
+from harness.pebble import DAY, problem
 
 ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
 GRAFANA = ROOT / "deploy/monitoring/grafana-dashboard.json"
 MANUAL = ROOT / "docs/metrics.md"
 AES, CHACHA = "ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305"
+PHONE = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
 
 
 @pytest.fixture
@@ -162,7 +164,19 @@ def test_promtool_accepts_the_metrics(proxy):
     run("promtool", "check", "metrics", input=proxy.metrics().text)
 
 
-def test_the_manual_lists_every_series_with_its_labels(proxy):
+def add_acme(proxy, pebble):
+    """Gives the proxy a six-day certificate for a.test, and a name that the authority refuses."""
+    authority = pebble(profiles={"default": 6 * DAY}, blocked=["refused.test"])
+    config = yaml.safe_load(proxy.config_path.read_text())
+    config["listeners"].append({"address": f"127.0.0.1:{authority.tls_port}", "upstream": "app"})
+    config["tls"]["acme"] = authority.acme("a.test", "refused.test")
+    proxy.reload(config)
+    proxy.wait_for_metric("twostep_acme_certificate_valid", 1)
+    proxy.wait_for_metric("twostep_acme_failing", 1)
+
+
+def test_the_manual_lists_every_series_with_its_labels(proxy, pebble):
+    add_acme(proxy, pebble)
     manual = MANUAL.read_text()
     rows = re.findall(r"^\| `(\w+)` \| (counter|gauge|histogram) \|([^|]*)\|", manual, re.MULTILINE)
     listed = {name: (kind, set(re.findall(r"`(\w+)`", labels))) for name, kind, labels in rows}
@@ -220,10 +234,11 @@ def prometheus(proxy, tmp_path):
     process.wait()
 
 
-def test_prometheus_scrapes_it_and_answers_every_query(proxy, prometheus):
+def test_prometheus_scrapes_it_and_answers_every_query(proxy, prometheus, pebble):
     def query(expression):
         return (prometheus("query", query=expression) or {}).get("result")
 
+    add_acme(proxy, pebble)
     mixed_traffic(proxy)
     wait_until(lambda: query("twostep_handshakes_total"), "the first scrape", timeout=60)
     mixed_traffic(proxy)
@@ -239,7 +254,10 @@ def test_prometheus_scrapes_it_and_answers_every_query(proxy, prometheus):
 
     wait_until(lambda: all(rule["health"] == "ok" for rule in rules()), "every rule to be evaluated")
     raised = {"TwostepBackendDown", "TwostepCertificateExpiresSoon"}
+    raised |= {"TwostepAcmeFailing", "TwostepNameWithoutCertificate"}
     wait_until(lambda: {rule["name"] for rule in rules() if rule["alerts"]} == raised, f"only {raised}")
+    expiring = query('ALERTS{alertname="TwostepCertificateExpiresSoon"}')
+    assert [each["metric"]["name"] for each in expiring] == ["soon.example.test"]
 
 
 FAILING = 'twostep_handshake_failures_total{reason="no_shared_cipher"}'
@@ -248,6 +266,20 @@ FAILING = 'twostep_handshake_failures_total{reason="no_shared_cipher"}'
 def refused(limit):
     return f'twostep_limit_refusals_total{{limit="{limit}"}}'
 
+
+def acme_certificate(renews, expires):
+    return {
+        'twostep_acme_renewal_timestamp_seconds{name="a.test"}': f"{renews}x60",
+        'twostep_certificate_expiry_timestamp_seconds{name="a.test", file="a.pem"}': f"{expires}x60",
+    }
+
+
+def on_demand_orders(**series):
+    name = 'twostep_acme_orders_total{{kind="on_demand", result="{}"}}'
+    return {name.format(result): values for result, values in series.items()}
+
+
+ASK_ERRORS = 'twostep_acme_on_demand_total{result="error"}'
 
 # For each alert: series, one sample a minute, that raise it, and series that must not.
 ALERT_CASES = {
@@ -262,8 +294,26 @@ ALERT_CASES = {
         {'twostep_requests_total{code="502"}': "0+4x60", 'twostep_requests_total{code="404"}': "0+96x60"},
     ),
     "TwostepCertificateExpiresSoon": (
-        {"twostep_certificate_expiry_timestamp_seconds": f"{13 * 86400}x60"},
-        {"twostep_certificate_expiry_timestamp_seconds": f"{15 * 86400}x60"},
+        {"twostep_certificate_expiry_timestamp_seconds": f"{13 * DAY}x60"} | acme_certificate(DAY, 4 * DAY),
+        {"twostep_certificate_expiry_timestamp_seconds": f"{15 * DAY}x60"} | acme_certificate(DAY, 4 * DAY),
+    ),
+    "TwostepNameWithoutCertificate": (
+        {"twostep_acme_certificate_valid": "0x60"},
+        {"twostep_acme_certificate_valid": "1x47 0x12"},
+    ),
+    "TwostepAcmeFailing": ({"twostep_acme_failing": "1x60"}, {"twostep_acme_failing": "0x30 1x29"}),
+    "TwostepRenewalOverdue": (acme_certificate(-2 * DAY, DAY), acme_certificate(-DAY, 2 * DAY)),
+    "TwostepOnDemandFailing": (
+        on_demand_orders(failed="0+1x60", issued="7x60"),
+        on_demand_orders(failed="0+1x60", issued="0+1x60"),
+    ),
+    "TwostepAskFailing": (
+        {ASK_ERRORS: "0+1x60"},
+        {ASK_ERRORS: "0x44 90x15", 'twostep_acme_on_demand_total{result="denied"}': "0+90x60"},
+    ),
+    "TwostepRevocationListExpired": (
+        {"twostep_crl_next_update_timestamp_seconds": "60x60"},
+        {"twostep_crl_next_update_timestamp_seconds": f"{DAY}x60"},
     ),
     "TwostepStapleMissing": ({"twostep_ocsp_stapled": "0x60"}, {"twostep_ocsp_stapled": "1x60"}),
     "TwostepHandshakesFailing": (
@@ -406,11 +456,11 @@ def test_the_dashboard_shows_mixed_traffic(proxy, browser):
             [int(re.findall(r"\d+", style(name))[0]) > 128 for name in ("backgroundColor", "color")]
         )
     assert colours == [[True, False], [False, True]]
-    phone = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
     assert browser.execute_script("return document.documentElement.scrollWidth") == 360
 
     loaded = browser.execute_script("return performance.getEntriesByType('resource').map(each => each.name)")
+    assert "ACME" not in browser.find_element("tag name", "body").text
     assert set(loaded) == {url + "stats.json"}
     assert browser.get_log("browser") == []
     proxy.stop()
@@ -471,3 +521,54 @@ def test_the_dashboard_explains_every_limit_and_puts_those_now_refusing_first(tw
     assert newest == ["<i>unknown</i>2/s · 20", ""]
     assert {heading for heading, _ in others} == {f"{limit.replace('_', ' ')}50" for limit in old}
     assert all(advice.endswith(".") for _, advice in others)
+
+
+def test_the_dashboard_follows_a_name_from_waiting_through_failure_to_its_certificate(
+    twostep, pebble, browser
+):
+    text = functools.partial(panel_text, browser)
+    authority = pebble(profiles={"default": 6 * DAY})
+    hold = authority.hold("new_order")
+    proxy = twostep(authority.config("a.test"))
+    browser.get(f"http://127.0.0.1:{proxy.metrics_port}/")
+    trouble = browser.find_element("id", "trouble-section")
+    wait_until(lambda: text("trouble") == "a.test no certificate yet ordering", "the name to wait")
+    assert text("status") == "● Serving; no certificate for 1 name"
+    assert (
+        trouble.is_displayed() and trouble.location["y"] < browser.find_element("id", "tiles").location["y"]
+    )
+
+    words = "<img src=x onerror=alert(1)> &amp; " + "w" * 150
+    authority.intercept("new_order", problem("rateLimited", words, 429, {"Retry-After": "7200"}))
+    hold.drop()
+    wait_until(lambda: words in text("trouble"), "the authority's words")
+    assert re.fullmatch(
+        r"a.test no certificate yet next try in 2 h Attempt \d failed: .* Likely cause: .+", text("trouble")
+    )
+    assert browser.find_elements("tag name", "img") == []
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
+    assert browser.execute_script("return document.documentElement.scrollWidth") == PHONE["width"]
+
+    authority.restore("new_order")
+    next(authority.storage.glob("*/orders/a.test.json")).unlink()
+    wait_until(lambda: not trouble.is_displayed(), "the certificate")
+    assert re.fullmatch(r"Name Expires Renews a.test in 5 days in \d days", text("managed"))
+    assert (text("status"), text("certificates")) == ("● Serving", "None that you must renew.")
+    assert browser.find_elements("css selector", "main .bad, main .warn") == []
+    assert browser.get_log("browser") == []
+
+
+def test_the_dashboard_puts_unserved_names_before_failed_renewals_and_those_on_demand(twostep, browser):
+    def entry(name, expires, on_demand=False, failed=True):
+        failure = {"count": 2, "error": "No.", "cause": "", "retry": 1060} if failed else None
+        return {"name": name, "on_demand": on_demand, "expires": expires, "renews": 900, "failure": failure}
+
+    names = [entry("guest", None, on_demand=True), entry("well", 9000, failed=False)]
+    names += [entry("late", 1000 + 3 * DAY), entry("gone", 999)]
+    browser.get(f"http://127.0.0.1:{twostep().metrics_port}/")
+    script = "return trouble(new Stats(arguments[0])).map((entry) => entry.firstChild.firstChild.textContent)"
+    assert browser.execute_script(script, {"time": 1000, "acme": names}) == [
+        "gone expired",
+        "late not renewed; expires in 3 days",
+        "guest not renewed on demand",
+    ]

@@ -65,6 +65,8 @@ const memory = (count) => scaled(count, MEMORY_UNITS);
 const exactly = (count) => count.toLocaleString("en");
 const duration = (seconds) => scaled(seconds, [...TIME_UNITS, [1e-3, "ms"], [1e-6, "µs"]]);
 const roughly = (seconds) => scaled(seconds, TIME_UNITS, Math.round);
+const timeLeft = (seconds) => (seconds < 2 * DAY ? roughly(seconds) : `${Math.floor(seconds / DAY)} days`);
+const fromNow = (seconds) => (seconds < 1 ? "now" : `in ${timeLeft(seconds)}`);
 
 // Elements. Text only ever enters the page as text.
 
@@ -95,8 +97,13 @@ function bar(label, figure, parts, whole) {
   return div("", ends(label, figure), div("bar", ...blocks));
 }
 
+/** `text` in `tone`, with the date of the Unix `time` as its tooltip. */
+const dated = (tone, time, text) => element("span", { className: tone, title: new Date(1000 * time).toUTCString() }, text);
+
 /** One reply of stats.json. `earlier` is a reply from a few seconds before, if there is one. */
 class Stats {
+  acme = []; // The certificates of acme.json.
+
   constructor(json, earlier) {
     Object.assign(this, json);
     this.earlier = earlier && new Stats(earlier);
@@ -311,21 +318,63 @@ function backends(stats) {
   return [element("table", {}, row("th", ["Server", "State", "In flight"]), ...rows)];
 }
 
+/** Leaves out what ACME renews, since few days are normal for a short-lived certificate. */
 function certificates(stats) {
+  const expiryByName = new Map(stats.acme.map(({ name, expires }) => [name, expires]));
+  const isManaged = ({ labels, value }) => expiryByName.get(labels.name) === value;
   const expiries = [
-    ...stats.series("twostep_certificate_expiry_timestamp_seconds"),
+    ...stats.series("twostep_certificate_expiry_timestamp_seconds").filter((each) => !isManaged(each)),
     ...stats.series("twostep_certificate_directory_expiry_timestamp_seconds"),
   ].sort((a, b) => a.value - b.value);
-  if (!expiries.length) return [note("None loaded.")];
+  if (!expiries.length) return [note(stats.acme.length ? "None that you must renew." : "None loaded.")];
   const rows = expiries.slice(0, MAX_ROWS).map(({ labels, value }) => {
     const left = value - stats.time;
     const tone = left < 7 * DAY ? "bad" : left < 21 * DAY ? "warn" : "good";
-    const text = left < 0 ? "expired" : left < 2 * DAY ? roughly(left) : `${Math.floor(left / DAY)} days`;
-    const when = element("span", { className: tone, title: new Date(1000 * value).toUTCString() }, text);
+    const when = dated(tone, value, left < 0 ? "expired" : timeLeft(left));
     const detail = labels.key_type ?? "earliest in use";
     return row("td", [span("", labels.name ?? labels.directory, " ", span("muted", detail)), when]);
   });
   return [element("table", {}, ...rows), ...more(expiries)];
+}
+
+const listedNames = (stats) => stats.acme.filter((each) => !each.on_demand);
+const isValid = ({ expires }, stats) => expires > stats.time;
+
+function plight(entry, stats) {
+  if (isValid(entry, stats)) return `not renewed; expires ${fromNow(entry.expires - stats.time)}`;
+  if (entry.expires) return "expired";
+  return entry.renews ? "not renewed" : "no certificate yet"; // A name on demand comes without its expiry.
+}
+
+/** Names that lack a certificate or fail to renew it. Listed names come first, and of those the unserved. */
+function trouble(stats) {
+  const entries = stats.acme.filter((each) => each.failure || !isValid(each, stats));
+  entries.sort((a, b) => a.on_demand - b.on_demand || isValid(a, stats) - isValid(b, stats));
+  return entries.map((entry) => {
+    const { name, on_demand, failure } = entry;
+    const tone = failure && !on_demand ? "bad" : "warn";
+    const title = span("", element("b", {}, name), " ", span(tone, plight(entry, stats)), on_demand ? span("muted", " on demand") : "");
+    if (!failure) return div("", ends(title, "ordering"));
+    // Only a handshake starts an order on demand.
+    const next = `${on_demand ? "may try again" : "next try"} ${fromNow(failure.retry - stats.time)}`;
+    return div(
+      "",
+      ends(title, dated("", failure.retry, next)),
+      element("p", {}, span("muted", `Attempt ${failure.count} failed: `), element("code", {}, failure.error)),
+      failure.cause ? element("p", {}, span("muted", "Likely cause: "), failure.cause) : "",
+    );
+  });
+}
+
+function managed(stats) {
+  const entries = listedNames(stats).sort((a, b) => a.renews - b.renews);
+  const rows = entries.map((entry) => {
+    const { name, expires, renews, failure } = entry;
+    if (!isValid(entry, stats)) return row("td", [name, "–", span("warn", expires ? "expired" : "waiting")]);
+    const renewal = dated(failure ? "bad" : "good", renews, failure ? "failing" : fromNow(renews - stats.time));
+    return row("td", [name, dated("", expires, fromNow(expires - stats.time)), renewal]);
+  });
+  return rows.length ? [element("table", {}, row("th", ["Name", "Expires", "Renews"]), ...rows)] : [];
 }
 
 function build(stats) {
@@ -337,6 +386,8 @@ function build(stats) {
 
 function status(stats) {
   if (!stats.ready) return [span("warn", "● Stopping")];
+  const unserved = listedNames(stats).filter((each) => !isValid(each, stats)).length;
+  if (unserved) return [span("warn", `● Serving; no certificate for ${unserved} name${unserved === 1 ? "" : "s"}`)];
   if (!stats.total("twostep_last_reload_successful")) return [span("warn", "● Serving; the last reload failed")];
   return [span("good", "● Serving")];
 }
@@ -349,21 +400,28 @@ const PANELS = {
   connections: (stats) => chart(stats, "handshakes", number, byId("connections-share").checked),
   bytes: (stats) => chart(stats, "bytes", bytes, byId("bytes-share").checked),
   ...{ build, status, tiles, reasons, costs, sizes, resumption, failures, certificates },
-  ...{ refusals, budgets, queues, backends },
+  ...{ refusals, budgets, queues, backends, trouble, managed },
 };
 
 function render(stats) {
   for (const [id, panel] of Object.entries(PANELS)) byId(id).replaceChildren(...panel(stats));
+  for (const id of ["trouble", "managed"]) byId(`${id}-section`).hidden = !byId(id).hasChildNodes();
   byId("empty").hidden = stats.total("twostep_handshakes_total") + stats.total("twostep_handshake_failures_total") > 0;
   document.onchange = () => render(stats);
 }
 
 const recentReplies = [];
 
+const getJson = async (path) => (await fetch(path, { signal: AbortSignal.timeout(5 * POLL_MS) })).json();
+
+async function getStats() {
+  const json = await getJson("stats.json");
+  if ("twostep_acme_orders_total" in json.metrics) json.acme = (await getJson("acme.json")).certificates;
+  return json;
+}
+
 async function poll() {
-  const json = await fetch("stats.json", { signal: AbortSignal.timeout(5 * POLL_MS) })
-    .then((reply) => reply.json())
-    .catch(() => null);
+  const json = await getStats().catch(() => null);
   setTimeout(poll, POLL_MS);
   document.body.classList.toggle("stale", !json);
   if (!json) return byId("status").replaceChildren(span("bad", "● No answer; these figures are old"));
