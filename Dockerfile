@@ -1,6 +1,6 @@
 # docker build -t twostep .
 # docker run --rm -p 127.0.0.1:8443:8443 -p 127.0.0.1:8443:8443/udp -p 127.0.0.1:9145:9145 twostep
-# docs/deployment.md says how to mount a configuration.
+# docs/deployment.md says how to mount a configuration, or to serve one site without any.
 
 ARG BASE=docker.io/library/debian:12-slim
 
@@ -27,13 +27,16 @@ RUN --mount=from=build,source=/build,target=/build \
  && apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends /build/twostep_*.deb \
  && apt-get clean \
- && rm -r /var/lib/apt/lists/* /etc/twostep/*
+ && rm -r /var/lib/apt/lists/* /etc/twostep/* \
+ && chown twostep: /var/lib/twostep
 COPY deploy/docker/ /usr/local/libexec/twostep/
 
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 10001:10001
 # The demo's key stays in memory, and the root file system can be read-only.
 ENV TMPDIR=/dev/shm TWOSTEP_CONFIG=/etc/twostep/twostep.yaml
+# For ACME's account and certificates. Give it a name, or each new container orders them again.
+VOLUME /var/lib/twostep
 EXPOSE 8443 8443/udp 9145
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["/usr/local/libexec/twostep/healthcheck.sh"]
 ENTRYPOINT ["/usr/local/libexec/twostep/entrypoint.sh"]

@@ -13,13 +13,15 @@ services:
     volumes:
       - ./twostep.yaml:/etc/twostep/twostep.yaml:ro
       - certs:/certs:ro
+      - state:/var/lib/twostep # For tls.acme.
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30s # Longer than timeouts.drain.
     restart: unless-stopped
 
-  # Makes a self-signed certificate, once. For a real one, remove this and mount yours at /certs.
+  # Makes a self-signed certificate, once. For a real one, remove this, and mount yours at /certs
+  # or turn on ACME in twostep.yaml.
   certificate:
     build: ../..
     user: root
@@ -66,3 +68,4 @@ services:
 volumes:
   certs:
   prometheus:
+  state:

@@ -17,4 +17,9 @@ if [[ $1 == demo ]]; then
   [[ $* == *--listen* ]] || set -- "$@" --listen :8443
   [[ $* == *--metrics* ]] || set -- "$@" --metrics :9145
 fi
+
+# A site without a file leaves the equal file for the health check. If that fails, `run` says why.
+if [[ $1 == run && $* == *--domain* ]]; then
+  twostep "$@" --print-config >"${TMPDIR:-/tmp}/twostep-site.yaml" 2>/dev/null || true
+fi
 exec twostep "$@"

@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
 # Asks the metrics address for /healthz. If $TWOSTEP_CONFIG has none, it connects to the first listener.
+# Neither takes a certificate, so a site that waits for its first is healthy, and stays reachable for the authority.
 set -euo pipefail
 trap '(($? == 0)) || exit 1' EXIT # Docker knows no other failure.
+
+site=${TMPDIR:-/tmp}/twostep-site.yaml # From the entry point.
+[[ ! -s $site ]] || TWOSTEP_CONFIG=$site
 
 # The usual address serves for the demo, and while a running server's file is being edited.
 config=$(twostep check -c "$TWOSTEP_CONFIG" 2>/dev/null) || config=$'metrics:\n  address: :9145'

@@ -1,9 +1,7 @@
 # The service's configuration. After an edit: systemctl reload twostep
 # The reference is /usr/share/doc/twostep/docs/configuration.md.
 #
-# It starts without a certificate. To get one, and have it renewed:
-#   certbot certonly --webroot -w /var/lib/twostep/acme -d example.test \
-#     --deploy-hook /usr/share/twostep/certbot-hook
+# It starts without a certificate, and contacts no authority until you fill in `acme` below.
 listeners:
   - address: ":443"
     name: https
@@ -15,7 +13,17 @@ listeners:
     acme_webroot: /var/lib/twostep/acme
 
 tls:
-  # NAME.pem holds the key and chain for NAME, and the group twostep must be able to read it.
+  # To have twostep get and renew certificates from Let's Encrypt, uncomment these lines and name your sites.
+  # accept_terms says that you agree to https://letsencrypt.org/repository/.
+  # acme:
+  #   names: [example.test, www.example.test]
+  #   accept_terms: true
+  #   storage: /var/lib/twostep/acme-state
+
+  # Certificates from elsewhere. NAME.pem holds the key and chain for NAME, and the group twostep must be
+  # able to read it. certbot puts them there with:
+  #   certbot certonly --webroot -w /var/lib/twostep/acme -d example.test \
+  #     --deploy-hook /usr/share/twostep/certbot-hook
   certificate_directory: /etc/twostep/certs
 
 upstreams:

@@ -11,11 +11,23 @@ import stat
 import pytest
 import yaml
 
-from harness import BINARY, PATIENCE, ROOT, client_context, named, request, response, run, wait_until
-from harness.examples import Site, running
+from harness import (
+    BINARY,
+    PATIENCE,
+    ROOT,
+    client_context,
+    free_port,
+    named,
+    request,
+    response,
+    run,
+    wait_until,
+)
+from harness.examples import Site, absent_authority, running
 
 DEPLOY = ROOT / "deploy"
 UNIT = DEPLOY / "systemd/twostep.service"
+STORAGE = "/var/lib/twostep/acme-state"
 
 
 def load(path):
@@ -36,6 +48,25 @@ def test_each_configuration_loads_without_a_warning(folder, site):
     site.folder.mkdir()
     result = site.check(load(f"{folder}/twostep.yaml"))
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def with_acme(folder):
+    """The folder's configuration, once its `acme` lines are uncommented."""
+    text = (DEPLOY / folder / "twostep.yaml").read_text()
+    return yaml.safe_load(re.sub(r"^  # (?=acme:|  \w+: )", "  ", text, flags=re.MULTILINE))
+
+
+@pytest.mark.parametrize("folder", ["systemd", "compose"])
+def test_acme_is_off_until_its_lines_are_uncommented(folder, site, twostep, backend, pebble):
+    assert "acme" not in load(f"{folder}/twostep.yaml")["tls"]
+    authority = pebble()
+    keys = {"directory": authority.directory, "ca": str(site.ca.cert), "names": ["a.test"]}
+    config = yaml.safe_load(site.adapt(with_acme(folder), backend(named("app")), keys))
+    config["listeners"][0]["address"] = f"127.0.0.1:{authority.tls_port}"
+    proxy = twostep(yaml.safe_dump(config))
+    proxy.wait_for_log("certificate issued name=a.test")
+    assert authority.served(proxy, "a.test")
+    assert list(site.path(STORAGE).glob("*/certificates/a.test.pem"))
 
 
 # systemd and certbot
@@ -61,6 +92,16 @@ def test_the_unit_is_hardened(unit):
 def test_the_unit_allows_the_sockets_that_an_upgrade_passes_packets_through():
     families = re.search(r"^RestrictAddressFamilies=(.*)", UNIT.read_text(), re.MULTILINE)[1].split()
     assert "AF_UNIX" in families
+
+
+def test_the_unit_lets_acme_write_resolve_and_connect():
+    settings = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), re.MULTILINE))
+    assert (
+        f"/var/lib/{settings['StateDirectory']}" == with_acme("systemd")["tls"]["acme"]["storage"] == STORAGE
+    )
+    assert settings["StateDirectoryMode"] == "0700"
+    assert {"AF_INET", "AF_INET6", "AF_NETLINK"} <= set(settings["RestrictAddressFamilies"].split())
+    assert not {"PrivateNetwork", "IPAddressDeny", "RootDirectory"} & set(settings)
 
 
 def test_the_units_stop_command_lasts_as_long_as_the_drain(twostep, backend, tmp_path):
@@ -129,7 +170,8 @@ def test_a_failing_hook_keeps_the_old_certificate(ca, tmp_path):
 
 
 def container(config, program=BINARY):
-    return {"TWOSTEP_CONFIG": str(config), "PATH": f"{program.parent}:{os.environ['PATH']}"}
+    path = f"{program.parent}:{os.environ['PATH']}"
+    return {"TWOSTEP_CONFIG": str(config), "TMPDIR": str(config.parent), "PATH": path}
 
 
 @pytest.mark.parametrize(
@@ -171,6 +213,28 @@ def test_the_health_check_fails_for_a_hung_server(twostep):
         assert health(proxy.config_path) == 1
     finally:
         proxy.signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("metrics", [True, False], ids=["metrics", "no-metrics"])
+def test_a_one_line_site_is_healthy_before_it_has_a_certificate(metrics, site):
+    config = site.path("etc/twostep.yaml")
+    flags = (
+        f"--domain a.test --to 8080 --accept-terms --acme-directory {absent_authority()} --listen-http off"
+    )
+    flags += f" --acme-storage state --listen 127.0.0.1:{free_port()}"
+    flags += f" --metrics 127.0.0.1:{free_port()}" if metrics else ""
+    command = DEPLOY / "docker/entrypoint.sh", "run", *flags.split()
+    with running(*command, log=site.path("log"), env=container(config), cwd=site.folder) as process:
+        wait_until(lambda: "cannot get a certificate" in site.path("log").read_text(), "a failed order")
+        assert health(config) == 0
+    assert (process.returncode, health(config)) == (0, 1)
+
+
+def test_the_image_and_compose_keep_the_storage_in_a_volume():
+    volume = re.search(r"^VOLUME (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1]
+    assert os.path.dirname(with_acme("compose")["tls"]["acme"]["storage"]) == volume
+    compose = load("compose/compose.yaml")
+    assert f"state:{volume}" in compose["services"]["twostep"]["volumes"] and "state" in compose["volumes"]
 
 
 def test_the_image_is_given_every_file_that_the_install_rules_name():

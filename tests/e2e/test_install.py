@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import BINARY, named, run
+from harness import BINARY, ROOT, named, run
 
 BUILD = BINARY.parent
 pytestmark = pytest.mark.skipif(
@@ -53,3 +53,29 @@ def test_the_unpacked_package_proxies_and_names_its_libraries(tmp_path, twostep,
     (conffile,) = (root / "DEBIAN/conffiles").read_text().split()
     for path in [conffile, *re.findall(r"/usr/share/\S+", (root / conffile[1:]).read_text())]:
         assert (root / path[1:].rstrip(".")).is_file(), path
+
+
+def test_the_package_makes_a_private_storage_and_a_purge_leaves_only_keys(tmp_path):
+    """Runs the package's scripts over an /etc and a /var/lib of their own, where no systemd runs."""
+    etc, state = tmp_path / "etc", tmp_path / "state"
+    (etc / "twostep").mkdir(parents=True)
+    state.mkdir()
+    (etc / "passwd").write_text("root:x:0:0::/:/bin/sh\ntwostep:x:990:991::/:/bin/false\n")
+    (etc / "group").write_text("root:x:0:\ntwostep:x:991:\n")
+    mounts = 'mount -t tmpfs none /run && mount --bind "$0" /var/lib && mount --bind "$1" /etc && shift'
+    isolated = ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', state, etc]
+    if run(*isolated, "true", check=False).returncode != 0:
+        pytest.skip("folders of the test's own need root and a mount namespace")
+
+    def script(name, action):
+        return run(*isolated, ROOT / "deploy/debian" / name, action).stderr
+
+    storage = state / "twostep/acme-state"
+    script("postinst", "configure")
+    assert (storage.stat().st_uid, storage.stat().st_mode & 0o777) == (990, 0o700)
+    assert storage.parent.stat().st_uid == 0  # certbot writes there as root.
+    (storage / "account.pem").touch()
+    script("postinst", "configure")
+    assert "/var/lib/twostep/acme-state" in script("postrm", "purge")
+    (storage / "account.pem").unlink()
+    assert script("postrm", "purge") == "" and list(state.iterdir()) == []
