@@ -21,8 +21,11 @@ listeners:
         rate_limit: {requests: 10, per: 1s, burst: 20, by: {header: X-Api-Key}} # Or by: address.
         allow: [10.0.0.0/8, "2001:db8::/32"]
         deny: [10.9.0.0/16]
-        request_headers: {set: {X-Env: prod}, remove: [X-Debug]}
-        response_headers: {set: {Strict-Transport-Security: max-age=31536000}, remove: [Server]}
+        request_headers: {set: {X-Env: prod}, template: {X-Real-IP: "${client_address}"}, remove: [X-Debug]}
+        response_headers:
+          set: {Strict-Transport-Security: max-age=31536000}
+          template: {X-Trace: "${request_id}"}
+          remove: [Server]
         timeouts: {connect: 1s, idle: 3m, upstream: 5m, tunnel: 4h, stream: 10m}
       - {host: old.example.test, redirect: "https://example.test"}
 
@@ -186,4 +189,9 @@ limits:
 metrics:
   address: 127.0.0.1:9145 # It has no login: keep it private.
 
-log: {level: info, format: json, access: stdout}
+log:
+  level: info
+  format: json
+  access: stdout
+  access_fields: [user_agent, referer, fingerprint, resumed, reason, header.Origin] # Or any other variable.
+  redact_query: [token, api_key] # Or all.

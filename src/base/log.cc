@@ -63,7 +63,9 @@ class Line {
     for (const char c : message) text_ += static_cast<unsigned char>(c) < ' ' || c == '\x7f' ? ' ' : c;
   }
 
-  void add(Fields fields) {
+  void add(Fields fields) { add(std::span(fields)); }
+
+  void add(std::span<const Field> fields) {
     for (const Field& field : fields) {
       text_ += json_ ? std::string_view(",\"") : " ";
       text_ += field.name;
@@ -89,6 +91,8 @@ class Line {
       text_ += quote(value);
     }
   }
+
+  void add_value(Flag flag) { text_ += flag == Flag::kTrue ? "true" : "false"; }
 
   template <typename Number>
   void add_value(Number value) {
@@ -122,9 +126,10 @@ Result<std::shared_ptr<Sink>> Sink::open(const std::string& destination) {
 
 Sink::~Sink() { writer_->close(); }
 
-void Sink::write(Format format, Fields fields) {
+void Sink::write(Format format, Fields fields, std::span<const Field> more) {
   Line line(format);
   line.add(fields);
+  line.add(more);
   writer_->push_in_own_lane(line.finish());
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -17,10 +18,13 @@ class LineWriter;
 enum class Level : uint8_t { kDebug, kInfo, kWarning, kError };
 enum class Format : uint8_t { kText, kJson };
 
+/// Not a plain `bool`, to which a string literal would convert.
+enum class Flag : uint8_t { kFalse, kTrue };
+
 /// A named value on a log line. Any bytes may be given: they are escaped.
 struct Field {
   std::string_view name;
-  std::variant<std::string_view, uint64_t, double> value;
+  std::variant<std::string_view, uint64_t, double, Flag> value;
 };
 using Fields = std::initializer_list<Field>;
 
@@ -37,8 +41,8 @@ class Sink {
   /// `destination` is "stdout", "stderr" or the path of a file to append to.
   static Result<std::shared_ptr<Sink>> open(const std::string& destination);
 
-  /// Queues one line that holds the time and `fields`.
-  void write(Format format, Fields fields);
+  /// Queues one line that holds the time, `fields` and `more`.
+  void write(Format format, Fields fields, std::span<const Field> more = {});
 
   /// Opens the path again, after the file was rotated.
   void reopen();

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/rate.h"
 #include "base/time.h"
+#include "config/template.h"
 #include "http/message.h"
 #include "tls/client/options.h"
 
@@ -59,9 +60,10 @@ struct Limits {
 /// Valid field names and values only, and none of the framing or hop-by-hop fields.
 struct HeaderRules {
   std::vector<std::pair<std::string, std::string>> set;
+  std::vector<std::pair<std::string, Template>> templated;  // None has a name that is in `set`.
   std::vector<std::string> remove;
 
-  bool empty() const { return set.empty() && remove.empty(); }
+  bool empty() const { return set.empty() && templated.empty() && remove.empty(); }
 };
 
 struct RateLimit {
@@ -81,6 +83,7 @@ struct Route {
   std::vector<Network> deny;
   HeaderRules request_headers;
   HeaderRules response_headers;
+  Kept kept;
   Timeouts timeouts;
 
   bool strips() const { return strip_prefix && !path_prefix.empty(); }
@@ -188,10 +191,29 @@ struct Upstream {
 /// Whether two routes forward to one upstream, or to two that have a server in common.
 bool share_backend(const Route& a, const Route& b, std::span<const Upstream> upstreams);
 
+/// A field that `log.access_fields` adds.
+struct AccessField {
+  enum class Source : uint8_t { kVariable, kResumed, kReason };
+
+  std::string name;
+  Source source = Source::kVariable;
+  Variable variable;
+};
+
+struct Redaction {
+  bool all = false;
+  std::vector<std::string> parameters;
+
+  bool empty() const { return !all && parameters.empty(); }
+};
+
 struct Logging {
   log::Level level = log::Level::kInfo;
   log::Format format = log::Format::kText;
   std::string access;  // "stdout", "stderr" or a path; empty for none.
+  std::vector<AccessField> access_fields;
+  Redaction redact_query;
+  Kept kept;  // For the access log.
 };
 
 /// A validated configuration, with the contents of the files that it names. It is plain data: loading one

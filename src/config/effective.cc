@@ -176,16 +176,23 @@ bool suggests_secret(std::string_view field) {
                              [&](std::string_view hint) { return name.find(hint) != std::string::npos; });
 }
 
+template <typename T, typename Show = std::identity>
+void put_header_values(Emitter& out, const char* key, const std::vector<std::pair<std::string, T>>& values,
+                       Show show = {}) {
+  if (values.empty()) return;
+  out << key << BeginMap;
+  for (const auto& [name, value] : values) {
+    out << name << YAML::DoubleQuoted
+        << (suggests_secret(name) ? std::string(kHiddenValue) : std::invoke(show, value));
+  }
+  out << EndMap;
+}
+
 void put_header_rules(Emitter& out, const char* key, const HeaderRules& rules) {
   if (rules.empty()) return;
   out << key << BeginMap;
-  if (!rules.set.empty()) {
-    out << "set" << BeginMap;
-    for (const auto& [name, value] : rules.set) {
-      out << name << YAML::DoubleQuoted << (suggests_secret(name) ? std::string(kHiddenValue) : value);
-    }
-    out << EndMap;
-  }
+  put_header_values(out, "set", rules.set);
+  put_header_values(out, "template", rules.templated, &Template::source);
   put_list(out, "remove", rules.remove);
   out << EndMap;
 }
@@ -320,7 +327,11 @@ void put_process_keys(Emitter& out, const Config& config) {
   out << "kernels" << Flow << BeginMap << "aes_gcm" << kernel(crypto::Cipher::kAes128Gcm);
   out << "chacha20_poly1305" << kernel(crypto::Cipher::kChaCha20Poly1305) << EndMap;
   out << "log" << Flow << BeginMap << "level" << word(config.log.level, kLevelNames);
-  out << "format" << word(config.log.format, kFormatNames) << "access" << or_off(config.log.access) << EndMap;
+  out << "format" << word(config.log.format, kFormatNames) << "access" << or_off(config.log.access);
+  put_list(out, "access_fields", config.log.access_fields, &AccessField::name);
+  if (config.log.redact_query.all) out << "redact_query" << "all";
+  put_list(out, "redact_query", config.log.redact_query.parameters);
+  out << EndMap;
   if (config.metrics_address) {
     out << "metrics" << BeginMap << "address" << YAML::DoubleQuoted << config.metrics_address->to_string()
         << EndMap;

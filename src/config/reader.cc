@@ -148,6 +148,11 @@ std::vector<Value> Value::words(std::string_view remedy, std::string_view more_s
   return words;
 }
 
+std::vector<Value> Value::words_if_any() const {
+  if (node_ == nullptr || is_off() || (is(Kind::kList) && items().empty())) return {};
+  return words("write a list, or remove the key");
+}
+
 std::vector<Value> Value::entries() const {
   std::vector<Value> entries;
   if (is(Kind::kScalar))

@@ -120,6 +120,9 @@ class Value {
   /// semicolons and `more_separators`. To have none is an error with this remedy.
   std::vector<Value> words(std::string_view remedy, std::string_view more_separators = "") const;
 
+  /// The same, but it may be absent, `off` or an empty list.
+  std::vector<Value> words_if_any() const;
+
   /// What `parse` makes of each of `items`.
   template <typename T, typename Parse>
   static std::vector<T> read_each(const std::vector<Value>& items, Parse parse) {

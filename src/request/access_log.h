@@ -34,8 +34,10 @@ struct AccessRecord {
 
   std::string id;
   std::optional<IpAddress> client;  // As trusted proxies name it.
-  std::string host;                 // These two as the client sent them, and only if there is an access log.
+  std::string host;  // These three as the client sent them, and only if the log or a route needs them.
   std::string target;
+  http::Headers fields;          // One for each name that a variable reads, without forged ones.
+  bool has_certificate = false;  // A client certificate counts for this request's host.
   const upstream::Attempts* attempts = nullptr;  // If it went to an upstream.
   uint16_t status = 0;
   Outcome outcome = Outcome::kComplete;

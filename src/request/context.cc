@@ -1,6 +1,7 @@
 #include "request/context.h"
 
 #include "http/syntax.h"
+#include "request/steps/forwarding.h"
 
 namespace twostep::request {
 namespace {
@@ -25,9 +26,19 @@ void Context::receive(http::Request&& received) {
   const auto inherited_id = inherited_request_id(requester, request.headers);
   record.id = inherited_id ? std::string(*inherited_id) : services().next_request_id();
   record.client = requester.ip;
-  if (frontend->access_log() == nullptr) return;
+  const bool logs = frontend->access_log() != nullptr;
+  if (logs) keep_fields(frontend->config().log.kept);
+  if (!logs && !frontend->dispatcher().keeps_targets()) return;
   record.host = request.authority;
   record.target = request.target;
+}
+
+void Context::keep_fields(const config::Kept& kept) {
+  const auto& address_header = frontend->config().client_address_header;
+  for (const std::string& name : kept.fields) {
+    if (record.fields.find(name) || is_forged({name}, requester.via_trusted_proxy, address_header)) continue;
+    record.fields.add(name, request.headers.join(name, name == "cookie" ? "; " : ", "));
+  }
 }
 
 void Context::receive_unreadable(http::Version version) {

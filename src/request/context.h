@@ -17,6 +17,9 @@ struct Context {
   /// Takes the request, and finds who made it.
   void receive(http::Request&& received);
 
+  /// Copies those fields into the record. It must come before any step.
+  void keep_fields(const config::Kept& kept);
+
   /// For a request that could not be read.
   void receive_unreadable(http::Version version);
 

@@ -25,6 +25,8 @@ Dispatcher::Dispatcher(std::shared_ptr<const config::Config> config, size_t list
       handshake_limiter_(std::move(handshake_limiter)),
       fallback_(fallback_of(listener_)),
       pipelines_(make_pipelines(factory)),
+      keeps_targets_(
+          std::ranges::any_of(pipelines_, [](const auto& entry) { return entry.first->kept.target; })),
       router_(listener_.routes, fallback_.get(), config_->upstreams,
               [this](const config::Route& route) { return !pipelines_.at(&route).rules.empty(); }) {}
 
@@ -51,18 +53,22 @@ tl::expected<Plan, Reply> Dispatcher::dispatch(Context& context) const {
       return tl::unexpected(Reply::error(421, "this host needs a connection of its own"));
     // A certificate that was shown for another name does not speak for a host that asks for none.
     const std::string_view certificate = context.peer().session->client_certificate();
-    if (!certificate.empty() && tls_->policy_for(host).client_auth)
-      context.requester.certificate = certificate;
+    context.record.has_certificate = !certificate.empty() && tls_->policy_for(host).client_auth;
+    if (context.record.has_certificate) context.requester.certificate = certificate;
   }
   const auto route = router_.route(host, context.request.target);
   if (!route) return tl::unexpected(Reply::refuse(route.error()));
   if (*route == nullptr) return tl::unexpected(Reply::error(404, "no route matches"));
   context.route = *route;
+  context.keep_fields(context.route->kept);
 
   Plan plan(pipelines_.at(context.route));
   if (!context.route->upstream) return plan;  // No backend will read the path.
   if (const auto rivals = router_.rivals(host, *context.route, context.request.target)) {
-    for (const Rival& rival : *rivals) plan.add_rival(pipelines_.at(rival.route), rival.kind);
+    for (const Rival& rival : *rivals) {
+      plan.add_rival(pipelines_.at(rival.route), rival.kind);
+      context.keep_fields(rival.route->kept);
+    }
   } else {
     plan.refuse_ambiguous();
   }

@@ -30,6 +30,9 @@ class Dispatcher {
   /// The route for a connection in tcp mode; null if there is none.
   const config::Route* route(std::string_view server_name) const { return router_.route(server_name); }
 
+  /// Whether some route needs the target as it was before routing.
+  bool keeps_targets() const { return keeps_targets_; }
+
   const config::Config& config() const { return *config_; }
   const config::Listener& listener() const { return listener_; }
   const std::shared_ptr<const tls::ServerContext>& tls() const { return tls_; }
@@ -47,6 +50,7 @@ class Dispatcher {
   const std::shared_ptr<const overload::RateLimiter> handshake_limiter_;
   const std::unique_ptr<const config::Route> fallback_;  // For what no route matches; null for a 404.
   const Pipelines pipelines_;
+  const bool keeps_targets_;
   const Router router_;
 };
 

@@ -117,3 +117,68 @@ def test_no_label_comes_from_a_client(twostep, backend, protocol):
     ] == [200, 404]
     proxy.wait_for_metric("twostep_requests_total", 2)
     assert "marker" not in proxy.metrics().text.lower()
+
+
+def test_the_access_log_takes_further_fields_and_hides_tokens(twostep, backend, tmp_path):
+    app = backend(echo_http)
+    fields = [
+        "host",
+        "path",
+        "query",
+        "tls_fingerprint",
+        "user_agent",
+        "referer",
+        "fingerprint",
+        "resumed",
+        "reason",
+        "header.Referer",
+    ]
+    log = {
+        "access": tmp_path / "access",
+        "format": "json",
+        "access_fields": fields,
+        "redact_query": ["token"],
+    }
+    proxy = twostep(
+        {
+            "listeners": [{"upstream": "app", "routes": [{"request_headers": {"remove": ["User-Agent"]}}]}],
+            "log": log,
+        },
+        to=app,
+    )
+    headers = {"User-Agent": 'a" \\ \xff', "Referer": "https://a.test/?token=secret"}
+
+    with proxy.connect() as first:
+        first.fetch("/a?token=secret&x=1", headers=headers)
+        with proxy.connect(context=first.tls.context, session=first.tls.session) as second:
+            second.send(b"not http\r\n\r\n")
+            assert second.read_response().status == 400
+
+    lines = wait_for_lines(tmp_path / "access", 2)
+    assert "secret" not in "".join(lines)
+    assert app.requests[0].target == "/a?token=secret&x=1"
+    pairs = json.loads(lines[0], object_pairs_hook=list)
+    line, unreadable = dict(pairs), json.loads(lines[1])
+    assert len(line) == len(pairs) and set(fields) <= set(line) == set(unreadable)
+    assert (line["target"], line["path"], line["query"]) == (
+        "/a?token=REDACTED&x=1",
+        "/a",
+        "token=REDACTED&x=1",
+    )
+    assert line["referer"] == line["header.Referer"] == "https://a.test/?token=REDACTED"
+    assert line["user_agent"] == 'a" \\ \ufffd'
+    assert line["reason"] == app.requests[0]["X-TLS-Reason"]
+    assert (line["resumed"], unreadable["resumed"]) == (False, True)
+    assert line["fingerprint"] == line["tls_fingerprint"] != unreadable["fingerprint"]
+
+
+def test_a_tcp_connection_is_logged_with_what_it_has(twostep, backend, tmp_path):
+    log = {"access": tmp_path / "access", "access_fields": ["server_name", "user_agent", "path"]}
+    proxy = twostep(
+        {"listeners": [{"mode": "tcp", "upstream": "app"}], "log": log | {"redact_query": "all"}},
+        to=backend(echo_http),
+    )
+
+    assert proxy.fetch("/a?secret").status == 200
+
+    assert wait_for_lines(tmp_path / "access", 1)[0].endswith(' server_name=localhost user_agent="" path=""')

@@ -35,9 +35,8 @@ Result<std::string> parse_acme_name(std::string_view text) {
 }
 
 std::vector<std::string> read_acme_names(const Value& value) {
-  if (!value || (value.is(YamlNode::Kind::kList) && value.items().empty())) return {};
   std::vector<std::string> names;
-  for (const Value& word : value.words("list the names that need a certificate")) {
+  for (const Value& word : value.words_if_any()) {
     std::string name;
     if (word.read(name, parse_acme_name) && std::ranges::count(names, name) == 0)
       names.push_back(std::move(name));

@@ -28,17 +28,29 @@ Result<std::string> parse_field_value(std::string_view text) {
   return fail("a header's value cannot hold a line break; write it on one line, or fold it with >-");
 }
 
-std::string read_field_value(const Value& entry, Direction direction) {
+std::optional<Template> read_template(const Value& value, Result<Template> (*parse)(std::string_view),
+                                      Kept& kept) {
+  std::optional<Template> parsed;
+  if (!value.read(parsed, parse)) return std::nullopt;
+  for (const Template::Part& part : parsed->parts) {
+    if (part.variable) kept.add(*part.variable);
+  }
+  return parsed;
+}
+
+Result<Template> parse_field_template(std::string_view text) {
+  return parse_field_value(text).and_then(Template::parse_field);
+}
+
+std::string read_field_value(const Value& entry) {
   std::string value;
   if (equals_ignoring_case(entry.key(), "host")) {
-    if (direction == Direction::kResponse)
-      entry.error("a response has no Host; move this to request_headers");
     entry.read(value, parse_host_field);
   } else if (!entry.is_empty_string()) {
     entry.read(value, parse_field_value);
   }
-  if (value.starts_with('$')) entry.warn("{} is sent as it stands; twostep has no variables", quote(value));
-  if (value == kHiddenValue) entry.warn("twostep check hid this value; write the real one");
+  if (value.starts_with('$') || value.find("${") != std::string::npos)
+    entry.warn("{} is sent as it stands; for variables, move it from set to template", quote(value));
   return value;
 }
 
@@ -54,19 +66,37 @@ Result<std::string> parse_field_name(std::string_view text) {
   return std::string(text);
 }
 
-HeaderRules read_header_rules(const Value& value, Direction direction) {
+std::optional<Template> read_url_template(const Value& value, Route& route) {
+  return read_template(value, Template::parse_url, route.kept);
+}
+
+HeaderRules read_header_rules(const Value& value, Direction direction, Kept& kept) {
   HeaderRules rules;
   Section section(value);
   std::unordered_set<std::string> names;
-  for (const Value& entry : section["set"].entries()) {
+  const auto is_settable = [&](const Value& entry) {
     const auto name = parse_field_name(entry.key());
     if (!name) {
       entry.error("{}", name.error());
     } else if (!names.insert(to_lower(*name)).second) {
       entry.error("{} is set twice, since case does not count in header names; keep one", *name);
+    } else if (direction == Direction::kResponse && equals_ignoring_case(*name, "host")) {
+      entry.error("a response has no Host; move this to request_headers");
     } else {
-      rules.set.emplace_back(*name, read_field_value(entry, direction));
+      if (entry.is(YamlNode::Kind::kScalar) && !entry.is_empty_string() && entry.text() == kHiddenValue)
+        entry.warn("twostep check hid this value; write the real one");
+      return true;
     }
+    return false;
+  };
+  for (const Value& entry : section["set"].entries()) {
+    if (is_settable(entry)) rules.set.emplace_back(entry.key(), read_field_value(entry));
+  }
+  for (const Value& entry : section["template"].entries()) {
+    if (!is_settable(entry)) continue;
+    const bool redirects = direction == Direction::kResponse && equals_ignoring_case(entry.key(), "location");
+    if (auto parsed = read_template(entry, redirects ? Template::parse_url : parse_field_template, kept))
+      rules.templated.emplace_back(entry.key(), std::move(*parsed));
   }
   rules.remove = Value::read_each<std::string>(section["remove"].items(), parse_removed_name);
   return rules;

@@ -90,24 +90,6 @@ void read_metrics(const Value& value, Config& config) {
   }
 }
 
-void read_access_log(const Value& value, std::string& destination) {
-  if (value.is_off()) return;
-  if (value.is_on()) return value.error("access needs a destination; write stdout, a path or off");
-  const std::string word = to_lower(value.text().value_or(""));
-  if (word == "stdout" || word == "stderr") {
-    destination = word;
-  } else {
-    value.read_output_path(destination);
-  }
-}
-
-void read_log(const Value& value, Logging& log) {
-  Section section(value);
-  section["level"].choose(log.level, kLevelNames);
-  section["format"].choose(log.format, kFormatNames);
-  read_access_log(section["access"], log.access);
-}
-
 void read_trust(Section& section, Config& config) {
   config.trusted_proxies = read_networks(section["trusted_proxies"]);
   const Value header = section["client_address_header"];
@@ -139,7 +121,7 @@ Config read_root(const Value& root) {
   section["pid_file"].read_output_path(config.pid_file);
   read_kernels(section["kernels"], config);
   config.limits = read_limits(section["limits"]);
-  read_log(section["log"], config.log);
+  config.log = read_log(section["log"]);
   read_trust(section, config);
 
   config.upstreams = read_upstreams(section["upstreams"]);

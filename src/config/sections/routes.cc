@@ -56,7 +56,7 @@ void read_forwarding_keys(Section& section, Route& route) {
   if (!max_body.is_off() && max_body.read(route.max_body, Size{}) && route.max_body == 0) {
     max_body.warn("max_body: 0 refuses every request body; for no limit, remove the key");
   }
-  route.request_headers = read_header_rules(section["request_headers"], Direction::kRequest);
+  route.request_headers = read_header_rules(section["request_headers"], Direction::kRequest, route.kept);
 }
 
 /// False if the prefix is faulty.
@@ -70,7 +70,7 @@ bool read_http_keys(Section& section, Route& route, bool redirects) {
   if (redirects) section.refuse({"upstream", "max_body", "request_headers"}, "beside redirect");
   read_forwarding_keys(section, route);
   route.rate_limit = read_rate_limit(section["rate_limit"]);
-  route.response_headers = read_header_rules(section["response_headers"], Direction::kResponse);
+  route.response_headers = read_header_rules(section["response_headers"], Direction::kResponse, route.kept);
   return good;
 }
 

@@ -63,7 +63,12 @@ std::vector<Network> read_networks(const Value& list, std::string_view remedy_if
 Result<std::string> parse_field_name(std::string_view text);
 
 enum class Direction : uint8_t { kRequest, kResponse };
-HeaderRules read_header_rules(const Value& value, Direction direction);
+HeaderRules read_header_rules(const Value& value, Direction direction, Kept& kept);
+
+/// Nothing if it is absent or faulty. The route learns what its requests must keep for it.
+std::optional<Template> read_url_template(const Value& value, Route& route);
+
+Logging read_log(const Value& value);
 
 /// These override what their last argument holds.
 void read_tls(const Value& value, TlsSettings& settings);

@@ -32,18 +32,6 @@ bool is_forwarding(http::Field field) {
   return passes_for_prefix(field, "x-forwarded-") || names_client(field);
 }
 
-/// Whether a field makes a claim that its sender has no right to.
-bool is_forged(http::Field field, bool trusted, const std::optional<std::string>& address_header) {
-  if (is_ours(field)) return true;
-  if (address_header && (field.passes_for(*address_header) || names_client(field))) {
-    return !trusted || !field.is(*address_header);
-  }
-  // A proxy overwrites these under their usual spelling, and passes any other on from its own client.
-  return is_forwarding(field) && (!trusted || !std::ranges::all_of(field.name, [](char c) {
-           return is_alphanumeric(c) || c == '-';
-         }));
-}
-
 /// RFC 9110 §7.6.2. Returns whether the request may go further.
 bool count_hop(http::Request& request) {
   if (request.method != "OPTIONS" && request.method != "TRACE") return true;
@@ -97,6 +85,17 @@ void prepare_upgrade(http::Request& request) {
 }
 
 }  // namespace
+
+bool is_forged(http::Field field, bool trusted, const std::optional<std::string>& address_header) {
+  if (is_ours(field)) return true;
+  if (address_header && (field.passes_for(*address_header) || names_client(field))) {
+    return !trusted || !field.is(*address_header);
+  }
+  // A proxy overwrites these under their usual spelling, and passes any other on from its own client.
+  return is_forwarding(field) && (!trusted || !std::ranges::all_of(field.name, [](char c) {
+           return is_alphanumeric(c) || c == '-';
+         }));
+}
 
 bool is_generated(std::string_view name) {
   const http::Field field{name};

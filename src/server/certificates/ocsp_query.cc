@@ -1,5 +1,6 @@
 #include "server/certificates/ocsp_query.h"
 
+#include "http/percent_encoding.h"
 #include "tls/base64.h"
 #include "tls/cert/ocsp.h"
 
@@ -8,14 +9,6 @@ namespace {
 
 /// RFC 5019 §5.
 constexpr size_t kLongestGetUrl = 255;
-
-std::string url_encoded(std::string_view base64) {
-  std::string encoded;
-  for (const char c : base64) {
-    encoded += is_alphanumeric(c) ? std::string(1, c) : fmt::format("%{:02X}", static_cast<int>(c));
-  }
-  return encoded;
-}
 
 }  // namespace
 
@@ -30,8 +23,8 @@ upstream::HttpClient::Request ocsp_post(const tls::Credential& credential) {
 
 upstream::HttpClient::Request ocsp_get_or_post(const tls::Credential& credential) {
   const std::string& responder = credential.responder();
-  std::string url = responder + (responder.ends_with('/') ? "" : "/") +
-                    url_encoded(tls::base64(as_bytes(tls::make_ocsp_request(credential))));
+  std::string url = responder + (responder.ends_with('/') ? "" : "/");
+  http::percent_encode(url, tls::base64(as_bytes(tls::make_ocsp_request(credential))), http::is_unreserved);
   // After a query or a fragment, the request would not be part of the path.
   if (url.size() > kLongestGetUrl || responder.find_first_of("?#") != std::string::npos)
     return ocsp_post(credential);

@@ -142,6 +142,15 @@ std::string plain_name(X509_NAME* name) {
   return line.data();
 }
 
+std::string distinguished_name(X509_NAME* name) {
+  const bssl::UniquePtr<BIO> bio(BIO_new(BIO_s_mem()));
+  const uint8_t* data = nullptr;
+  size_t size = 0;
+  if (X509_NAME_print_ex(bio.get(), name, /*indent=*/0, XN_FLAG_RFC2253) >= 0)
+    BIO_mem_contents(bio.get(), &data, &size);
+  return std::string(as_text({data, size}));
+}
+
 std::string display_name(X509_NAME* name) { return quote(plain_name(name)); }
 
 std::vector<std::string> subject_names(X509* certificate) {

@@ -60,6 +60,9 @@ KeyAlgorithm key_algorithm(X509* certificate);
 /// The last common name, which is the most specific: "Alice" in DC=test/CN=Users/CN=Alice. May be empty.
 std::string common_name(X509_NAME* name);
 
+/// The whole name as RFC 4514 writes it, in ASCII: "CN=Alice,CN=Users,DC=test". Empty if it is malformed.
+std::string distinguished_name(X509_NAME* name);
+
 /// The common name, or else the whole name.
 std::string plain_name(X509_NAME* name);
 /// The same, quoted for a message.

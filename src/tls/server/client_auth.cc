@@ -158,6 +158,7 @@ tl::expected<std::shared_ptr<const ClientIdentity>, ClientCheck::Rejection> Clie
   if (leaf == nullptr) return reject("it is malformed");
   identity->certificate = as_text(bytes_of(der));
   identity->common_name = common_name(X509_get_subject_name(leaf.get()));
+  identity->subject = distinguished_name(X509_get_subject_name(leaf.get()));
   if (seconds_left(leaf.get(), now) < 0)
     return reject(about_client(leaf.get(), "certificate has expired"), SSL_AD_CERTIFICATE_EXPIRED);
 

@@ -74,6 +74,7 @@ int Negotiation::step(SSL* ssl, WallTime now) {
 ssl_select_cert_result_t Negotiation::on_hello(const SSL_CLIENT_HELLO& hello) {
   const char* name = SSL_get_servername(hello.ssl, TLSEXT_NAMETYPE_host_name);
   if (name != nullptr) session_.server_name = canonical_host(name);
+  session_.fingerprint = Fingerprint::of(hello);
   if (alpn_.find_validation && is_from_validator(hello)) return on_validation_hello(hello);
   std::optional<Candidates> candidates = context_.certificates()->find(session_.server_name, now_, wake_);
   if (!candidates) return ssl_select_cert_retry;

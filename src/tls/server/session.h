@@ -10,6 +10,7 @@
 
 #include "tls/ech/outcome.h"
 #include "tls/policy/choice.h"
+#include "tls/policy/fingerprint.h"
 
 namespace twostep::tls {
 
@@ -20,6 +21,7 @@ struct ClientIdentity {
   std::array<uint8_t, 32> ca_digest{};  // Of the authorities that it was asked for and checked against.
   std::string certificate;              // DER; empty if it sent none.
   std::string common_name;
+  std::string subject;  // As in RFC 4514.
   /// DER, from the certificate's issuer up. Absent unless revocation lists were consulted.
   std::optional<std::vector<std::string>> issuers;
 
@@ -36,6 +38,7 @@ struct Session {
   bool resumed = false;
   EchOutcome ech = EchOutcome::kAbsent;  // Without ECH keys, only an explanation looks for the extension.
   bool is_validation = false;  // Of an ACME challenge. It has met no policy, so it must carry no data.
+  Fingerprint fingerprint;
   Choice choice;
   std::shared_ptr<const Credential> credential;
   std::shared_ptr<const ClientIdentity> client;  // Null if no certificate was asked for.

@@ -273,7 +273,7 @@ TEST_F(Faults, Warnings) {
          .tls = "hosts: [{names: [a.test], client_auth: off}]"},
         "3:", "entry for a.test overrides");
   warns({.route = "max_body: 0"}, "7:", "refuses every request body");
-  warns({.route = "request_headers: {set: {X-Real-IP: $remote_addr}}"}, "7:", "no variables");
+  warns({.route = "request_headers: {set: {X-Real-IP: $remote_addr}}"}, "7:", "from set to template");
   warns({.tls = "ciphers: '[ECDHE-RSA-AES128-GCM-SHA256|ECDHE-RSA-CHACHA20-POLY1305]'"}, "4:", "ECDSA P-256");
 }
 
