@@ -33,7 +33,7 @@ def test_variables_hold_what_the_client_sent_before_any_rewriting(twostep, backe
     proxy = twostep(routed(route, tls={"client_auth": {"ca": ca.cert}}), to=app)
 
     client = proxy.client(protocol, identity=ca.issue("alice", client=True))
-    answer = client.fetch("/x/../app/a%20b?q=1", "PUT", headers=[("x-note", "a"), ("x-note", "b")])
+    answer = client.fetch("/x/../app/a%20b?q=1", "PUT", headers={"x-note": "a", "X-Note": "b"})
 
     (sent,) = app.requests
     assert (sent.target, sent["Host"], sent.values("X-Note")) == ("/a%20b?q=1", "inner.test", [])

@@ -5,26 +5,17 @@
 #include <gtest/gtest.h>
 #include <openssl/ssl.h>
 
+#include "tls/policy/wire.h"
+
 namespace twostep::tls {
 namespace {
 
 using namespace std::string_literals;
 
-std::string big_endian(const std::vector<uint16_t>& codes) {
-  std::string bytes;
-  for (const uint16_t code : codes) bytes += {static_cast<char>(code >> 8), static_cast<char>(code)};
-  return bytes;
-}
-
-std::string with_length(const std::string& body) {
-  return big_endian({static_cast<uint16_t>(body.size())}) + body;
-}
-
-std::string ja4(const std::vector<uint16_t>& suites,
-                const std::map<uint16_t, std::string, std::greater<>>& extensions) {
-  const std::string suite_bytes = big_endian(suites);
+std::string ja4(const Codes& suites, const std::map<uint16_t, std::string, std::greater<>>& extensions) {
+  const std::string suite_bytes = encode(suites);
   std::string extension_bytes;
-  for (const auto& [type, body] : extensions) extension_bytes += big_endian({type}) + with_length(body);
+  for (const auto& [type, body] : extensions) extension_bytes += encode({type}) + with_length(body);
   SSL_CLIENT_HELLO hello{};
   hello.version = TLS1_2_VERSION;
   hello.cipher_suites = reinterpret_cast<const uint8_t*>(suite_bytes.data());
@@ -37,14 +28,14 @@ std::string ja4(const std::vector<uint16_t>& suites,
 TEST(Ja4, TheSpecificationsExampleWithGrease) {
   std::map<uint16_t, std::string, std::greater<>> extensions = {
       {0x0010, with_length("\x02h2\x08http/1.1")},
-      {0x002b, "\x06" + big_endian({0x7a7a, 0x0303, 0x0304})},
-      {0x000d, with_length(big_endian({0x0403, 0x0804, 0x0401, 0x0503, 0x0805, 0x0501, 0x0806, 0x0601}))}};
+      {0x002b, "\x06" + encode({0x7a7a, 0x0303, 0x0304})},
+      {0x000d, with_length(encode({0x0403, 0x0804, 0x0401, 0x0503, 0x0805, 0x0501, 0x0806, 0x0601}))}};
   for (const int type : {0x1a1a, 0x001b, 0x0000, 0x0033, 0x4469, 0x0017, 0x002d, 0x0005, 0x0023, 0x0012,
                          0xff01, 0x000b, 0x000a, 0x0015}) {
     extensions[static_cast<uint16_t>(type)];
   }
-  const std::vector<uint16_t> suites = {0x0a0a, 0x1301, 0x1302, 0x1303, 0xc02b, 0xc02f, 0xc02c, 0xc030,
-                                        0xcca9, 0xcca8, 0xc013, 0xc014, 0x009c, 0x009d, 0x002f, 0x0035};
+  const Codes suites = {0x0a0a, 0x1301, 0x1302, 0x1303, 0xc02b, 0xc02f, 0xc02c, 0xc030,
+                        0xcca9, 0xcca8, 0xc013, 0xc014, 0x009c, 0x009d, 0x002f, 0x0035};
   EXPECT_EQ(ja4(suites, extensions), "t13d1516h2_8daaf6152771_e5627efa2ab1");
   extensions[0x000d] = "";
   EXPECT_EQ(ja4(suites, extensions), "t13d1516h2_8daaf6152771_6d807ffa2a79");
@@ -53,7 +44,7 @@ TEST(Ja4, TheSpecificationsExampleWithGrease) {
 TEST(Ja4, OddHellosKeepItsShape) {
   EXPECT_EQ(Fingerprint().text(), "");
   EXPECT_EQ(ja4({}, {}), "t12i000000_000000000000_000000000000");
-  EXPECT_EQ(ja4(std::vector<uint16_t>(300, 1), {{57, ""}, {0x002b, "\x01"}}).substr(0, 10), "q00i990200");
+  EXPECT_EQ(ja4(Codes(300, 1), {{57, ""}, {0x002b, "\x01"}}).substr(0, 10), "q00i990200");
   const std::pair<std::string, const char*> protocols[] = {{"\x01\xAB", "ab"},
                                                            {"\x02\x30\xAB", "3b"},
                                                            {"\x04\x30\xAB\xCD\x31", "01"},

@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include "tls/policy/wire.h"
 #include "tls/server/captured_hello.h"
 #include "tls/server/explanation.h"
 #include "tls/server/fixture.h"
@@ -17,8 +18,6 @@ namespace {
 
 using namespace fixture;
 using enum Version;
-using Codes = std::vector<uint16_t>;
-
 constexpr uint16_t kAes128 = 0x1301;
 constexpr uint16_t kAes256 = 0x1302;
 constexpr uint16_t kChaCha = 0x1303;
@@ -32,16 +31,6 @@ constexpr uint16_t kStaticRsaAes128 = 0x009C;
 constexpr uint16_t kDheChaCha = 0xCCAA;
 constexpr uint16_t kDraftChaCha = 0xCC14;
 constexpr uint16_t kGrease = 0x7A7A;
-
-std::string encode(const Codes& codes) {
-  std::string bytes;
-  for (const uint16_t code : codes) bytes += {static_cast<char>(code >> 8), static_cast<char>(code)};
-  return bytes;
-}
-
-std::string with_length(const std::string& bytes) {
-  return encode({static_cast<uint16_t>(bytes.size())}) + bytes;
-}
 
 using Outcome = std::tuple<uint16_t, std::string_view, std::string_view>;
 
