@@ -37,6 +37,8 @@ USER 10001:10001
 ENV TMPDIR=/dev/shm TWOSTEP_CONFIG=/etc/twostep/twostep.yaml
 # For ACME's account and certificates. Give it a name, or each new container orders them again.
 VOLUME /var/lib/twostep
+# For the large bodies of routes with buffer_request.
+VOLUME /var/tmp
 EXPOSE 8443 8443/udp 9145
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["/usr/local/libexec/twostep/healthcheck.sh"]
 ENTRYPOINT ["/usr/local/libexec/twostep/entrypoint.sh"]

@@ -3,6 +3,7 @@
 workers: auto
 user: nobody # Root is dropped once the ports are bound.
 pid_file: twostep.pid
+buffer_directory: uploads/ # For the large bodies of routes with buffer_request.
 
 listeners:
   - address: ":443" # IPv4 and IPv6.
@@ -18,6 +19,7 @@ listeners:
         upstream: api
         strip_prefix: true
         max_body: 100MiB
+        buffer_request: true
         rate_limit: {requests: 10, per: 1s, burst: 20, by: {header: X-Api-Key}} # Or by: address.
         allow: [10.0.0.0/8, "2001:db8::/32"]
         deny: [10.9.0.0/16]
@@ -181,6 +183,8 @@ limits:
   memory: 256MiB # Or auto.
   connections_per_address: 1000
   handshakes_per_address: {requests: 50, per: 1s, burst: 200}
+  buffer_memory: 128KiB
+  buffer_disk: 1GiB
   header_bytes: 64KiB
   header_count: 256
   streams: 128

@@ -42,6 +42,7 @@ TEST_PACKAGES=(
   gpg
   gpg-agent
   groff-base
+  gunicorn
   haproxy
   hitch
   iproute2
@@ -57,6 +58,7 @@ TEST_PACKAGES=(
   openssl
   prometheus
   python3-cryptography
+  python3-django
   python3-grpcio
   python3-h2
   python3-prometheus-client

@@ -63,6 +63,7 @@ spec:
             - {name: config, mountPath: /etc/twostep, readOnly: true}
             - {name: tls, mountPath: /run/twostep/tls, readOnly: true}
             - {name: tickets, mountPath: /run/twostep/tickets, readOnly: true}
+            - {name: uploads, mountPath: /var/tmp}
       volumes:
         - name: config
           configMap: {name: twostep}
@@ -70,3 +71,5 @@ spec:
           secret: {secretName: twostep-tls, defaultMode: 0440}
         - name: tickets
           secret: {secretName: twostep-tickets, defaultMode: 0440}
+        - name: uploads # For buffer_request, which limits.buffer_disk bounds.
+          emptyDir: {}

@@ -142,14 +142,14 @@ groups:
       # Only the heaviest clients give way, so a short spell at capacity need not wake anyone.
       - alert: TwostepAtCapacity
         expr: |
-          increase(twostep_limit_refusals_total{limit=~"connections|handshakes|memory|socket_memory|descriptors|ports"}[5m]) > 0
+          increase(twostep_limit_refusals_total{limit=~"connections|handshakes|memory|socket_memory|descriptors|ports|buffer_.*"}[5m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} reached its limit on {{ $labels.limit }}, and its heaviest clients gave way."
 
       - alert: TwostepOverloaded
         expr: |
-          rate(twostep_limit_refusals_total{limit=~"connections|handshakes|memory|socket_memory|descriptors|ports"}[5m]) > 1
+          rate(twostep_limit_refusals_total{limit=~"connections|handshakes|memory|socket_memory|descriptors|ports|buffer_.*"}[5m]) > 1
         for: 10m
         labels: {severity: critical}
         annotations:
@@ -165,7 +165,7 @@ groups:
       - alert: TwostepRefusingClients
         expr: |
           increase(twostep_limit_refusals_total{
-            limit!~"connections|handshakes|memory|socket_memory|descriptors|ports|queue|queue_timeout"
+            limit!~"connections|handshakes|memory|socket_memory|descriptors|ports|buffer_.*|queue|queue_timeout"
           }[5m]) > 0
         for: 10m
         labels: {severity: info}

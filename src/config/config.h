@@ -49,7 +49,9 @@ struct Limits {
   size_t socket_memory = SIZE_MAX / 2;  // No key sets it: it follows the cgroup.
   std::optional<size_t> connections_per_address;
   std::optional<Rate> handshakes_per_address;
-  size_t header_bytes = 64 << 10;  // Of one message's head or trailers.
+  size_t buffer_memory = 128 << 10;  // Of one body under `buffer_request`, beyond which it goes to a file.
+  size_t buffer_disk = 1 << 30;      // Of all those files.
+  size_t header_bytes = 64 << 10;    // Of one message's head or trailers.
   size_t header_count = 256;
   size_t streams = 128;                   // Open at once on one HTTP/2 connection.
   uint64_t records_per_key = UINT64_MAX;  // If that should be fewer than the cipher allows.
@@ -78,6 +80,7 @@ struct Route {
   std::string redirect;            // A URL or a path.
   bool strip_prefix = false;
   std::optional<uint64_t> max_body;
+  bool buffer_request = false;
   std::optional<RateLimit> rate_limit;
   std::vector<Network> allow;  // Everyone, when empty.
   std::vector<Network> deny;
@@ -222,6 +225,7 @@ struct Config {
   size_t workers = 1;  // With `auto` resolved.
   std::string user;
   std::string pid_file;
+  std::string buffer_directory;
   std::vector<Listener> listeners;
   std::vector<Upstream> upstreams;
   std::vector<std::shared_ptr<const Acme>> acme;  // Each section that a listener uses, once.

@@ -217,6 +217,7 @@ void put_route(Emitter& out, const Route& route, const Listener& listener, const
   put_if_set(out, "redirect", route.redirect);
   if (route.strip_prefix) out << "strip_prefix" << true;
   if (route.max_body) out << "max_body" << format_size(*route.max_body);
+  if (route.buffer_request) out << "buffer_request" << true;
   if (route.rate_limit) put_rate_limit(out, *route.rate_limit);
   put_networks(out, "allow", route.allow);
   put_networks(out, "deny", route.deny);
@@ -311,6 +312,8 @@ void put_limits(Emitter& out, const Limits& limits) {
   } else {
     out << "off";
   }
+  out << "buffer_memory" << format_size(limits.buffer_memory);
+  out << "buffer_disk" << format_size(limits.buffer_disk);
   out << "header_bytes" << format_size(limits.header_bytes) << "header_count" << limits.header_count;
   out << "streams" << limits.streams;
   if (limits.records_per_key != Limits().records_per_key) out << "records_per_key" << limits.records_per_key;
@@ -324,6 +327,7 @@ void put_process_keys(Emitter& out, const Config& config) {
   out << "workers" << config.workers;
   put_if_set(out, "user", config.user);
   put_if_set(out, "pid_file", config.pid_file);
+  put_if_set(out, "buffer_directory", config.buffer_directory);
   out << "kernels" << Flow << BeginMap << "aes_gcm" << kernel(crypto::Cipher::kAes128Gcm);
   out << "chacha20_poly1305" << kernel(crypto::Cipher::kChaCha20Poly1305) << EndMap;
   out << "log" << Flow << BeginMap << "level" << word(config.log.level, kLevelNames);

@@ -22,6 +22,11 @@ bool is_multiplexed(Version version) {
   return false;
 }
 
+bool Request::is_grpc() const {
+  const std::string_view type = headers.find("content-type").value_or("");
+  return equals_ignoring_case(type.substr(0, type.find_first_of("+; ")), "application/grpc");
+}
+
 bool Request::is_idempotent() const {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE" || method == "PUT" ||
          method == "DELETE";
@@ -47,6 +52,7 @@ std::string_view reason_phrase(uint16_t status) {
     case 503: return "Service Unavailable";
     case 504: return "Gateway Timeout";
     case 505: return "HTTP Version Not Supported";
+    case 507: return "Insufficient Storage";
     default: return {};
   }
 }

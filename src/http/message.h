@@ -49,6 +49,9 @@ struct Request : Message {
   /// Whether its upgrade came as a CONNECT (RFC 8441), though `method` is GET.
   bool is_extended_connect() const { return !upgrade.empty() && is_multiplexed(version); }
 
+  /// Whether its type is gRPC's own, which gRPC-Web's is not.
+  bool is_grpc() const;
+
   /// Whether sending it twice does no more than sending it once (RFC 9110 §9.2.2).
   bool is_idempotent() const;
 };

@@ -22,7 +22,7 @@ bool ClientConnection::admit() {
   const auto address = accountable();
   if (!address) return true;
   const auto is_short = [&](overload::Resource resource) { return warden().turns_away(resource, address); };
-  if (std::ranges::any_of(overload::kCountedResources, is_short)) return false;
+  if (std::ranges::any_of(overload::kConnectionResources, is_short)) return false;
   if (const auto most = frontend_->config().limits.connections_per_address) {
     count_for_address(*most);
     if (!connection_of_address_) {

@@ -25,15 +25,16 @@ constexpr size_t kFewSockets = 4;
 
 /// What it takes to bring `held` within `limit`.
 Need need_for(Resource resource, double held, size_t limit) {
-  const bool is_memory = resource == Resource::kMemory || resource == Resource::kSocketMemory;
-  const size_t headroom = limit / (is_memory ? 16 : 32);
+  const bool in_bytes =
+      resource == Resource::kMemory || resource == Resource::kSocketMemory || resource == Resource::kDisk;
+  const size_t headroom = limit / (in_bytes ? 16 : 32);
   const size_t allowance = std::min(
-      limit / 8, is_memory ? kMostAllowedBytes : std::clamp<size_t>(headroom, 2, kMostAllowedSockets));
+      limit / 8, in_bytes ? kMostAllowedBytes : std::clamp<size_t>(headroom, 2, kMostAllowedSockets));
   return {
       .excess = std::round(held) - static_cast<double>(limit),  // Shares of a socket do not add up exactly.
       .headroom = static_cast<double>(headroom),
       .allowance = static_cast<double>(allowance),
-      .light = is_memory ? 0 : static_cast<double>(std::min(allowance, kFewSockets))};
+      .light = in_bytes ? 0 : static_cast<double>(std::min(allowance, kFewSockets))};
 }
 
 }  // namespace
@@ -57,6 +58,7 @@ void Arbiter::set_limits(const Limits& limits) {
   quota(Resource::kHandshakes).set_limit(limits.handshakes);
   quota(Resource::kMemory).set_limit(limits.memory);
   quota(Resource::kSocketMemory).set_limit(limits.socket_memory);
+  quota(Resource::kDisk).set_limit(limits.disk);
   standing_descriptors_ = limits.standing_descriptors;
   follow_open_file_limit();
   relieve_overdrawn();
@@ -78,7 +80,8 @@ Quota::Unit Arbiter::take(Resource counted) {
 }
 
 bool Arbiter::can_accept() const {
-  return std::ranges::none_of(quotas_, [](const Quota& quota) { return quota.exhausted(); });
+  return std::ranges::none_of(kConnectionResources,
+                              [this](Resource needed) { return quota(needed).exhausted(); });
 }
 
 void Arbiter::relieve(const Shortage& shortage) {

@@ -28,6 +28,7 @@ class Arbiter {
     size_t handshakes = 0;
     size_t memory = 0;
     size_t socket_memory = 0;
+    size_t disk = 0;
     size_t standing_descriptors = 0;  // Those that the process needs without any traffic.
   };
 

@@ -25,6 +25,8 @@ struct Holding {
   Instant moved;  // When it last made progress.
   size_t bytes = 0;
   size_t socket_bytes = 0;
+  uint64_t disk_bytes = 0;
+  unsigned files = 0;
   bool is_connection = false;  // Of a client.
   bool is_handshake = false;
 

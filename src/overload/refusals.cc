@@ -30,6 +30,8 @@ constexpr auto kLimits = std::to_array<Limit>({
      "the limit on open files (ulimit -n, LimitNOFILE) is reached; the heaviest address gives way"},
     {"ports", log::Level::kWarning,
      "no local port (net.ipv4.ip_local_port_range) is left for a backend; the heaviest address gives way"},
+    {"buffer_disk", log::Level::kWarning, "limits.buffer_disk is reached; the heaviest address gives way"},
+    {"buffer_directory", log::Level::kWarning, "buffer_directory is full or cannot be used"},
     {"queue", log::Level::kWarning, "an upstream is at max_connections, and its queue is full"},
     {"queue_timeout", log::Level::kWarning, "an upstream stayed at max_connections for all of queue.timeout"},
     {"connections_per_address", log::Level::kInfo, "a client is over limits.connections_per_address"},

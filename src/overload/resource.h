@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "base/address.h"
@@ -15,18 +16,22 @@ enum class Resource : uint8_t {
   kMemory,
   kSocketMemory,  // The kernel's, in the sockets of stalled transfers.
   kDescriptors,
+  kDisk,   // The files that hold the bodies of requests.
   kPorts,  // The local ones from which one server can be reached. Only the system knows how many are left.
 };
 
 /// Those that twostep counts, and so has a limit for.
 inline constexpr std::array kCountedResources = {Resource::kConnections, Resource::kHandshakes,
-                                                 Resource::kMemory, Resource::kSocketMemory,
-                                                 Resource::kDescriptors};
+                                                 Resource::kMemory,      Resource::kSocketMemory,
+                                                 Resource::kDescriptors, Resource::kDisk};
+
+/// Those that any connection needs. A full disk stops only uploads.
+inline constexpr auto kConnectionResources = std::span(kCountedResources).first<5>();
 
 /// The `limit` label in the metrics.
 constexpr std::string_view name(Resource resource) {
-  constexpr std::array<std::string_view, 6> kNames = {"connections",   "handshakes",  "memory",
-                                                      "socket_memory", "descriptors", "ports"};
+  constexpr std::array<std::string_view, 7> kNames = {"connections", "handshakes",  "memory", "socket_memory",
+                                                      "descriptors", "buffer_disk", "ports"};
   return kNames[static_cast<size_t>(resource)];
 }
 

@@ -15,7 +15,9 @@ double amount_of(const Shortage& shortage, const Holding& holding) {
     case Resource::kHandshakes: return holding.is_handshake ? 1 : 0;
     case Resource::kMemory: return static_cast<double>(holding.bytes);
     case Resource::kSocketMemory: return static_cast<double>(holding.socket_bytes);
-    case Resource::kDescriptors: return holding.backend_sockets + (holding.is_connection ? 1 : 0);
+    case Resource::kDescriptors:
+      return holding.backend_sockets + holding.files + (holding.is_connection ? 1 : 0);
+    case Resource::kDisk: return static_cast<double>(holding.disk_bytes);
     case Resource::kPorts:
       return holding.server != nullptr && *holding.server == shortage.server ? holding.backend_sockets : 0;
   }

@@ -1,5 +1,6 @@
 #include "request/pipeline.h"
 
+#include "request/buffering/buffered_forward.h"
 #include "request/responders/forward.h"
 #include "request/responders/redirect.h"
 #include "request/routing/path.h"
@@ -23,6 +24,8 @@ Pipeline make_pipeline(const config::Listener& listener, const config::Route& ro
 
   if (listener.mode == config::Mode::kRedirect) {
     pipeline.make_responder = redirect_to_https;
+  } else if (route.buffer_request) {
+    pipeline.make_responder = buffer_and_forward;
   } else {
     pipeline.make_responder = route.upstream ? forward_to_upstream : redirect_by_route;
   }

@@ -13,7 +13,8 @@ namespace twostep::request {
 class Responder {
  public:
   enum class State : uint8_t {
-    kStarting,  // It cannot take the body yet, and keeps its own time.
+    kStarting,    // It cannot take the body yet, and keeps its own time.
+    kCollecting,  // It takes the body, but has asked no backend yet.
     kRunning,
     kStopped,
   };

@@ -7,6 +7,12 @@ namespace {
 
 constexpr size_t kMostQueuedReads = 256;
 
+// A body has one at a time.
+constexpr size_t kMostQueuedTransfers = 65'536;
+
+constexpr metrics::Family kDiskBytes{"twostep_buffer_disk_bytes", "What the files of buffer_request hold.",
+                                     metrics::Type::kGauge};
+
 std::mt19937_64 seeded_generator() {
   std::random_device entropy;
   std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
@@ -19,6 +25,8 @@ WorkerServices::WorkerServices(net::Loop& loop, metrics::Registry& registry, ove
     : warden_(loop, registry, arbiter),
       reporter_{warden_, registry},
       disk_(1, kMostQueuedReads),
+      spooler_(1, kMostQueuedTransfers),
+      spooled_bytes_(registry.value(kDiskBytes)),
       random_(seeded_generator()) {}
 
 std::string WorkerServices::next_request_id() {

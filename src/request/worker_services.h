@@ -19,6 +19,10 @@ class WorkerServices {
   upstream::Reporter& reporter() { return reporter_; }
   Background& disk() { return disk_; }
 
+  /// For the files of `buffer_request`. It has one thread, so a file's jobs run in order.
+  Background& spooler() { return spooler_; }
+  metrics::Value& spooled_bytes() const { return spooled_bytes_; }
+
   /// 128 random bits in hexadecimal. Unique, but not secret.
   std::string next_request_id();
 
@@ -26,6 +30,8 @@ class WorkerServices {
   overload::Warden warden_;
   upstream::Reporter reporter_;
   Background disk_;
+  Background spooler_;
+  metrics::Value& spooled_bytes_;
   std::mt19937_64 random_;
 };
 

@@ -93,6 +93,8 @@ Limits read_limits(const Value& value) {
     Section keys(rate);
     limits.handshakes_per_address = read_rate(keys);
   }
+  section["buffer_memory"].read(limits.buffer_memory, Size{1 << 10, 64 << 20});
+  section["buffer_disk"].read(limits.buffer_disk, Size{});
   section["header_bytes"].read(limits.header_bytes, Size{1 << 10, 16 << 20});
   section["header_count"].read(limits.header_count, Count{1, 65'535});
   section["streams"].read(limits.streams, Count{1, 65'535});

@@ -130,6 +130,7 @@ Config read_root(const Value& root) {
   config.listeners =
       read_listeners(section.require("listeners", "[{address: \":443\", upstream: app}]"), config);
   config.acme = acme_sections(config.listeners);
+  read_buffer_directory(section["buffer_directory"], account.value_or(Account::own()), config);
   read_metrics(section["metrics"], config);
 
   if (account) warn_of_unreadable_inputs(root.reading(), *account, config.user);

@@ -57,6 +57,7 @@ void read_forwarding_keys(Section& section, Route& route) {
     max_body.warn("max_body: 0 refuses every request body; for no limit, remove the key");
   }
   route.request_headers = read_header_rules(section["request_headers"], Direction::kRequest, route.kept);
+  section["buffer_request"].read(route.buffer_request, parse_flag);
 }
 
 /// False if the prefix is faulty.
@@ -67,7 +68,8 @@ bool read_http_keys(Section& section, Route& route, bool redirects) {
   if (strip.read(route.strip_prefix, parse_flag) && route.strip_prefix && !prefix) {
     strip.error("there is no prefix to strip; add path_prefix, or remove this key");
   }
-  if (redirects) section.refuse({"upstream", "max_body", "request_headers"}, "beside redirect");
+  if (redirects)
+    section.refuse({"upstream", "max_body", "buffer_request", "request_headers"}, "beside redirect");
   read_forwarding_keys(section, route);
   route.rate_limit = read_rate_limit(section["rate_limit"]);
   route.response_headers = read_header_rules(section["response_headers"], Direction::kResponse, route.kept);
@@ -83,8 +85,8 @@ class RouteReader {
     Route route{.timeouts = listener_.timeouts};
     Section section(entry);
     if (listener_.mode == Mode::kTcp) {
-      section.refuse({"path_prefix", "redirect", "strip_prefix", "max_body", "rate_limit", "request_headers",
-                      "response_headers"},
+      section.refuse({"path_prefix", "redirect", "strip_prefix", "max_body", "buffer_request", "rate_limit",
+                      "request_headers", "response_headers"},
                      "in tcp mode");
     }
     const Value host = section["host"];

@@ -16,6 +16,7 @@ class Credential;
 // and leaves a result that is only good if there were none.
 namespace twostep::config {
 
+struct Account;
 struct CertificateSettings;
 struct EchSettings;
 struct PolicySettings;
@@ -24,6 +25,9 @@ struct PolicySettings;
 Config read_root(const Value& root);
 
 Limits read_limits(const Value& value);
+
+/// `config` must have its limits and listeners. `account` is the one that will write there.
+void read_buffer_directory(const Value& value, const Account& account, Config& config);
 
 /// The keys `requests`, `per` and `burst`.
 Rate read_rate(Section& section);

@@ -142,6 +142,7 @@ void WorkerPool::serve(std::shared_ptr<const runtime::Snapshot> snapshot, Socket
                         .handshakes = limits.handshakes,
                         .memory = limits.memory,
                         .socket_memory = limits.socket_memory,
+                        .disk = limits.buffer_disk,
                         .standing_descriptors = standing_descriptors(*snapshot, datagrams, workers_.size())});
   for (const auto& planned : datagrams.ports) {
     if (planned.port) planned.port->steer(snapshot->config->workers);

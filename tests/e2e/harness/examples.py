@@ -94,7 +94,7 @@ class Site:
                     run_twostep("ech-key", self.path(value), "--public-name", "example.test", check=True)
             case "key_file":  # Of `external_account`.
                 self.path(value).write_text("c2VjcmV0\n")
-            case "certificate_directory" | "acme_webroot":
+            case "certificate_directory" | "acme_webroot" | "buffer_directory":
                 self.path(value).mkdir(exist_ok=True)
             case "storage":
                 pass

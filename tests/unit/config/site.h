@@ -41,6 +41,7 @@ class Site : public testing::Test {
     folder_.write("passphrase.txt", "secret\n");
     folder_.write("ocsp.der", "");  // Only a warning.
     folder_.write("webroot/index.html", "");
+    folder_.write("uploads/.keep", "");
   }
 
   Loaded load(std::string_view yaml) const { return load_text(yaml, folder_.path(), "t.yaml"); }

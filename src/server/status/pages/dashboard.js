@@ -21,6 +21,8 @@ const LIMIT_ADVICE = {
   socket_memory: "Stalled sockets held half of the cgroup's memory. Raise its limit.",
   descriptors: "The descriptor budget was spent. Raise the limit on open files.",
   ports: "No local port was left for a server. Add servers, or widen the port range.",
+  buffer_disk: "Buffered uploads filled limits.buffer_disk. Raise it, or lower max_body.",
+  buffer_directory: "The folder for buffered uploads was full or could not be used. See the log.",
   queue: "An upstream's queue was full. Add servers, or raise max_connections.",
   queue_timeout: "A wait outlasted queue.timeout. Add servers, or raise max_connections.",
   rate_limit: "A client went over a route's rate_limit.",
