@@ -21,6 +21,11 @@ listeners:
         max_body: 100MiB
         buffer_request: true
         rate_limit: {requests: 10, per: 1s, burst: 20, by: {header: X-Api-Key}} # Or by: address.
+        auth: # Or off.
+          upstream: app
+          path: /verify
+          copy_headers: [X-User, X-Groups]
+          sign_in: "/v1/login?next=${target}"
         allow: [10.0.0.0/8, "2001:db8::/32"]
         deny: [10.9.0.0/16]
         request_headers: {set: {X-Env: prod}, template: {X-Real-IP: "${client_address}"}, remove: [X-Debug]}

@@ -9,12 +9,14 @@ bool Route::redirects_whole_site() const {
          redirect.find_first_of("/?#", redirect.find("://") + 3) == std::string::npos;
 }
 
+bool share_server(const Upstream& a, const Upstream& b) {
+  return std::ranges::find_first_of(a.servers, b.servers, {}, &Server::address, &Server::address) !=
+         a.servers.end();
+}
+
 bool share_backend(const Route& a, const Route& b, std::span<const Upstream> upstreams) {
   if (!a.upstream || !b.upstream) return false;
-  if (a.upstream == b.upstream) return true;
-  const std::vector<Server>& servers = upstreams[*a.upstream].servers;
-  return std::ranges::find_first_of(servers, upstreams[*b.upstream].servers, {}, &Server::address,
-                                    &Server::address) != servers.end();
+  return a.upstream == b.upstream || share_server(upstreams[*a.upstream], upstreams[*b.upstream]);
 }
 
 }  // namespace twostep::config

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/rate.h"
 #include "base/time.h"
+#include "config/auth.h"
 #include "config/template.h"
 #include "http/message.h"
 #include "tls/client/options.h"
@@ -82,6 +83,8 @@ struct Route {
   std::optional<uint64_t> max_body;
   bool buffer_request = false;
   std::optional<RateLimit> rate_limit;
+  std::optional<Auth> auth;
+  bool auth_is_off = false;    // Written out, so that the route takes no other's.
   std::vector<Network> allow;  // Everyone, when empty.
   std::vector<Network> deny;
   HeaderRules request_headers;
@@ -187,9 +190,12 @@ struct Upstream {
   Queue queue;
   Duration resolve_interval = std::chrono::seconds(30);
   Duration idle_timeout = std::chrono::seconds(30);  // Of a pooled connection.
+  std::vector<std::string> identity_headers;  // The `copy_headers` of every route to any of its servers.
 
   bool operator==(const Upstream&) const = default;
 };
+
+bool share_server(const Upstream& a, const Upstream& b);
 
 /// Whether two routes forward to one upstream, or to two that have a server in common.
 bool share_backend(const Route& a, const Route& b, std::span<const Upstream> upstreams);

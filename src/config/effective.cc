@@ -208,6 +208,13 @@ void put_rate_limit(Emitter& out, const RateLimit& limit) {
   out << EndMap;
 }
 
+void put_auth(Emitter& out, const Auth& auth, const Config& config) {
+  out << "auth" << BeginMap << "upstream" << config.upstreams[auth.upstream].name << "path" << auth.path;
+  put_list(out, "copy_headers", auth.copy_headers);
+  if (auth.sign_in) out << "sign_in" << YAML::DoubleQuoted << auth.sign_in->source;
+  out << EndMap;
+}
+
 void put_route(Emitter& out, const Route& route, const Listener& listener, const Config& config) {
   out << BeginMap;
   put_if_set(out, "host", route.host);
@@ -219,6 +226,8 @@ void put_route(Emitter& out, const Route& route, const Listener& listener, const
   if (route.max_body) out << "max_body" << format_size(*route.max_body);
   if (route.buffer_request) out << "buffer_request" << true;
   if (route.rate_limit) put_rate_limit(out, *route.rate_limit);
+  if (route.auth) put_auth(out, *route.auth, config);
+  if (route.auth_is_off) out << "auth" << "off";
   put_networks(out, "allow", route.allow);
   put_networks(out, "deny", route.deny);
   put_header_rules(out, "request_headers", route.request_headers);

@@ -1,6 +1,7 @@
 #include "request/context.h"
 
 #include "http/syntax.h"
+#include "request/auth/identity_headers.h"
 #include "request/steps/forwarding.h"
 
 namespace twostep::request {
@@ -39,6 +40,8 @@ void Context::keep_fields(const config::Kept& kept) {
     if (record.fields.find(name) || is_forged({name}, requester.via_trusted_proxy, address_header)) continue;
     record.fields.add(name, request.headers.join(name, name == "cookie" ? "; " : ", "));
   }
+  if (route != nullptr && !record.fields.empty())
+    IdentityNames(frontend->config(), *route).drop_from(record.fields);
 }
 
 void Context::receive_unreadable(http::Version version) {

@@ -10,6 +10,14 @@
 
 namespace twostep::request {
 
+/// What auth services have given a request that they let through.
+struct Grant {
+  size_t held_bytes() const { return fields.held_bytes() + cookies.held_bytes(); }
+
+  http::Headers fields;   // For the backend.
+  http::Headers cookies;  // For the client.
+};
+
 /// All that is known of one request. Steps, responders and the log work from this alone.
 struct Context {
   explicit Context(Connection& client);
@@ -46,6 +54,7 @@ struct Context {
   http::Request request;                     // As the responder will get it. Steps change it.
   AccessRecord record;                       // Has the host and target as they were received.
   Requester requester;
+  Grant grant;
   const config::Route* route = nullptr;  // Null if none matched.
   uint64_t max_body = UINT64_MAX;
 };

@@ -60,10 +60,14 @@ void Exchange::refuse_unread(http::Version version) {
 void Exchange::run_steps() {
   Verdict verdict = plan_->advance(context_, *this);
   if (const auto* reply = std::get_if<Reply>(&verdict)) return answer(*reply);
-  auto* work = std::get_if<net::Pending>(&verdict);
-  if (work == nullptr) return respond();
+  if (std::holds_alternative<Continue>(verdict)) return respond();
   if (!pause_) pause_ = std::make_unique<Pause>();
-  pause_->work = std::move(*work);
+  if (auto* work = std::get_if<net::Pending>(&verdict)) {
+    pause_->work = std::move(*work);
+    pause_->subrequest.reset();
+  } else {
+    pause_->subrequest = std::get<std::unique_ptr<Subrequest>>(std::move(verdict));
+  }
   update();
 }
 
@@ -226,9 +230,13 @@ void Exchange::on_client_gone(Outcome outcome) {
 
 bool Exchange::drop_if_client_left() {
   if (!context_.connection.has_hung_up()) return false;
+  abandon();
+  return true;
+}
+
+void Exchange::abandon() {
   context_.record.outcome = Outcome::kClientLeft;
   finish(Downstream::Ending::kCut);
-  return true;
 }
 
 overload::Holding Exchange::holding() const {
@@ -244,12 +252,14 @@ overload::Holding Exchange::holding() const {
       holding.moved = std::max(moved_, context_.now() - *quiet);
   }
   if (pause_) holding.bytes += pause_->body.capacity();
+  if (Subrequest* asking = subrequest()) asking->add_to(holding);
   if (responding()) responder_->add_to(holding);
   return holding;
 }
 
 void Exchange::give_way() {
   if (done()) return;
+  if (Subrequest* asking = subrequest()) asking->give_way();
   if (responding()) responder_->give_way();
   if (answer_ == Answer::kNone) return on_overload();
   context_.record.outcome = Outcome::kOverload;
@@ -337,6 +347,7 @@ void Exchange::on_responder_timeout() {
     return on_progress();
   }
   const bool client_left = downstream_.input_ended();
+  if (Subrequest* asking = subrequest()) asking->time_out();
   if (responding()) {
     responder_->time_out({.key = response_body_ == Body::kStream ? "stream" : "upstream",
                           .open_ended = response_body_ != Body::kSized,

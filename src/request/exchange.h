@@ -47,7 +47,9 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   void on_client_gone(Outcome outcome = Outcome::kClientLeft);
 
   /// The memory of the request itself, which lasts until the exchange is destroyed.
-  size_t held_bytes() const { return memory_.bytes() + context_.request.headers.held_bytes(); }
+  size_t held_bytes() const {
+    return memory_.bytes() + context_.request.headers.held_bytes() + context_.grant.held_bytes();
+  }
 
   bool done() const { return phase_ == Phase::kDone; }
 
@@ -91,6 +93,7 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   /// What arrives of a request while a step has paused it.
   struct Pause {
     net::Pending work;
+    std::unique_ptr<Subrequest> subrequest;  // In place of `work`.
     Buffer body;
     std::optional<http::Headers> trailers;
   };
@@ -122,13 +125,15 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   Responder::State responder_state() const {
     return responder_ ? responder_->state() : Responder::State::kStopped;
   }
+  Subrequest* subrequest() const { return pause_ ? pause_->subrequest.get() : nullptr; }
   bool responding() const { return responder_state() != Responder::State::kStopped; }
   bool upload_is_open() const { return upload_ == Upload::kOpen || upload_ == Upload::kAwaitingContinue; }
   bool discards_upload() const;
   void stop_work();
 
   /// Answers with `reply` if the response has not begun, and otherwise cuts it short.
-  void fail(const Reply& reply, Outcome outcome);
+  void fail(const Reply& reply, Outcome outcome) override;
+  void abandon() override;
 
   /// Finishes if nothing is left to do, and otherwise renews the timeout.
   void update();

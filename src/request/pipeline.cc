@@ -1,5 +1,7 @@
 #include "request/pipeline.h"
 
+#include "request/auth/forward_auth.h"
+#include "request/auth/identity_headers.h"
 #include "request/buffering/buffered_forward.h"
 #include "request/responders/forward.h"
 #include "request/responders/redirect.h"
@@ -12,13 +14,24 @@
 
 namespace twostep::request {
 
-Pipeline make_pipeline(const config::Listener& listener, const config::Route& route,
-                       const std::shared_ptr<overload::RateTable>& rates) {
+Pipeline make_pipeline(const config::Config& config, const config::Listener& listener,
+                       const config::Route& route, const std::shared_ptr<overload::RateTable>& rates) {
   Pipeline pipeline;
   if (route.has_address_rules()) pipeline.add<AddressRules>(route);
   if (route.max_body) pipeline.add<BodyLimit>(*route.max_body);
-  if (route.upstream) pipeline.add<Forwarding>();
-  if (route.rate_limit) pipeline.add<RateLimit>(listener, route, rates);
+  if (route.upstream || route.auth) pipeline.add<Forwarding>();
+
+  const IdentityNames identity(config, route);
+  const bool limits_users = route.rate_limit && identity.contains(route.rate_limit->header);
+  if (route.rate_limit && !limits_users) pipeline.add<RateLimit>(listener, route, rates);
+  if (route.auth) {
+    pipeline.add<ForwardAuth>(*route.auth);
+    pipeline.rules_to_auth = pipeline.rules.size();
+  }
+  pipeline.judging_steps = pipeline.steps.size();
+  if (!identity.empty()) pipeline.add<IdentityHeaders>(identity);
+  if (limits_users) pipeline.add<RateLimit>(listener, route, rates);
+
   if (!route.request_headers.empty()) pipeline.add<RequestHeaderRules>(route);
   if (!route.response_headers.empty()) pipeline.add<ResponseHeaderRules>(route.response_headers);
 
@@ -33,18 +46,28 @@ Pipeline make_pipeline(const config::Listener& listener, const config::Route& ro
 }
 
 void Plan::add_rival(const Pipeline& rival, Rival::Kind kind) {
-  for (const Rule* rule : rival.rules) rival_rules_.push_back({rule, kind});
+  for (size_t i = 0; i < rival.rules.size(); ++i) {
+    const size_t place = i < rival.rules_to_auth ? early_rival_rules_++ : rival_rules_.size();
+    rival_rules_.insert(rival_rules_.begin() + static_cast<ptrdiff_t>(place), {rival.rules[i], kind});
+  }
 }
 
 Verdict Plan::advance(Context& context, Continuation& continuation) {
-  const auto& steps = pipeline_->steps;
-  while (next_ < steps.size()) {
-    Verdict verdict = steps[next_++]->on_request(context, continuation);
+  if (next_rival_rule_ < early_rival_rules_) {
+    Verdict verdict = advance_to(pipeline_->judging_steps, early_rival_rules_, context, continuation);
+    if (!std::holds_alternative<Continue>(verdict)) return verdict;
+  }
+  return advance_to(pipeline_->steps.size(), rival_rules_.size(), context, continuation);
+}
+
+Verdict Plan::advance_to(size_t steps, size_t rival_rules, Context& context, Continuation& continuation) {
+  while (next_step_ < steps) {
+    Verdict verdict = pipeline_->steps[next_step_++]->on_request(context, continuation);
     if (!std::holds_alternative<Continue>(verdict)) return verdict;
   }
   if (ambiguous_) return Reply::error(400, kAmbiguousPath);
-  while (next_ - steps.size() < rival_rules_.size()) {
-    const auto [rule, kind] = rival_rules_[next_++ - steps.size()];
+  while (next_rival_rule_ < rival_rules) {
+    const auto [rule, kind] = rival_rules_[next_rival_rule_++];
     Verdict verdict = rule->on_rival_request(context, kind, continuation);
     if (!std::holds_alternative<Continue>(verdict)) return verdict;
   }

@@ -22,13 +22,20 @@ struct Pipeline {
 
   std::vector<std::unique_ptr<const Step>> steps;
   std::vector<const Rule*> rules;  // Those of `steps` that are.
+
+  // How many steps see the request as the client sent it, and how many rules are up to its auth check, if it
+  // has one. A rival's rules up to there must run before the later steps, which may forge credentials or the
+  // host.
+  size_t judging_steps = 0;
+  size_t rules_to_auth = 0;
+
   std::function<std::unique_ptr<Responder>(Context&, http::ResponseHandler&)> make_responder;
 };
 
-/// The pipeline that a route's keys ask for. It refers to the listener and the route. `rates` may be null if
+/// The pipeline that a route's keys ask for. It refers to the configuration. `rates` may be null if
 /// the route has no rate limit.
-Pipeline make_pipeline(const config::Listener& listener, const config::Route& route,
-                       const std::shared_ptr<overload::RateTable>& rates);
+Pipeline make_pipeline(const config::Config& config, const config::Listener& listener,
+                       const config::Route& route, const std::shared_ptr<overload::RateTable>& rates);
 
 /// One request's way through the steps of its route, and then through the rules of its rivals.
 class Plan {
@@ -52,9 +59,14 @@ class Plan {
     Rival::Kind kind;
   };
 
+  /// Runs further steps of the route up to the first count, and then rules of rivals up to the second.
+  Verdict advance_to(size_t steps, size_t rival_rules, Context& context, Continuation& continuation);
+
   const Pipeline* pipeline_;
   std::vector<RivalRule> rival_rules_;
-  size_t next_ = 0;
+  size_t early_rival_rules_ = 0;  // Those at the front, which run after the route's `judging_steps`.
+  size_t next_step_ = 0;
+  size_t next_rival_rule_ = 0;
   bool ambiguous_ = false;
 };
 

@@ -21,6 +21,8 @@ void ResponsePath::write_head(http::Response& response) {
   if (!response.is_interim()) {
     if (record.outcome != Outcome::kClientLeft) record.status = response.status;
     record.answered = context_.now();
+    // After the filters, which are for the backend's own cookies.
+    for (const http::Field cookie : context_.grant.cookies) response.headers.add(cookie);
   }
   downstream_.write_head(response);
 }

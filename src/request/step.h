@@ -6,24 +6,45 @@
 
 #include "http/response_sink.h"
 #include "net/pending.h"
+#include "overload/holder.h"
 #include "request/reply.h"
 #include "request/routing/rival.h"
 
 namespace twostep::request {
 
 struct Context;
+enum class Outcome : uint8_t;
 
 struct Continue {};
 
+/// Pending work that asks a backend, and so holds more than the request does. Destruction cancels it.
+class Subrequest {
+ public:
+  virtual ~Subrequest() = default;
+
+  virtual void add_to(overload::Holding& holding) const = 0;
+
+  /// These say why it is about to be destroyed.
+  virtual void give_way() = 0;
+  virtual void time_out() = 0;
+};
+
 /// What a step makes of a request: pass it on, answer it, or pause it. The body waits during a pause, and the
 /// work is cancelled if the request ends first.
-using Verdict = std::variant<Continue, Reply, net::Pending>;
+using Verdict = std::variant<Continue, Reply, net::Pending, std::unique_ptr<Subrequest>>;
 
-/// How a step that has paused a request lets it go on.
+/// How a step that has paused a request lets it go on. Call one of these once, from the loop. It may destroy
+/// the pending work.
 class Continuation {
  public:
-  /// With a reply, that is the answer. Call it once, from the pending work's callback.
+  /// With a reply, that is the answer.
   virtual void resume(std::optional<Reply> reply) = 0;
+
+  /// Answers for work that failed. `reply` must not belong to the work.
+  virtual void fail(const Reply& reply, Outcome outcome) = 0;
+
+  /// Ends the request of a client that has left.
+  virtual void abandon() = 0;
 
  protected:
   ~Continuation() = default;

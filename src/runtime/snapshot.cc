@@ -38,7 +38,7 @@ Result<> add_listeners(Snapshot& next) {
   const auto handshake_limiter =
       handshakes ? std::make_shared<overload::RateLimiter>(rates, "handshakes", *handshakes) : nullptr;
   const auto make_pipeline = [&](const config::Listener& listener, const config::Route& route) {
-    return request::make_pipeline(listener, route, rates);
+    return request::make_pipeline(*next.config, listener, route, rates);
   };
   return TlsContexts::make(*next.config, next.state).map([&](TlsContexts&& contexts) {
     next.tls = std::move(contexts);

@@ -24,7 +24,9 @@ settings.configure(
     TEMPLATES=[
         {
             "BACKEND": "django.template.backends.django.DjangoTemplates",
-            "OPTIONS": {"loaders": [("django.template.loaders.locmem.Loader", {"login": "{{ csrf_token }}"})]},
+            "OPTIONS": {
+                "loaders": [("django.template.loaders.locmem.Loader", {"login": "{{ csrf_token }}"})]
+            },
         }
     ],
 )

@@ -151,7 +151,11 @@ def test_an_http2_backend_gets_trailers_and_grpc_streams(buffering, backend):
 
 def test_claiming_to_be_grpc_does_not_get_chunks_to_an_http1_backend(buffering, backend):
     app = backend(echo_http)
-    upload = buffering(app).client("http/1.1").start("/", "POST", {"Content-Type": "application/grpc"}, upload=True)
+    upload = (
+        buffering(app)
+        .client("http/1.1")
+        .start("/", "POST", {"Content-Type": "application/grpc"}, upload=True)
+    )
     upload.send(b"body")
     upload.end()
     assert upload.read_response().status == 200

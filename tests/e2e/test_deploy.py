@@ -331,7 +331,9 @@ def test_the_manifests_agree_with_the_configuration():
     assert specs["Service"]["selector"] == specs["PodDisruptionBudget"]["selector"]["matchLabels"] == labels
 
     files = [main["args"][-1], *config["tls"]["certificates"][0].values(), *config["tls"]["tickets"].values()]
-    assert {os.path.dirname(file) for file in files} == {mount["mountPath"] for mount in main["volumeMounts"]}
+    assert {os.path.dirname(file) for file in files} | {"/var/tmp"} == {
+        mount["mountPath"] for mount in main["volumeMounts"]
+    }
     stopping = sum(int(seconds.removesuffix("s")) for seconds in config["timeouts"].values())
     assert stopping < template["spec"]["terminationGracePeriodSeconds"]
     assert int(main["resources"]["requests"]["cpu"]) == config["workers"]

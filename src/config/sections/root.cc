@@ -127,8 +127,9 @@ Config read_root(const Value& root) {
   config.upstreams = read_upstreams(section["upstreams"]);
   config.tls = read_top_tls(section["tls"], config);
   read_top_timeouts(section["timeouts"], config);
-  config.listeners =
-      read_listeners(section.require("listeners", "[{address: \":443\", upstream: app}]"), config);
+  const Value listeners = section.require("listeners", "[{address: \":443\", upstream: app}]");
+  config.listeners = read_listeners(listeners, config);
+  reserve_identity_headers(listeners, config);
   config.acme = acme_sections(config.listeners);
   read_buffer_directory(section["buffer_directory"], account.value_or(Account::own()), config);
   read_metrics(section["metrics"], config);

@@ -85,8 +85,8 @@ class RouteReader {
     Route route{.timeouts = listener_.timeouts};
     Section section(entry);
     if (listener_.mode == Mode::kTcp) {
-      section.refuse({"path_prefix", "redirect", "strip_prefix", "max_body", "buffer_request", "rate_limit",
-                      "request_headers", "response_headers"},
+      section.refuse({"path_prefix", "redirect", "auth", "strip_prefix", "max_body", "buffer_request",
+                      "rate_limit", "request_headers", "response_headers"},
                      "in tcp mode");
     }
     const Value host = section["host"];
@@ -97,6 +97,7 @@ class RouteReader {
       redirects = static_cast<bool>(redirect);
       redirect.read(route.redirect, parse_redirect);
       has_match &= read_http_keys(section, route, redirects);
+      read_auth(section["auth"], upstreams_, route);
     }
     if (!redirects) {
       const Value upstream = has_fallback_ ? section["upstream"] : section.require("upstream", "NAME");

@@ -57,6 +57,11 @@ std::vector<Listener> read_listeners(const Value& value, const Config& top);
 std::vector<Route> read_routes(const Value& value, const Listener& listener, bool has_fallback,
                                const UpstreamIndex& upstreams);
 
+void read_auth(const Value& value, const UpstreamIndex& upstreams, Route& route);
+
+/// Fills in each upstream's `identity_headers`, once all `listeners` have been read.
+void reserve_identity_headers(const Value& listeners, Config& config);
+
 /// Warns of routes that fail open or cannot work. `listener` must have been read whole, without a fault.
 void warn_of_route_mistakes(const Value& routes, const Listener& listener, const Config& top);
 

@@ -15,11 +15,7 @@ class Forward final : public Responder {
     context.record.attempts = &fetch_.attempts();
   }
 
-  void start() override {
-    // A trusted proxy's connection is no one user's.
-    upstream::Logins* logins = context_.requester.via_trusted_proxy ? nullptr : &context_.connection.logins();
-    fetch_.start(context_.peer(), logins, context_.requester.accountable(), context_.timeouts().connect);
-  }
+  void start() override { start_fetch(fetch_, context_); }
 
   State state() const override {
     switch (fetch_.state()) {
@@ -52,6 +48,14 @@ class Forward final : public Responder {
 
 }  // namespace
 
+void start_fetch(upstream::Fetch& fetch, Context& context) {
+  if (fetch.attempts().settings().proxy_protocol != config::ProxyProtocol::kOff)
+    context.connection.learn_local_address();
+  // A trusted proxy's connection is no one user's.
+  upstream::Logins* logins = context.requester.via_trusted_proxy ? nullptr : &context.connection.logins();
+  fetch.start(context.peer(), logins, context.requester.accountable(), context.timeouts().connect);
+}
+
 std::unique_ptr<Responder> forward_to_upstream(Context& context, http::ResponseHandler& handler) {
   upstream::Balancer& balancer = context.frontend->balancer(*context.route->upstream);
   if (balancer.settings().protocol == config::Protocol::kHttp2) {
@@ -60,8 +64,6 @@ std::unique_ptr<Responder> forward_to_upstream(Context& context, http::ResponseH
     }
     context.request.upgrade.clear();
   }
-  if (balancer.settings().proxy_protocol != config::ProxyProtocol::kOff)
-    context.connection.learn_local_address();
   return std::make_unique<Forward>(balancer, context, handler);
 }
 

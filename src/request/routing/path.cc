@@ -23,11 +23,6 @@ bool hides_dots(std::string_view decoded) {
   return false;
 }
 
-/// RFC 3986 §3.3
-bool needs_no_escape(char c) {
-  return is_alphanumeric(c) || "-._~!$&'()*+,;=:@/"sv.find(c) != std::string::npos;
-}
-
 /// Takes the first character off UTF-8 text, in lower case. A stray byte is read as Latin-1.
 wchar_t take_folded(std::string_view& text) {
   auto c = static_cast<wchar_t>(static_cast<uint8_t>(to_lower(text.front())));
@@ -91,6 +86,22 @@ std::optional<std::string> resolve_dots(std::string_view path) {
     }
   }
   return resolved;
+}
+
+bool may_still_climb(std::string_view resolved) {
+  std::string decoded(resolved);
+  for (int layer = 0; layer < kMostDecodings; ++layer) decode_leniently(decoded);
+  std::string_view rest = decoded;
+  for (size_t end = 0; end != std::string_view::npos; rest.remove_prefix(end + 1)) {
+    end = find_hidden_boundary(rest);
+    const std::string_view segment = without_parameters(rest.substr(0, end));
+    if (std::ranges::count(segment, '.') >= 2 && fold_segment(segment).may_climb) return true;
+  }
+  return false;
+}
+
+bool needs_no_escape(char c) {
+  return is_alphanumeric(c) || "-._~!$&'()*+,;=:@/"sv.find(c) != std::string::npos;
 }
 
 bool starts_plainly_with(std::string_view path, std::string_view prefix) {

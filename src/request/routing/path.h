@@ -10,6 +10,9 @@ namespace twostep::request {
 
 inline constexpr std::string_view kAmbiguousPath = "the path could be read in more than one way";
 
+/// How often a path may be decoded: once each by a server, a framework and an application.
+inline constexpr int kMostDecodings = 3;
+
 /// Takes the first segment off `path`, with the slashes before it. Empty when none is left.
 std::string_view take_segment(std::string_view& path);
 
@@ -22,6 +25,12 @@ size_t find_hidden_boundary(std::string_view decoded);
 /// `path` without dot segments, plain or encoded (RFC 3986 §5.2.4); other bytes stay as they came.
 /// Nothing if it has one that only some backends would see, such as "..%2F" or "..;".
 std::optional<std::string> resolve_dots(std::string_view path);
+
+/// Whether a path without dot segments has some for a backend that decodes it again, or trims its segments.
+bool may_still_climb(std::string_view resolved);
+
+/// Whether a path may hold that character as it is (RFC 3986 §3.3).
+bool needs_no_escape(char c);
 
 /// Whether every backend finds `prefix` at the start of `path`: nothing is doubled or needlessly encoded.
 bool starts_plainly_with(std::string_view path, std::string_view prefix);

@@ -7,9 +7,6 @@
 namespace twostep::request {
 namespace {
 
-// One each for a server, a framework and an application.
-constexpr int kMostDecodings = 3;
-
 // Ordinary paths take a step or two for each segment.
 constexpr size_t kMostSteps = 4096;
 

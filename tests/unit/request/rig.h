@@ -120,7 +120,7 @@ class Rig : public testing::Test {
   /// Routes get their real steps, then those of `more_steps_`, and a fake responder in place of an upstream.
   void start(http::Request request) {
     const auto factory = [this](const config::Listener& on, const config::Route& route) {
-      Pipeline pipeline = make_pipeline(on, route, rates_);
+      Pipeline pipeline = make_pipeline(*config_, on, route, rates_);
       if (more_steps_) more_steps_(route, pipeline);
       if (!route.upstream) return pipeline;
       pipeline.make_responder = [this](Context& context, http::ResponseHandler& handler) {
