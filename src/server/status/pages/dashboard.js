@@ -355,7 +355,8 @@ function trouble(stats) {
   return entries.map((entry) => {
     const { name, on_demand, failure } = entry;
     const tone = failure && !on_demand ? "bad" : "warn";
-    const title = span("", element("b", {}, name), " ", span(tone, plight(entry, stats)), on_demand ? span("muted", " on demand") : "");
+    const title = span("", element("b", {}, name), " ", span(tone, plight(entry, stats)));
+    if (on_demand) title.append(span("muted", " on demand"));
     if (!failure) return div("", ends(title, "ordering"));
     // Only a handshake starts an order on demand.
     const next = `${on_demand ? "may try again" : "next try"} ${fromNow(failure.retry - stats.time)}`;
