@@ -50,7 +50,9 @@ std::string cause_of_invalid(ChallengeType challenge, const Problem& problem) {
         "leads here",
         port);
   }
-  if (problem.type == "unauthorized" || problem.type == "incorrectResponse" || problem.type == "tls") {
+  // The last is step-ca's word for a wrong answer.
+  if (problem.type == "unauthorized" || problem.type == "incorrectResponse" || problem.type == "tls" ||
+      problem.type == "rejectedIdentifier") {
     return fmt::format(
         "something else answered on port {}; check that the name leads here, past any CDN or balancer, and "
         "that "

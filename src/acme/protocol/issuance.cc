@@ -226,15 +226,11 @@ Issuance::Step Issuance::fetch_next_authorization(const Reply& reply) {
 Issuance::Step Issuance::on_authorization(const Authorization& authorization, const Reply& reply) {
   if (authorization.status == Status::kInvalid) {
     const auto failed = std::ranges::find(authorization.challenges, Status::kInvalid, &Challenge::status);
-    if (failed != authorization.challenges.end()) {
-      challenge_ = failed->type;
-      order_.reset();
-      return Failure::invalid(*failed);
-    }
+    if (failed != authorization.challenges.end()) return fail_validation(*failed);
     last_seen_.status = Status::kInvalid;
   }
   if (authorization.status != Status::kValid && last_seen_.status != Status::kInvalid)
-    return answered_ ? poll(State::kAuthorization, url_, reply) : answer(authorization, reply);
+    return answered_ ? await_verdict(authorization, reply) : answer(authorization, reply);
   ++authorization_;
   polls_ = 0;
   return fetch_next_authorization(reply);
@@ -263,6 +259,23 @@ Issuance::Step Issuance::answer(const Authorization& authorization, const Reply&
   Step step = poll(State::kAuthorization, url_, reply);
   if (Send* send = std::get_if<Send>(&step)) send->proof = std::move(proof);
   return step;
+}
+
+/// Not every authority ends the authorization when a challenge fails. step-ca leaves it pending, and others
+/// go on trying for hours (RFC 8555 §8.2). Only the challenge's error then says what is wrong.
+Issuance::Step Issuance::await_verdict(const Authorization& authorization, const Reply& reply) {
+  Step step = poll(State::kAuthorization, url_, reply);
+  const auto ours = std::ranges::find_if(
+      authorization.challenges, [&](const Challenge& offered) { return offered.type == challenge_; });
+  if (ours == authorization.challenges.end() || ours->status == Status::kValid) return step;
+  const bool may_recover = ours->status == Status::kProcessing && std::holds_alternative<Send>(step);
+  return ours->status == Status::kInvalid || (ours->error && !may_recover) ? fail_validation(*ours) : step;
+}
+
+Failure Issuance::fail_validation(const Challenge& challenge) {
+  challenge_ = challenge.type;
+  order_.reset();
+  return Failure::invalid(challenge);
 }
 
 /// An earlier attempt's order may simply have expired, which is no failure.

@@ -101,6 +101,8 @@ class Issuance {
   Step fetch_next_authorization(const Reply& reply);
   Step on_authorization(const Authorization& authorization, const Reply& reply);
   Step answer(const Authorization& authorization, const Reply& reply);
+  Step await_verdict(const Authorization& authorization, const Reply& reply);
+  Failure fail_validation(const Challenge& challenge);
   Step end_order(Failure failure);
   Step finalize();
   Step on_certificate(const Reply& reply);

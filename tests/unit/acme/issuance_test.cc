@@ -128,6 +128,30 @@ TEST_F(Ordering, AChallengeUnderWayGetsItsProofButNoSecondAnswer) {
   EXPECT_EQ(sent().proof.value().contents, "t." + key_.thumbprint());
 }
 
+TEST_F(Ordering, AChallengeCanFailWhileItsAuthorizationStaysPending) {
+  const auto answer_with_error = [&](std::string_view status, std::string retry_after = "") {
+    answer({.status = 200,
+            .body = fmt::format(R"({{"status":"pending","challenges":[{{"type":"tls-alpn-01","status":"{}",
+                "url":"https://ca/challenge","token":"t","error":{{"detail":"no route"}}}}]}})",
+                                status),
+            .retry_after = std::move(retry_after)});
+  };
+  for (const std::string_view status : {"pending", "invalid", "processing"}) {
+    resume();
+    answer_order("pending");
+    answer_authorization("pending", "tls-alpn-01", "pending");
+    answer({.status = 200});
+    answer_with_error(status);
+    if (status == "processing") {
+      EXPECT_EQ(url(), "https://ca/authz");
+      answer_with_error(status, "86400");
+    }
+    EXPECT_EQ(failure().kind, Failure::Kind::kValidation) << status;
+    EXPECT_EQ(failure().error, "tls-alpn-01: no route");
+    EXPECT_FALSE(issuance_->order());
+  }
+}
+
 TEST_F(Ordering, NoProofIsMadeForAnotherNameOrAChallengeThatCannotBeAnswered) {
   begin();
   answer_order("pending");
