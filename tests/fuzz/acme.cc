@@ -45,7 +45,7 @@ void fuzz_issuance(std::string_view input, acme::Date now) {
   }
   // No input can hold a certificate for a key that was made just now.
   require(std::holds_alternative<acme::Failure>(step));
-  acme::Standing standing({}, {.order = issuance.order()}, 0);
+  acme::Standing standing({}, {.order = issuance.order()}, {});
   standing.note_failure(std::get<acme::Failure>(step), {}, now);
   check_standing(standing, now);
 }

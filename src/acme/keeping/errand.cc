@@ -51,8 +51,8 @@ Result<> Errand::begin() {
     if (leave_ != Leave::kToOrder) return {};
     return subject_lock_ ? begin_order() : wait_for_lock();
   }
-  if (!subject_lock_)
-    return {};  // Advice is not worth a wait, during which a new certificate would go unserved.
+  // Another instance's new certificate would go unserved during a wait for the lock, or for the advice.
+  if (!subject_lock_ || leave_ != Leave::kToAsk) return {};
 
   query_.emplace(standing_->leaf()->ari_id, standing_->record().advice);
   send({.url = office_.settings().directory}, {}, std::bind_front(&Errand::on_advice, this));
@@ -126,9 +126,10 @@ Result<> Errand::save_progress() {
 Result<> Errand::on_issued(const std::string& pem) {
   if (Result<> written = storage_.write_certificate(subject_, pem); !written) return written;
   withdraw_proofs();
-  return office_.inspect(subject_).map([&](const Office::Findings& found) {
+  return office_.inspect(subject_).map([&](Office::Findings&& found) {
     office_.announce_issue(subject_, found.credential, issuance_->challenge());
-    // The certificate has ended the order. This only takes the second copy of its key off the disk.
+    found.standing.note_issue(current_date());
+    // The certificate has ended the order, so nothing is lost if this fails.
     std::ignore = storage_.write_record(subject_, found.standing.record());
   });
 }
@@ -157,13 +158,15 @@ Result<> Errand::on_failed(const Failure& failure) {
 /// Only once the order is over. Until then the authority may still come to look, and any instance may answer.
 void Errand::withdraw_proofs() {
   for (const Proof& proof : std::exchange(proofs_, {})) storage_.remove_proof(proof);
+  // An attempt that was cut off may have left these. Its HTTP-01 tokens are unknown, and wait for the sweep.
+  for (const std::string& name : subject_.names)
+    storage_.remove_proof({ChallengeType::kTlsAlpn, validation_name(name)});
 }
 
 void Errand::send(const Request& request, Duration delay, Handler handler) {
-  upstream::HttpClient::Request sent = own_request(request.url);
+  upstream::HttpClient::Request sent = office_.own_request(request.url, office_.settings().tls);
   sent.method = request.method;
   sent.body = request.body;
-  sent.tls = office_.settings().tls;
   sent.largest_answer = kLargestReply;
   sent.deadline = std::chrono::seconds(30);
   if (!request.body.empty()) sent.headers.add("Content-Type", "application/jose+json");

@@ -6,7 +6,9 @@ namespace twostep::acme {
 namespace {
 
 constexpr size_t kMostQuestions = 32;
-constexpr size_t kMostErrands = 8;
+constexpr size_t kMostErrands = 8;  // Of each kind.
+constexpr size_t kLongestLineForAdvice = 128;
+constexpr std::chrono::seconds kRestWithoutAdvice(60);
 constexpr std::chrono::seconds kTick(1);
 constexpr std::chrono::hours kSweepInterval(1);
 
@@ -43,9 +45,15 @@ Keeper::Keeper(net::Loop& loop, std::shared_ptr<Inventory> inventory)
     : office_(loop, std::move(inventory)),
       ask_client_(loop, 2 * kMostQuestions),
       questions_(kMostQuestions),
-      errands_(kMostErrands),
+      orders_(kMostErrands),
+      advice_(kMostErrands),
       tick_(loop, [this] { on_tick(); }) {
   for (const Subject& subject : office_.inventory().subjects()) sites_[subject.label()].subject = subject;
+  if (office_.storage().locks_owner_out()) {
+    log::warning(
+        "the storage is another user's, who cannot read what root writes; run as that user, or set user",
+        {{"storage", office_.settings().storage}});
+  }
 }
 
 Keeper::~Keeper() = default;
@@ -101,14 +109,22 @@ void Keeper::review(Site& site) {
     }
     return rest(site, due);
   }
-  if (action == Plan::Action::kAskAdvice) return send_errand(site, Errand::Leave::kToAsk);
+  if (action == Plan::Action::kAskAdvice) return seek_advice(site);
   if (office_.inventory().lists(site.subject)) return send_errand(site, Errand::Leave::kToOrder);
   questions_.enter([this, &site] { ask(site); });
 }
 
+void Keeper::seek_advice(Site& site) {
+  // A site on demand that waits here has one of the places for reviews, which new sites and renewals need
+  // more.
+  if (advice_.waiting() >= kLongestLineForAdvice && !office_.inventory().lists(site.subject))
+    return rest(site, current_date() + kRestWithoutAdvice);
+  send_errand(site, Errand::Leave::kToAsk);
+}
+
 void Keeper::ask(Site& site) {
   upstream::HttpClient::Request request =
-      own_request(question_url(office_.settings().ask, site.subject.label()));
+      office_.own_request(question_url(office_.settings().ask, site.subject.label()), {});
   request.largest_answer = kLargestAnswer;
   request.deadline = kQuestionDeadline;
   site.question =
@@ -136,16 +152,17 @@ void Keeper::on_answer(Site& site, const Result<upstream::HttpClient::Answer>& a
 }
 
 void Keeper::send_errand(Site& site, Errand::Leave leave) {
-  errands_.enter([this, &site, leave] {
-    site.errand =
-        std::make_unique<Errand>(office_, site.subject, leave,
-                                 [this, &site](const Result<>& outcome) { on_errand_done(site, outcome); });
+  Turnstile& turnstile = leave == Errand::Leave::kToOrder ? orders_ : advice_;
+  turnstile.enter([this, &site, &turnstile, leave] {
+    site.errand = std::make_unique<Errand>(
+        office_, site.subject, leave,
+        [this, &site, &turnstile](const Result<>& outcome) { on_errand_done(site, turnstile, outcome); });
   });
 }
 
-void Keeper::on_errand_done(Site& site, const Result<>& outcome) {
+void Keeper::on_errand_done(Site& site, Turnstile& turnstile, const Result<>& outcome) {
   office_.loop().retire(std::move(site.errand));
-  errands_.leave();
+  turnstile.leave();
   const Result<Office::Findings> found = outcome.and_then([&] { return look(site); });
   if (!found) return on_storage_failure(site, found.error());
   site.storage_failures = 0;
@@ -162,8 +179,8 @@ void Keeper::on_storage_failure(Site& site, const std::string& error) {
       .retry = current_date() + (listed ? back_off(Failure::Kind::kOutage, count) : kRestAfterError)};
   office_.announce_failure(site.subject, setback);
   office_.inventory().post(site.subject, std::nullopt, setback);
-  site.stamps =
-      office_.storage().stamps(site.subject);  // Or the errand's own writes would cut the rest short.
+  // Or the errand's own writes would cut the rest short.
+  site.stamps = office_.storage().stamps(site.subject);
   rest(site, setback.retry);
 }
 
@@ -172,7 +189,7 @@ void Keeper::rest(Site& site, Date until) {
   site.due = until;
   if (office_.inventory().lists(site.subject)) return;
   const auto entry = sites_.extract(site.subject.label());
-  office_.inventory().demand()->settle(entry.key(), site.stamps.front().exists(), until, current_date());
+  office_.inventory().demand()->settle(entry.key(), until, current_date());
 }
 
 }  // namespace twostep::acme

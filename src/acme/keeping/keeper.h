@@ -31,6 +31,7 @@ class Keeper {
 
     void enter(std::function<void()> task);
     void leave();
+    size_t waiting() const { return waiting_.size(); }
 
    private:
     size_t room_;
@@ -53,19 +54,21 @@ class Keeper {
   void on_tick();
   void review(Site& site);
   Result<Office::Findings> look(Site& site);
+  void seek_advice(Site& site);
   void ask(Site& site);
   void on_answer(Site& site, const Result<upstream::HttpClient::Answer>& answer);
   void send_errand(Site& site, Errand::Leave leave);
-  void on_errand_done(Site& site, const Result<>& outcome);
+  void on_errand_done(Site& site, Turnstile& turnstile, const Result<>& outcome);
   void on_storage_failure(Site& site, const std::string& error);
   void rest(Site& site, Date until);
 
   Office office_;
   upstream::HttpClient ask_client_;  // Apart, so that slow DNS for the authority holds up no question.
   Turnstile questions_;
-  Turnstile errands_;
-  std::map<std::string, Site>
-      sites_;  // By label: the listed ones, and those on demand that are under review.
+  Turnstile orders_;
+  Turnstile advice_;  // Apart, so that a great many sites, or slow advice, hold up no order.
+  // By label: the listed ones, and those on demand that are under review.
+  std::map<std::string, Site> sites_;
   Instant next_sweep_;
   log::Throttle log_;
   net::Timer tick_;

@@ -4,33 +4,46 @@
 
 #include <fmt/chrono.h>
 
+#include "tls/cert/ca_bundle.h"
+
 namespace twostep::acme {
 namespace {
 
 constexpr size_t kMostLookups = 64;
+constexpr std::chrono::minutes kRootsLifetime(1);
 
-/// Of those settings whose correction can mend a failure.
-uint64_t digest_settings(const config::Acme& settings) {
+uint64_t digest_settings(const Inventory& inventory) {
+  const config::Acme& settings = inventory.settings();
   const auto external = settings.external_account.value_or(config::Acme::ExternalAccount{});
-  return short_digest(fmt::format("{}\n{}\n{}\n{}\n{}", settings.email, settings.profile, settings.ca_path,
-                                  external.id, external.key));
+  return short_digest(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", settings.email, settings.profile,
+                                  settings.ca_path, external.id, external.key, inventory.answers_http()));
 }
 
 }  // namespace
 
 std::string format_time(Date time) { return fmt::format("{:%F %T} UTC", fmt::gmtime(unix_time(time))); }
 
-upstream::HttpClient::Request own_request(std::string url) {
-  upstream::HttpClient::Request request{.url = std::move(url)};
-  request.headers.add("User-Agent", "twostep/" TWOSTEP_VERSION);
-  return request;
-}
-
 Office::Office(net::Loop& loop, std::shared_ptr<Inventory> inventory)
     : loop_(loop),
       inventory_(std::move(inventory)),
-      settings_digest_(digest_settings(settings())),
+      setup_{digest_settings(*inventory_), current_date()},
       client_(loop, kMostLookups) {}
+
+upstream::HttpClient::Request Office::own_request(std::string url, tls::ClientOptions tls) {
+  if (tls.ca == nullptr && is_https_url(url)) {
+    // Reading them costs far more than a handshake, and any client can cause a question. If it fails, the
+    // request reads them itself, and says why it cannot.
+    if (system_roots_ == nullptr || Clock::now() >= next_roots_reading_) {
+      system_roots_ = tls::CaBundle::load_system().value_or(nullptr);
+      next_roots_reading_ = Clock::now() + kRootsLifetime;
+    }
+    tls.ca = system_roots_;
+  }
+  upstream::HttpClient::Request request{.url = std::move(url)};
+  request.tls = std::move(tls);
+  request.headers.add("User-Agent", "twostep/" TWOSTEP_VERSION);
+  return request;
+}
 
 Result<Office::Findings> Office::inspect(const Subject& subject) const {
   // The record comes first, because an order writes it last.
@@ -42,7 +55,7 @@ Result<Office::Findings> Office::inspect(const Subject& subject) const {
   if (!pace) return tl::unexpected(pace.error());
 
   Standing standing(*credential ? std::optional(Leaf::of(**credential)) : std::nullopt, std::move(*record),
-                    settings_digest_);
+                    setup_);
   const Plan plan = standing.plan(*pace, settings().orders,
                                   inventory_->lists(subject) ? advice_since_ : Date(), current_date());
   return Findings{*credential, std::move(standing), plan};

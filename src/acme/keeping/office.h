@@ -17,9 +17,6 @@ inline Date current_date() { return tls::to_date(WallClock::now()); }
 /// Such as "2030-01-31 12:00:05 UTC".
 std::string format_time(Date time);
 
-/// A request of ours, which says who is asking (RFC 8555 §6.1).
-upstream::HttpClient::Request own_request(std::string url);
-
 /// What the errands of one `acme` section share: its storage, its account's pace, and the way to its
 /// authority.
 class Office {
@@ -31,6 +28,9 @@ class Office {
   };
 
   Office(net::Loop& loop, std::shared_ptr<Inventory> inventory);
+
+  /// A request that says who is asking (RFC 8555 §6.1). Without a `ca` in `tls`, it trusts the system's.
+  upstream::HttpClient::Request own_request(std::string url, tls::ClientOptions tls);
 
   /// Reads what is stored about `subject`.
   Result<Findings> inspect(const Subject& subject) const;
@@ -58,9 +58,11 @@ class Office {
  private:
   net::Loop& loop_;
   const std::shared_ptr<Inventory> inventory_;
-  const uint64_t settings_digest_;
+  const Setup setup_;
   upstream::HttpClient client_;
   Date advice_since_;
+  std::shared_ptr<const tls::CaBundle> system_roots_;
+  Instant next_roots_reading_;
   ChallengeType last_good_challenge_ = ChallengeType::kTlsAlpn;
   log::Throttle log_;
 };

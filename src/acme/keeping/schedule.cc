@@ -17,6 +17,10 @@ constexpr std::chrono::days kLongestOrder(1);
 
 Date eighths_through(const Leaf& leaf, int eighths) { return leaf.not_before + leaf.life() * eighths / 8; }
 
+Date recent_until(const Leaf& leaf, Date issued) {
+  return issued + std::min<seconds>(std::chrono::weeks(1), (leaf.not_after - issued) * 7 / 8);
+}
+
 std::chrono::milliseconds order_interval(const Rate& rate) {
   return std::chrono::ceil<std::chrono::milliseconds>(rate.per / rate.requests);
 }
@@ -51,19 +55,20 @@ void count_first_orders(Pace& pace, const Rate& rate, int orders, Date now) {
   pace.refilled = std::max<decltype(pace.refilled)>(pace.refilled, now) + order_interval(rate) * orders;
 }
 
-Standing::Standing(std::optional<Leaf> leaf, Record record, uint64_t settings)
-    : leaf_(std::move(leaf)), record_(std::move(record)), settings_(settings) {
+Standing::Standing(std::optional<Leaf> leaf, Record record, Setup setup)
+    : leaf_(std::move(leaf)), record_(std::move(record)), setup_(setup) {
   if (const uint64_t fingerprint = leaf_ ? leaf_->fingerprint : 0; record_.fingerprint != fingerprint) {
     record_ = {
         .fingerprint = fingerprint, .challenge = record_.challenge, .recent = std::move(record_.recent)};
-    if (leaf_)
-      record_.recent.push_back(
-          std::min(leaf_->not_before + std::chrono::weeks(1), eighths_through(*leaf_, 7)));
+    if (leaf_) record_.recent.push_back(recent_until(*leaf_, leaf_->not_before));
   }
   if (record_.recent.size() > kMostRecentCertificates)
     record_.recent.erase(record_.recent.begin(), record_.recent.end() - kMostRecentCertificates);
-  if (record_.setback && record_.setback->settings.value_or(settings) != settings)
-    record_.setback->retry = {};
+  // A later failure is that of another instance. Two with different settings would end each other's waits for
+  // ever.
+  std::optional<Setback>& setback = record_.setback;
+  if (setback && setback->settings.value_or(setup.digest) != setup.digest && setback->failed <= setup.adopted)
+    setback->retry = {};
 }
 
 std::optional<Date> Standing::renews() const {
@@ -86,6 +91,12 @@ Plan Standing::plan(const Pace& pace, const Rate& rate, Date advice_since, Date 
   return {Plan::Action::kOrder, order};
 }
 
+// One that is backdated, or that meets a fast clock, may be due as it arrives, and so would each that
+// follows.
+void Standing::note_issue(Date now) {
+  if (leaf_ && !record_.recent.empty()) record_.recent.back() = recent_until(*leaf_, now);
+}
+
 void Standing::note_failure(const Failure& failure, std::optional<ChallengeType> other, Date now) {
   Setback& setback = record_.setback ? *record_.setback : record_.setback.emplace();
   const unsigned count = ++setback.counts[static_cast<size_t>(failure.kind)];
@@ -95,8 +106,9 @@ void Standing::note_failure(const Failure& failure, std::optional<ChallengeType>
 
   setback.error = failure.error;
   setback.cause = failure.cause;
+  setback.failed = now;
   setback.retry = std::max(now + wait, failure.earliest_retry().value_or(now));
-  setback.settings = validation || failure.retry_after ? std::nullopt : std::optional(settings_);
+  setback.settings = validation || failure.retry_after ? std::nullopt : std::optional(setup_.digest);
   if (record_.order && now - record_.order->placed > kLongestOrder) record_.order.reset();
 }
 

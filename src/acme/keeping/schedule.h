@@ -29,15 +29,25 @@ struct Plan {
   Date due;
 };
 
+/// Stands for those settings whose correction can mend a failure.
+struct Setup {
+  uint64_t digest = 0;
+  Date adopted;  // When this instance took them up.
+};
+
 /// Where one subject stands.
 class Standing {
  public:
-  /// Drops whatever `record` says of another certificate than `leaf`, or of other `settings`. So storing a
-  /// certificate is all that it takes to end an order.
-  Standing(std::optional<Leaf> leaf, Record record, uint64_t settings);
+  /// Drops whatever `record` says of another certificate than `leaf`, so storing a certificate is all that it
+  /// takes to end an order. A `setup` that is newer than a failure may end its wait.
+  Standing(std::optional<Leaf> leaf, Record record, Setup setup);
 
   /// What comes next. Advice from before `advice_since` is asked for again.
   Plan plan(const Pace& pace, const Rate& rate, Date advice_since, Date now) const;
+
+  /// For a certificate that has just arrived: holds it against the weekly limit from now, whatever its dates
+  /// say.
+  void note_issue(Date now);
 
   /// `other` is the challenge to try instead of one that failed, if there is one.
   void note_failure(const Failure& failure, std::optional<ChallengeType> other, Date now);
@@ -54,7 +64,7 @@ class Standing {
  private:
   std::optional<Leaf> leaf_;
   Record record_;
-  uint64_t settings_;
+  Setup setup_;
 };
 
 }  // namespace twostep::acme

@@ -71,8 +71,10 @@ Demand::Waiters* Demand::join_review(std::string_view name, bool has_certificate
   return &waiters;
 }
 
-void Demand::settle(const std::string& name, bool has_certificate, Date until, Date now) {
+void Demand::settle(const std::string& name, Date until, Date now) {
   until = std::max(until, now + kShortestRest);
+  // As `find` will judge it, or the handshakes that are woken would find no rest, and start another review.
+  const bool has_certificate = stored_->holds(file_stem(name));
   std::unique_lock lock(mutex_);
   if (has_certificate) {
     sites_.put(name, until);

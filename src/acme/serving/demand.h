@@ -38,7 +38,7 @@ class Demand {
   tls::Lookup find(std::string_view name, WallTime now, const std::function<void()>& wake);
 
   /// Ends a review, and says when the next is worth it.
-  void settle(const std::string& name, bool has_certificate, Date until, Date now);
+  void settle(const std::string& name, Date until, Date now);
 
   const std::shared_ptr<tls::CertificateDirectory>& stored() const { return stored_; }
 

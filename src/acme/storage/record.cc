@@ -35,6 +35,7 @@ Advice parse_advice(const json::Value& object) {
 Setback parse_setback(const json::Value& object) {
   Setback setback{.error = json::text(object, "error"),
                   .cause = json::text(object, "cause"),
+                  .failed = date_of(object, "failed"),
                   .retry = date_of(object, "retry"),
                   .settings = digest_of(object, "settings")};
   for (size_t i = 0; i < kCountKeys.size(); ++i)
@@ -69,7 +70,10 @@ std::string Record::to_text() const {
     object["order"] = {{"url", order->url}, {"key", order->key_pem}, {"placed", unix_time(order->placed)}};
   if (setback) {
     json::Value& failure = object["failure"];
-    failure = {{"error", setback->error}, {"cause", setback->cause}, {"retry", unix_time(setback->retry)}};
+    failure = {{"error", setback->error},
+               {"cause", setback->cause},
+               {"failed", unix_time(setback->failed)},
+               {"retry", unix_time(setback->retry)}};
     for (size_t i = 0; i < kCountKeys.size(); ++i) failure[kCountKeys[i]] = setback->counts[i];
     if (setback->settings) failure["settings"] = *setback->settings;
   }

@@ -19,8 +19,9 @@ struct Setback {
   bool operator==(const Setback&) const = default;
 
   std::array<unsigned, 3> counts{};  // By `Failure::Kind`.
-  std::string error;                 // These two are the last failure's.
+  std::string error;                 // These three are the last failure's.
   std::string cause;
+  Date failed;
   Date retry;
   /// The settings under which it failed, if other settings are a reason to try again at once.
   std::optional<uint64_t> settings;

@@ -90,6 +90,12 @@ Result<> Storage::prepare() const {
   return write(format_path_, json::print({{"version", kFormatVersion}}) + '\n');
 }
 
+bool Storage::locks_owner_out() const {
+  struct stat status{};
+  return geteuid() == 0 && stat(fs::path(format_path_).parent_path().c_str(), &status) == 0 &&
+         status.st_uid != 0;
+}
+
 void Storage::sweep() const {
   const fs::file_time_type stale = fs::file_time_type::clock::now() - std::chrono::days(1);
   for (const char* part : {"challenges", "drafts"}) {

@@ -26,6 +26,8 @@ class Storage {
   Result<> check_format() const;
   /// The same, and makes whatever is missing. It must come before any write.
   Result<> prepare() const;
+  /// Whether this is root in another user's folder, who could not read what it writes there.
+  bool locks_owner_out() const;
   /// Removes the drafts and proofs that an instance left behind when it was killed.
   void sweep() const;
 

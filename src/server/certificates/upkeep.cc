@@ -34,9 +34,17 @@ constexpr Family kFirstExpiry{"twostep_certificate_directory_expiry_timestamp_se
                               "The earliest expiry among the certificates held in memory.", Type::kGauge};
 constexpr Family kLoads{"twostep_certificate_directory_loads_total", "Lookups that had to go to the disk."};
 
+std::string_view label_of(const tls::Credential& credential) {
+  const auto& names = credential.names();
+  if (names.empty()) return {};
+  // As ACME's own series have it, in whatever order the authority has put the addresses.
+  return credential.files().role == tls::FileRole::kManaged ? *std::ranges::min_element(names)
+                                                            : names.front();
+}
+
 void report_credential(const tls::Credential& credential, WallTime now, metrics::Registry& scrape) {
   const std::string key = credential.key_name();
-  const std::string_view name = credential.names().empty() ? std::string_view() : credential.names().front();
+  const std::string_view name = label_of(credential);
   const auto set = [&](const Family& family, int64_t value) {
     scrape.value(family, {{"file", credential.files().cert}, {"name", name}, {"key_type", key}}).set(value);
   };

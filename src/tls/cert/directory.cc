@@ -55,6 +55,11 @@ Lookup CertificateDirectory::find(std::string_view name, WallTime now, const std
   return lookup;
 }
 
+bool CertificateDirectory::holds(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  return sites_.peek(name) != nullptr;
+}
+
 bool CertificateDirectory::recall(std::string_view name, WallTime now, CredentialPtr& credential) {
   if (!is_file_name(name)) return true;
   if (const Site* site = sites_.use(name)) {

@@ -55,6 +55,9 @@ class CertificateDirectory {
   /// that a client sent. On `kLoading`, `wake` is called once on another thread.
   Lookup find(std::string_view name, WallTime now, const std::function<void()>& wake);
 
+  /// Whether a certificate for `name` is in memory.
+  bool holds(std::string_view name);
+
   /// Takes up a file that is known to be new or changed. Blocks.
   void take_up(const std::string& name, WallTime now) { load(name, now, Clock::now()); }
 

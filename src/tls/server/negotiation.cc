@@ -136,7 +136,7 @@ bool Negotiation::on_certificate_needed(SSL* ssl) {
     return refuse(ssl, unknown_name ? SSL_AD_UNRECOGNIZED_NAME : SSL_AD_HANDSHAKE_FAILURE,
                   {*selection.refusal});
   }
-  metrics_.count_choice(session_.choice);
+  if (!session_.is_validation) metrics_.count_choice(session_.choice);
   if (session_.credential->install(ssl, now_) && enforce_suite(ssl)) return true;
   return refuse(ssl, SSL_AD_INTERNAL_ERROR,
                 {Failure::kInternal, "the certificate or suite could not be set"});

@@ -27,8 +27,8 @@ class OnDemand : public testing::Test {
     folder_.write(options.names.front() + ".pem", pair.cert + pair.key);
   }
 
-  void settle(const std::string& name, bool has_certificate, std::chrono::seconds rest) {
-    demand_.settle(name, has_certificate, tls::to_date(now_) + rest, tls::to_date(now_));
+  void settle(const std::string& name, std::chrono::seconds rest) {
+    demand_.settle(name, tls::to_date(now_) + rest, tls::to_date(now_));
   }
 
   const TempFolder folder_;
@@ -42,7 +42,7 @@ class OnDemand : public testing::Test {
 
 TEST_F(OnDemand, HandshakesShareOneReviewAndARefusalIsRemembered) {
   for (int i = 0; i < 3; ++i) EXPECT_EQ(find("a.test").status, Status::kLoading);
-  settle("a.test", false, std::chrono::hours(6));
+  settle("a.test", std::chrono::hours(6));
   EXPECT_EQ(woken_, 3U);
   EXPECT_EQ(find("a.test").status, Status::kKnown);
   EXPECT_EQ(reviews_.size(), 1U);

@@ -20,7 +20,7 @@ class Schedule : public testing::Test {
 
   /// As after a restart.
   static Standing stored(const Standing& standing, std::optional<Leaf> leaf, uint64_t settings = 0) {
-    return {std::move(leaf), Record::parse(standing.record().to_text()), settings};
+    return {std::move(leaf), Record::parse(standing.record().to_text()), {settings, Date::max()}};
   }
 
   Date now_ = std::chrono::sys_days(2030y / 1 / 1);
@@ -49,7 +49,7 @@ TEST_F(Schedule, RenewalsSpreadOverTheWindowAndNeverWaitForTheEnd) {
 
 TEST_F(Schedule, AdviceIsAskedForUntilTheRenewalAndAgainAfterAStart) {
   const Leaf held = leaf(days(90));
-  Standing standing(held, {}, 0);
+  Standing standing(held, {}, {});
   EXPECT_EQ(plan(standing).action, kAskAdvice);
   EXPECT_LE(plan(standing).due, now_);
   standing.record().advice = {.asked = now_, .ask_again = now_ + 6h};
@@ -62,7 +62,7 @@ TEST_F(Schedule, AdviceIsAskedForUntilTheRenewalAndAgainAfterAStart) {
 
 TEST_F(Schedule, NoHourHoldsFiveFailedValidationsWhateverElseHappens) {
   for (int run = 0; run < 50; ++run) {
-    Standing standing({}, {}, 0);
+    Standing standing({}, {}, {});
     std::vector<Date> failures;
     while (failures.size() < 12) {
       const Failure::Kind kind = random_() % 3 == 0 ? kOutage : kValidation;
@@ -77,19 +77,37 @@ TEST_F(Schedule, NoHourHoldsFiveFailedValidationsWhateverElseHappens) {
 }
 
 TEST_F(Schedule, TheOtherChallengeIsTriedAtOnce) {
-  Standing standing({}, {}, 0);
+  Standing standing({}, {}, {});
   standing.note_failure({.kind = kValidation}, ChallengeType::kHttp, now_);
   EXPECT_EQ(plan(standing).due, now_);
   EXPECT_EQ(stored(standing, {}).record().challenge, ChallengeType::kHttp);
 }
 
 TEST_F(Schedule, NewSettingsEndAWaitUnlessTheAuthorityAskedForIt) {
-  Standing standing({}, {}, 1);
+  Standing standing({}, {}, {1});
   standing.note_failure({.kind = kRefusal}, {}, now_);
   EXPECT_EQ(plan(stored(standing, {}, 1)).due, now_ + 10s);
   EXPECT_LE(plan(stored(standing, {}, 2)).due, now_);
   standing.note_failure({.kind = kRefusal, .retry_after = now_ + days(2)}, {}, now_);
   EXPECT_EQ(plan(stored(standing, {}, 2)).due, now_ + days(2) + 1s);
+}
+
+TEST_F(Schedule, InstancesWithDifferentSettingsKeepEachOthersWaits) {
+  Standing standing({}, {}, {1, now_ - 1h});
+  standing.note_failure({.kind = kRefusal}, {}, now_);
+  const Standing other({}, Record::parse(standing.record().to_text()), {2, now_ - 1h});
+  EXPECT_EQ(plan(other).due, now_ + 10s);
+}
+
+TEST_F(Schedule, CertificatesThatAreDueAsTheyArriveComeFourAWeek) {
+  Standing standing({}, {}, {});
+  for (int issued = 0; issued < 4; ++issued) {
+    EXPECT_LE(plan(standing).due, now_);
+    standing = stored(standing, Leaf{random_(), "id", now_ - days(70), now_ + days(20)});
+    standing.note_issue(now_);
+  }
+  standing.record().advice.ask_again = now_ + days(100);
+  EXPECT_EQ(plan(standing).due, now_ + days(7));
 }
 
 TEST_F(Schedule, BackingOffHasACeiling) {
@@ -100,7 +118,7 @@ TEST_F(Schedule, BackingOffHasACeiling) {
 }
 
 TEST_F(Schedule, AnAuthorityThatAlwaysSaysRenewNowIssuesFourAWeek) {
-  Standing standing({}, {}, 0);
+  Standing standing({}, {}, {});
   std::vector<Date> issued;
   while (issued.size() < 12) {
     issued.push_back(now_);
@@ -113,7 +131,7 @@ TEST_F(Schedule, AnAuthorityThatAlwaysSaysRenewNowIssuesFourAWeek) {
 }
 
 TEST_F(Schedule, ANewCertificateEndsTheOrderAndTheFailures) {
-  Standing standing({}, {.order = {{"https://a/order", "key", now_}}}, 0);
+  Standing standing({}, {.order = {{"https://a/order", "key", now_}}}, {});
   standing.note_failure({.error = "down"}, {}, now_);
   EXPECT_EQ(stored(standing, {}).record(), standing.record());
   const Record after = stored(standing, leaf(days(90))).record();
@@ -121,7 +139,7 @@ TEST_F(Schedule, ANewCertificateEndsTheOrderAndTheFailures) {
 }
 
 TEST_F(Schedule, AnOrderThatBringsNothingForADayIsGivenUp) {
-  Standing standing({}, {.order = {{"https://a/order", "key", now_}}}, 0);
+  Standing standing({}, {.order = {{"https://a/order", "key", now_}}}, {});
   standing.note_failure({}, {}, now_ + 23h);
   EXPECT_TRUE(standing.record().order);
   standing.note_failure({}, {}, now_ + 25h);
@@ -129,14 +147,14 @@ TEST_F(Schedule, AnOrderThatBringsNothingForADayIsGivenUp) {
 }
 
 TEST_F(Schedule, FirstOrdersKeepThePaceAndRenewalsDoNot) {
-  const Standing first({}, {}, 0);
+  const Standing first({}, {}, {});
   int placed = 0;
   for (; plan(first).due <= now_; ++placed) count_first_orders(pace_, rate_, 1, now_);
   EXPECT_EQ(placed, 250);
   pace_ = Pace::parse(pace_.to_text());
   EXPECT_EQ(plan(first).due, now_ + 36s);
 
-  const Standing expired(Leaf{1, "id", now_ - days(91), now_ - days(1)}, {}, 0);
+  const Standing expired(Leaf{1, "id", now_ - days(91), now_ - days(1)}, {}, {});
   EXPECT_LE(plan(expired).due, now_);
   count_first_orders(pace_, rate_, -1, now_);
   EXPECT_LE(plan(first).due, now_);

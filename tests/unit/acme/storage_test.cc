@@ -31,7 +31,8 @@ TEST_F(Stored, AFolderOfTheFirstFormatOpensWhole) {
   folder_.write(home + "pace.json", R"({"quiet_until":7,"refilled_ms":8000})");
   folder_.write(home + "orders/a.test.json",
                 R"({"certificate":18446744073709551615,"challenge":"http-01","recent":[9],
-      "failure":{"cause":"c","error":"e","failed_validations":3,"outages":1,"refusals":2,"retry":6,"settings":4},
+      "failure":{"cause":"c","error":"e","failed_validations":3,"outages":1,"refusals":2,"failed":5,"retry":6,
+                 "settings":4},
       "order":{"key":"k","placed":5,"url":"https://ca.test/o"},"renewal":{"ask_again":4,"asked":3,"end":2,"start":1}})");
   const AccountKey key = storage_.claim_account_key().value();
   folder_.write(home + "account.json",
@@ -47,7 +48,7 @@ TEST_F(Stored, AFolderOfTheFirstFormatOpensWhole) {
   const Record expected{.fingerprint = UINT64_MAX,
                         .advice = {{{at(1), at(2)}}, at(3), at(4)},
                         .order = {{"https://ca.test/o", "k", at(5)}},
-                        .setback = {{{1, 2, 3}, "e", "c", at(6), 4}},
+                        .setback = {{{1, 2, 3}, "e", "c", at(5), at(6), 4}},
                         .challenge = ChallengeType::kHttp,
                         .recent = {at(9)}};
   EXPECT_EQ(storage_.read_record(subject_), expected);
