@@ -149,12 +149,14 @@ upstreams:
       - {address: 10.0.0.13:8080, weight: 0} # It takes no new work.
     max_connections: 100 # To each server.
     queue: {size: 1000, timeout: 10s}
+    affinity: {cookie: route, secret_file: affinity.key} # Or `address`.
     health: {type: http, path: /healthz, host: example.test, interval: 5s, timeout: 2s}
   api:
     servers: [{address: api.internal:8443}] # Each address of the name is a server.
     resolve_interval: 30s
     idle_timeout: 30s
     protocol: http2
+    affinity: {header: X-Tenant}
     tls:
       ca: internal.pem
       server_name: api.internal
@@ -167,6 +169,8 @@ upstreams:
   database:
     servers: [{address: 127.0.0.1:6432}]
     proxy_protocol: v2
+
+include: ["*.site.yaml"] # Files that add routes, upstreams and certificates.
 
 trusted_proxies: [10.0.0.0/24] # Who may say who the client is,
 client_address_header: X-Forwarded-For # and in which header.

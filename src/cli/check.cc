@@ -15,7 +15,8 @@ int check(const CheckOptions& options) {
   const config::Loaded loaded = config::load_file(options.config_path);
   if (!print_messages(loaded)) return kBadUsage;
   if (const auto contexts = runtime::TlsContexts::make(*loaded.config); !contexts) {
-    fmt::print(stderr, "{}: {}\n", options.config_path, contexts.error());
+    fmt::print(stderr, "{}: {}\n", options.config_path,
+               config::without_secrets(*loaded.config, contexts.error()));
     return kBadUsage;
   }
   for (const std::string& warning : crypto::kernel_warnings()) fmt::print(stderr, "warning: {}\n", warning);

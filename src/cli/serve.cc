@@ -14,7 +14,10 @@ int serve(net::Loop& loop, server::Lifecycle& lifecycle, config::Loaded loaded,
   log::configure(loaded.config->log.level, loaded.config->log.format);
   for (const std::string& warning : loaded.warnings) log::warning(warning);
 
-  const Result<> started = lifecycle.start(loaded.config, std::move(inheritance));
+  const Result<> started =
+      lifecycle.start(loaded.config, std::move(inheritance)).map_error([&](const std::string& error) {
+        return config::without_secrets(*loaded.config, error);
+      });
   loaded.config.reset();  // Or the first configuration's keys would outlive every reload.
   if (!started) {
     log::error(started.error());

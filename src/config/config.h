@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/rate.h"
 #include "base/time.h"
+#include "config/affinity.h"
 #include "config/auth.h"
 #include "config/template.h"
 #include "http/message.h"
@@ -25,6 +26,7 @@ struct Kernel;
 
 namespace twostep::config {
 
+class Environment;
 struct Acme;
 struct TlsSettings;
 
@@ -188,6 +190,7 @@ struct Upstream {
   std::optional<HealthCheck> health;
   std::optional<size_t> max_connections;  // To each server, across all workers.
   Queue queue;
+  std::optional<Affinity> affinity;
   Duration resolve_interval = std::chrono::seconds(30);
   Duration idle_timeout = std::chrono::seconds(30);  // Of a pooled connection.
   std::vector<std::string> identity_headers;  // The `copy_headers` of every route to any of its servers.
@@ -243,6 +246,7 @@ struct Config {
   std::optional<ListenAddress> metrics_address;
   Logging log;
   std::array<const crypto::Kernel*, 3> kernels{};  // In use, by `crypto::Cipher`; never null.
+  std::shared_ptr<const Environment> environment;  // What `!env` has read.
 
   // The top-level sections, which listeners have already inherited.
   std::shared_ptr<const TlsSettings> tls;

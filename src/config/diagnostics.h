@@ -10,6 +10,8 @@
 
 namespace twostep::config {
 
+class Environment;
+
 /// The main file of a configuration, or one that it includes.
 struct File {
   std::string name;    // What messages call it.
@@ -36,8 +38,8 @@ class Messages {
   /// Whether further messages will be left out.
   bool full() const { return messages_.size() >= kLimit; }
 
-  /// Each as "FILE:LINE:COLUMN: text", in the order of the files.
-  std::vector<std::string> lines(std::span<const File> files) const;
+  /// Each as "FILE:LINE:COLUMN: text", in the order of the files and with no secret from `environment`.
+  std::vector<std::string> lines(std::span<const File> files, const Environment& environment) const;
 
  private:
   std::set<std::pair<Position, std::string>> messages_;

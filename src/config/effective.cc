@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "config/addresses.h"
+#include "config/printing/variables.h"
 #include "config/scalars.h"
 #include "config/tls_settings.h"
 
@@ -14,10 +15,15 @@ namespace {
 
 using YAML::BeginMap;
 using YAML::BeginSeq;
-using YAML::Emitter;
 using YAML::EndMap;
 using YAML::EndSeq;
 using YAML::Flow;
+
+struct Emitter : YAML::Emitter {
+  explicit Emitter(const Environment& variables) : environment(variables) {}
+
+  const Environment& environment;
+};
 
 template <typename Enum, size_t kCount>
 std::string word(Enum value, const std::array<std::string_view, kCount>& names) {
@@ -182,8 +188,10 @@ void put_header_values(Emitter& out, const char* key, const std::vector<std::pai
   if (values.empty()) return;
   out << key << BeginMap;
   for (const auto& [name, value] : values) {
-    out << name << YAML::DoubleQuoted
-        << (suggests_secret(name) ? std::string(kHiddenValue) : std::invoke(show, value));
+    const std::string& text = std::invoke(show, value);
+    // One from the environment becomes `!env NAME` in the end.
+    const bool hidden = suggests_secret(name) && !out.environment.supplied(name, text);
+    out << name << YAML::DoubleQuoted << (hidden ? std::string(kHiddenValue) : text);
   }
   out << EndMap;
 }
@@ -290,6 +298,17 @@ void put_health(Emitter& out, const HealthCheck& health) {
       << EndMap;
 }
 
+void put_affinity(Emitter& out, const Affinity& affinity) {
+  out << "affinity";
+  if (affinity.by == Affinity::By::kAddress) {
+    out << "address";
+    return;
+  }
+  out << Flow << BeginMap << (affinity.by == Affinity::By::kCookie ? "cookie" : "header") << affinity.name;
+  put_if_set(out, "secret_file", affinity.secret_path);
+  out << EndMap;
+}
+
 void put_upstream(Emitter& out, const Upstream& upstream) {
   out << upstream.name << BeginMap << "servers" << BeginSeq;
   for (const Server& server : upstream.servers) {
@@ -304,6 +323,7 @@ void put_upstream(Emitter& out, const Upstream& upstream) {
   }
   out << "idle_timeout" << format_duration(upstream.idle_timeout);
   out << "resolve_interval" << format_duration(upstream.resolve_interval);
+  if (upstream.affinity) put_affinity(out, *upstream.affinity);
   if (upstream.tls) put_upstream_tls(out, *upstream.tls);
   if (upstream.health) put_health(out, *upstream.health);
   out << EndMap;
@@ -354,7 +374,7 @@ void put_process_keys(Emitter& out, const Config& config) {
 }  // namespace
 
 std::string effective_yaml(const Config& config) {
-  Emitter out;
+  Emitter out(*config.environment);
   out << BeginMap;
   put_process_keys(out, config);
   out << "listeners" << BeginSeq;
@@ -372,7 +392,7 @@ std::string effective_yaml(const Config& config) {
       << format_duration(config.drain) << EndMap;
   put_limits(out, config.limits);
   out << EndMap << YAML::Newline;
-  return {out.c_str(), out.size()};
+  return restore_variables({out.c_str(), out.size()}, *config.environment);
 }
 
 }  // namespace twostep::config

@@ -11,7 +11,7 @@ namespace twostep::config {
 inline constexpr std::string_view kHiddenValue = "<hidden>";
 
 /// `config` as YAML that loads again, with defaults filled in and paths made absolute. Comments describe
-/// the certificates. It holds no secret.
+/// the certificates. It holds no secret, and `!env` stays as it was written.
 std::string effective_yaml(const Config& config);
 
 }  // namespace twostep::config

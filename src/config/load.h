@@ -10,7 +10,7 @@
 namespace twostep::config {
 
 /// The outcome of loading. Each message is one line, "FILE:LINE:COLUMN: what is wrong; what to write
-/// instead", and they come in the order of the file.
+/// instead", and they come in the order of the files.
 struct Loaded {
   std::shared_ptr<const Config> config;  // Null exactly when there are errors.
   std::vector<std::string> errors;
@@ -22,7 +22,11 @@ struct Loaded {
 /// is still held when the next is loaded.
 Loaded load_file(const std::string& path);
 
-/// The same for YAML in memory. Relative paths start at `folder`, and messages call the text `name`.
+/// The same for YAML in memory. Relative paths start at `folder`, and messages call the text `name`. It can
+/// include only files that are directly in `folder`.
 Loaded load_text(std::string_view yaml, const std::string& folder, std::string_view name);
+
+/// `message`, which is about a loaded `config`, with `$NAME` in place of what came from the environment.
+std::string without_secrets(const Config& config, std::string message);
 
 }  // namespace twostep::config

@@ -135,6 +135,11 @@ std::optional<std::string> Account::obstacle_to_filling(const std::string& folde
   return user == 0 || permits(*this, nearest, S_IWOTH) ? std::nullopt : std::optional(nearest.string());
 }
 
+std::optional<std::string> Account::obstacle_to_listing(const std::string& folder) const {
+  if (auto obstacle = obstacle_to_reading(folder)) return obstacle;
+  return user == 0 || permits(*this, folder, S_IROTH) ? std::nullopt : std::optional(folder);
+}
+
 std::optional<std::string> Account::obstacle_to_reading(const std::string& path) const {
   if (user == 0) return std::nullopt;
   // The folders of both a link and its target must let the user through.

@@ -42,6 +42,9 @@ struct Account {
   /// are not consulted.
   std::optional<std::string> obstacle_to_reading(const std::string& path) const;
 
+  /// The same for listing a folder.
+  std::optional<std::string> obstacle_to_listing(const std::string& folder) const;
+
   /// The same for making `folder`, if it is missing, and files in it.
   std::optional<std::string> obstacle_to_filling(const std::string& folder) const;
 };

@@ -43,16 +43,27 @@ std::string alternatives(std::span<const std::string_view> words) {
   return text;
 }
 
+Position Value::message_place() const {
+  if (is(Kind::kScalar) && variable() == nullptr) reading_->environment->note_literal(at());
+  return at();
+}
+
 std::string Value::line_of(Position other) const {
   if (other.file == at().file) return fmt::format("line {}", other.line);
   return fmt::format("line {} of {}", other.line, reading_->files[other.file].name);
 }
 
 std::string Value::resolve(std::string_view path) const {
-  const std::string& folder = reading_->files[at().file].folder;
   if (path.starts_with('/')) return std::string(path);
   if (path.starts_with("./")) path.remove_prefix(2);
-  return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", path);
+  std::string folder = reading_->files[at().file].folder;
+  if (EnvVariable* source = variable()) {
+    if (source->folder.empty()) source->folder = folder;
+    folder = source->folder;
+  }
+  std::string resolved = fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", path);
+  note_normal_form(resolved);
+  return resolved;
 }
 
 bool Value::is_off() const { return is(Kind::kScalar) && parse_flag(node_->text) == Result<bool>(false); }
@@ -140,8 +151,10 @@ std::vector<Value> Value::words(std::string_view remedy, std::string_view more_s
     const std::vector<std::string> texts = split_words(line.node_->text, more_separators);
     if (texts.empty()) line.error("{} is empty; {}", key_, remedy);
     for (const std::string& text : texts) {
-      const YamlNode& word =
-          reading_->words.emplace_back(YamlNode{.kind = Kind::kScalar, .at = line.at(), .text = text});
+      EnvVariable* source = line.variable();
+      if (source != nullptr && texts.size() > 1) source = &source->word(text);
+      const YamlNode& word = reading_->made_nodes.emplace_back(
+          YamlNode{.kind = Kind::kScalar, .at = line.at(), .text = text, .variable = source});
       words.emplace_back(*reading_, key_, &word, word.at);
     }
   }

@@ -32,20 +32,24 @@ struct Input {
 /// What all the values of one configuration share.
 struct Reading {
   std::vector<File> files;
+  std::shared_ptr<Environment> environment = std::make_shared<Environment>();
   Messages errors;
   Messages warnings;
   std::vector<Input> inputs;
+  std::vector<Input> listed_folders;  // Those that `include` looks through.
   std::vector<Input> output_folders;  // Those that are made and written as the serving user.
   StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
   StringMap<std::shared_ptr<tls::ClientTrust>> client_trusts;   // Likewise, by the paths of both files.
-  std::deque<YamlNode> words;                                   // What `Value::words` has cut from scalars.
+  std::deque<YamlNode> made_nodes;  // Words cut from scalars, and what includes have added to.
 };
 
 /// The value of a key, or an item of a list. It may be absent; reading it then yields nothing.
 class Value {
  public:
   Value(Reading& reading, std::string_view key, const YamlNode* node, Position key_at)
-      : reading_(&reading), key_(key), node_(node), key_at_(key_at) {}
+      : reading_(&reading), key_(key), node_(node), key_at_(key_at) {
+    if (EnvVariable* source = variable()) source->keys.emplace(key);
+  }
 
   explicit operator bool() const { return node_ != nullptr; }
   bool is(YamlNode::Kind kind) const { return node_ != nullptr && node_->kind == kind; }
@@ -56,6 +60,7 @@ class Value {
   bool is_on() const;
 
   Reading& reading() const { return *reading_; }
+  const YamlNode* node() const { return node_; }
   std::string_view key() const { return key_; }
   /// Where a scalar stands; for anything else, where its key does.
   Position at() const { return is(YamlNode::Kind::kScalar) ? node_->at : key_at_; }
@@ -67,11 +72,11 @@ class Value {
 
   template <typename... Args>
   void error(fmt::format_string<Args...> format, Args&&... args) const {
-    reading_->errors.add(at(), fmt::format(format, std::forward<Args>(args)...));
+    reading_->errors.add(message_place(), fmt::format(format, std::forward<Args>(args)...));
   }
   template <typename... Args>
   void warn(fmt::format_string<Args...> format, Args&&... args) const {
-    reading_->warnings.add(at(), fmt::format(format, std::forward<Args>(args)...));
+    reading_->warnings.add(message_place(), fmt::format(format, std::forward<Args>(args)...));
   }
 
   /// The value in `result`; or nothing, with the failure reported here.
@@ -92,11 +97,24 @@ class Value {
     if (!scalar) return false;
     auto parsed = parse(*scalar);
     if (parsed) {
+      note_normal_form(*parsed);
       out = static_cast<T>(std::move(*parsed));
     } else {
       error("{}: {}", key_, parsed.error());
     }
     return parsed.has_value();
+  }
+
+  /// Tells how the value will be printed, so that one from the environment is recognized. `read` does this
+  /// for strings and for whatever has a `to_string`.
+  template <typename T>
+  void note_normal_form(const T& parsed) const {
+    if (variable() == nullptr) return;
+    if constexpr (std::is_convertible_v<T, std::string_view>) {
+      variable()->add_spelling(parsed);
+    } else if constexpr (requires { parsed.to_string(); }) {
+      variable()->add_spelling(parsed.to_string());
+    }
   }
 
   /// Sets `out` to the enumerator whose name, in `names`, the scalar is.
@@ -139,6 +157,8 @@ class Value {
  private:
   friend class Section;
 
+  EnvVariable* variable() const { return node_ != nullptr ? node_->variable : nullptr; }
+  Position message_place() const;
   static Result<size_t> find_name(std::string_view word, std::span<const std::string_view> names);
   bool read_input_path(std::string& out, bool folder) const;
 

@@ -96,7 +96,11 @@ Tunnel::Tunnel(Client& client, const config::Route& route)
       record_{.id = client.services().next_request_id(),
               .client = client.peer().ip(),
               .attempts = &attempts_,
-              .began = client.services().loop().now()} {}
+              .began = client.services().loop().now()} {
+  const auto& affinity = attempts_.settings().affinity;
+  if (affinity && affinity->by == config::Affinity::By::kAddress && record_.client)
+    attempts_.identify_client(upstream::ClientKey::of(*record_.client));
+}
 
 Tunnel::~Tunnel() = default;
 

@@ -48,14 +48,27 @@ Admission& Attempts::admission() {
   return *admission_;
 }
 
+/// A connection that has logged in needs its server more. A reload may also have taken the affinity away.
+bool Attempts::goes_by_affinity(const ConnectionPool* preferred) const {
+  return client_ && preferred == nullptr && settings().affinity;
+}
+
+/// With affinity, a request waits for its own server.
+std::vector<std::shared_ptr<ConnectionPool>> Attempts::candidates(const ConnectionPool* preferred) {
+  if (!goes_by_affinity(preferred)) return balancer_.candidates(tried_, preferred);
+  if (auto own = balancer_.pick_for(*client_, tried_)) return {std::move(own)};
+  return {};
+}
+
 /// A pooled connection that was found closed is no proof against its server. But that may be dying, and still
 /// let a new connection in, so a request's only replay goes to an equal if there is one. With
 /// `max_connections` it keeps its seat instead.
 std::shared_ptr<ConnectionPool> Attempts::pick(const ConnectionPool* preferred) {
+  if (goes_by_affinity(preferred)) return balancer_.pick_for(*client_, tried_);
   if (!std::exchange(found_stale_, false)) return balancer_.pick(tried_, preferred);
-  const auto candidates = balancer_.candidates(tried_, preferred);
-  if (candidates.empty()) return nullptr;
-  return candidates.front() != pool_ ? candidates.front() : candidates.back();
+  const auto pools = candidates(preferred);
+  if (pools.empty()) return nullptr;
+  return pools.front() != pool_ ? pools.front() : pools.back();
 }
 
 std::optional<Holdup> Attempts::next(const ConnectionPool* preferred) {
@@ -64,8 +77,8 @@ std::optional<Holdup> Attempts::next(const ConnectionPool* preferred) {
   if (!settings().max_connections) {
     admission_.reset();  // A reload may have lifted the limit.
     chosen = pick(preferred);
-  } else if (const auto candidates = balancer_.candidates(tried_, preferred); !candidates.empty()) {
-    auto seated = admission().take_seat(balancer_.queue(), candidates);
+  } else if (const auto pools = candidates(preferred); !pools.empty()) {
+    auto seated = admission().take_seat(balancer_.queue(), pools);
     if (!seated) return seated.error();
     chosen = std::move(*seated);
   }

@@ -30,6 +30,12 @@ class Attempts {
   /// already says why.
   std::optional<Holdup> next(const ConnectionPool* preferred = nullptr);
 
+  /// Makes `next` go by affinity.
+  void identify_client(const ClientKey& key) { client_ = key; }
+
+  /// See `Balancer::cookie_for`.
+  std::optional<ClientKey> new_cookie() const { return balancer_.cookie_for(pool_->server(), client_); }
+
   /// Whether `next` has given a server, and that has not been given up since.
   bool has_server() const { return loading_; }
 
@@ -63,6 +69,8 @@ class Attempts {
  private:
   Admission& admission();
   std::shared_ptr<ConnectionPool> pick(const ConnectionPool* preferred);
+  std::vector<std::shared_ptr<ConnectionPool>> candidates(const ConnectionPool* preferred);
+  bool goes_by_affinity(const ConnectionPool* preferred) const;
   void leave_server();
 
   Balancer& balancer_;
@@ -71,6 +79,7 @@ class Attempts {
   std::shared_ptr<ConnectionPool> pool_;
   std::unique_ptr<Admission> admission_;  // Most requests find a pooled connection, and need none.
   std::vector<const Health*> tried_;
+  std::optional<ClientKey> client_;
   bool loading_ = false;
   bool found_stale_ = false;  // The last try met a pooled connection that was closed.
 };

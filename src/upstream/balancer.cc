@@ -34,6 +34,18 @@ void Balancer::follow_servers() {
                            kRequestsInFlight, {{"upstream", settings().name}, {"server", label}}));
     members_.push_back({pool});
   }
+  form_groups();
+}
+
+void Balancer::form_groups() {
+  groups_ = {};
+  if (!settings().affinity) return;
+  for (const Member& member : members_) {
+    const Server& server = member.pool->server();
+    Group& group = groups_[server.configured->backup ? 1 : 0];
+    group.lots.emplace_back(*settings().affinity, server.address);
+    group.pools.push_back(member.pool);
+  }
 }
 
 std::optional<Balancer::Tier> Balancer::tier_of(const Server& server,
@@ -87,6 +99,57 @@ std::shared_ptr<ConnectionPool> Balancer::pick(std::span<const Health* const> tr
   }
   chosen->current_weight -= total_weight;
   return chosen->pool;
+}
+
+std::shared_ptr<ConnectionPool> Balancer::named_in(const Group& group, const ClientKey& client,
+                                                   std::span<const Health* const> tried) const {
+  if (!client.from_cookie || group.lots.empty()) return nullptr;
+  const auto named = named_server(*settings().affinity, group.lots, client);
+  if (!named) return nullptr;
+  const Health* health = group.pools[*named]->server().health.get();
+  const bool usable = health->standing(warden_.loop().now()) == Health::Standing::kUp &&
+                      std::ranges::count(tried, health) == 0;
+  return usable ? group.pools[*named] : nullptr;
+}
+
+std::shared_ptr<ConnectionPool> Balancer::pick_for(const ClientKey& client,
+                                                   std::span<const Health* const> tried) {
+  if (version_ != servers_->version()) follow_servers();
+  const auto& [primaries, backups] = groups_;
+  if (auto own = named_in(primaries, client, tried)) return own;
+
+  // A cookie that leads nowhere is hashed too, so that a client's parallel requests move to one server.
+  const std::shared_ptr<ConnectionPool>* best = nullptr;
+  std::pair<Tier, double> best_rank;
+  for (const Group& group : groups_) {
+    for (size_t i = 0; i < group.pools.size(); ++i) {
+      const Server& server = group.pools[i]->server();
+      const auto tier = tier_of(server, tried);
+      if (!tier) continue;
+      const std::pair rank(*tier, -group.lots[i].draw_weighted(client, server.configured->weight));
+      if (best != nullptr && rank >= best_rank) continue;
+      best = &group.pools[i];
+      best_rank = rank;
+    }
+  }
+  if (best == nullptr || best_rank.first != Tier(Health::Standing::kUp, false)) {
+    if (auto own = named_in(backups, client, tried)) return own;
+  }
+  return best != nullptr ? *best : nullptr;
+}
+
+std::optional<ClientKey> Balancer::cookie_for(const Server& server,
+                                              const std::optional<ClientKey>& own) const {
+  const auto& affinity = settings().affinity;
+  if (!affinity || affinity->by != config::Affinity::By::kCookie) return std::nullopt;
+  const Group& group = groups_[server.configured->backup ? 1 : 0];
+  if (own && own->from_cookie) {
+    const auto named = named_server(*affinity, group.lots, *own);
+    if (named && group.pools[*named]->server().address == server.address) return std::nullopt;
+    // Leave the way back to the client's own server as it is. Its key keeps it at this backup by hash.
+    if (server.configured->backup) return std::nullopt;
+  }
+  return make_cookie_key(*affinity, group.lots, Lots(*affinity, server.address));
 }
 
 }  // namespace twostep::upstream

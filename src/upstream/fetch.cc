@@ -1,6 +1,7 @@
 #include "upstream/fetch.h"
 
 #include "http/syntax.h"
+#include "upstream/affinity_cookie.h"
 
 namespace twostep::upstream {
 namespace {
@@ -20,6 +21,30 @@ void Fetch::start(const net::Peer& peer, Logins* logins, std::optional<IpAddress
   caller_ = {
       .peer = &peer, .address = address, .connect_timeout = connect_timeout, .uploads = request_.has_body};
   advance();
+}
+
+void Fetch::follow_affinity(const std::optional<IpAddress>& client) {
+  const config::Affinity& affinity = *attempts_.settings().affinity;
+  switch (affinity.by) {
+    case config::Affinity::By::kAddress:
+      if (client) attempts_.identify_client(ClientKey::of(*client));
+      break;
+    case config::Affinity::By::kHeader:
+      if (const auto value = request_.headers.find(affinity.name); value && !value->empty())
+        attempts_.identify_client(ClientKey::of(*value));
+      break;
+    case config::Affinity::By::kCookie:
+      sets_cookie_ = true;
+      if (const auto key = read_affinity_cookie(attempts_.settings(), request_.headers))
+        attempts_.identify_client(*key);
+      break;
+  }
+}
+
+void Fetch::update_cookie(http::Response& response) const {
+  if (response.is_interim()) return;
+  if (const auto key = attempts_.new_cookie())
+    set_affinity_cookie(attempts_.settings(), *key, request_.headers, response.headers);
 }
 
 Sharing Fetch::sharing_needed(bool has_logged_in) const {
@@ -146,6 +171,7 @@ void Fetch::write_head(http::Response& response) {
     return handler_.on_failure(502);
   }
   switched_ = response.status == http::kSwitchingProtocols;
+  if (sets_cookie_) update_cookie(response);
   handler_.write_head(response);
   if (!switched_ || state_ != State::kConnected) return;
   send_kept();

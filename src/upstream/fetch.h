@@ -22,6 +22,10 @@ class Fetch final : Carrier::Handler, Applicant {
   void start(const net::Peer& peer, Logins* logins, std::optional<IpAddress> address,
              Duration connect_timeout);
 
+  /// Before `start`, for an upstream with affinity: keeps the client at its server, and sets any cookie that
+  /// takes. `client` is its address, behind any trusted proxies.
+  void follow_affinity(const std::optional<IpAddress>& client);
+
   /// These may come before a backend is connected or has agreed to switch protocols; the data then waits.
   void send_body(Bytes data);
   void send_end(const http::Headers& trailers);
@@ -61,6 +65,7 @@ class Fetch final : Carrier::Handler, Applicant {
   bool must_not_race() const;
   bool may_retry(Fault fault) const;
   void send_kept();
+  void update_cookie(http::Response& response) const;
   bool passes_body() const { return state_ == State::kConnected && (request_.has_body || switched_); }
   std::optional<std::string_view> check_switch(http::Response& response) const;
 
@@ -89,6 +94,7 @@ class Fetch final : Carrier::Handler, Applicant {
   uint8_t unprocessed_ = 0;  // Tries that an HTTP/2 backend has turned away.
   State state_ = State::kStopped;
   Replay replay_ = Replay::kPossible;
+  bool sets_cookie_ = false;
   bool switched_ = false;
   bool response_ended_ = false;
 };

@@ -35,6 +35,16 @@ tls:
   hosts: [{names: [c.test], min_version: "1.3"}]
 upstreams: {app: {servers: [{address: "a.test:80", weight: 2}], protocol: http2, health: {type: tcp}}}
 """
+SPLIT = """include: ["*.site"]
+listeners: [{address: "127.0.0.1:443", name: web,
+  routes: [{request_headers: {set: {A: !env SECRET}}, upstream: app}]}]
+tls: {certificates: [{cert: !env CERT}], hosts: [{names: !env WORDS}]}
+upstreams: {app: {servers: ["127.0.0.1:80"], affinity: {cookie: !env SECRET}}}
+"""
+INCLUDED = """listeners: [{name: web, routes: [{host: b.test, upstream: b}]}]
+tls: {certificates: [{cert: site.pem}]}
+upstreams: {b: {servers: ["127.0.0.1:81"], affinity: address}}
+"""
 
 
 def issue(name, key, issuer, issuer_key):
@@ -56,6 +66,7 @@ def write_material(folder):
         chain + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     )
     (folder / "twostep.yaml").write_text(SMALLEST)
+    (folder / "b.site").write_text(INCLUDED)
     response = (
         ocsp.OCSPResponseBuilder()
         .add_response(leaf, ca, hashes.SHA1(), ocsp.OCSPCertStatus.GOOD, NOW, NOW + YEAR / 100, None, None)
@@ -253,7 +264,7 @@ def main():
             b"PROXY TCP6 ::1 2001:db8::1 1 2\r\n",
             b"\r\n\r\n\0\r\nQUIT\n\x21\x21\0\x24" + bytes(36),
         ],
-        "configuration": [SMALLEST.encode(), RICH.encode()],
+        "configuration": [SMALLEST.encode(), RICH.encode(), SPLIT.encode()],
     }
     for target, inputs in seeds.items():
         (folder / "corpus" / target).mkdir(parents=True, exist_ok=True)

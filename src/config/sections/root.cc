@@ -23,15 +23,16 @@ void read_user(const Value& value, Config& config, std::optional<Account>& accou
 }
 
 void warn_of_unreadable_inputs(Reading& reading, const Account& account, std::string_view user) {
-  for (const Input& input : reading.inputs) {
-    if (const auto obstacle = account.obstacle_to_reading(input.path)) {
-      reading.warnings.add(
-          input.at,
-          fmt::format(
-              "the user {} cannot read {}, so reloads and renewals will fail; give that user access to {}",
-              user, input.path, *obstacle));
-    }
-  }
+  const auto warn = [&](const Input& input, const std::optional<std::string>& obstacle) {
+    if (!obstacle) return;
+    reading.warnings.add(
+        input.at,
+        fmt::format(
+            "the user {} cannot read {}, so reloads and renewals will fail; give that user access to {}",
+            user, input.path, *obstacle));
+  };
+  for (const Input& input : reading.inputs) warn(input, account.obstacle_to_reading(input.path));
+  for (const Input& folder : reading.listed_folders) warn(folder, account.obstacle_to_listing(folder.path));
 }
 
 void warn_of_unwritable_folders(Reading& reading, const Account& account) {
@@ -130,9 +131,11 @@ Config read_root(const Value& root) {
   const Value listeners = section.require("listeners", "[{address: \":443\", upstream: app}]");
   config.listeners = read_listeners(listeners, config);
   reserve_identity_headers(listeners, config);
+  if (root.reading().errors.empty()) warn_of_affinity_in_tcp_mode(listeners, config);
   config.acme = acme_sections(config.listeners);
   read_buffer_directory(section["buffer_directory"], account.value_or(Account::own()), config);
   read_metrics(section["metrics"], config);
+  section["include"];  // What it names is in the tree already.
 
   if (account) warn_of_unreadable_inputs(root.reading(), *account, config.user);
   warn_of_unwritable_folders(root.reading(), account.value_or(Account::own()));

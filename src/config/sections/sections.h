@@ -37,6 +37,12 @@ std::optional<RateLimit> read_rate_limit(const Value& value);
 
 std::vector<Upstream> read_upstreams(const Value& value);
 
+/// An upstream's `affinity`. Nothing for `off`.
+std::optional<Affinity> read_affinity(const Value& value);
+
+/// `config` must have been read without a fault.
+void warn_of_affinity_in_tcp_mode(const Value& listeners, const Config& config);
+
 /// Finds upstreams by name.
 class UpstreamIndex {
  public:

@@ -15,7 +15,9 @@ void read_server_address(const Value& value, Server& server) {
   const auto parse = [&](std::string_view text) {
     return parse_server_address(resolve_socket_path(value, text));
   };
-  if (value.read(server.address, parse)) server.label = *value.text();
+  if (!value.read(server.address, parse)) return;
+  server.label = *value.text();
+  value.note_normal_form(format_server_address(server.address));
 }
 
 Server read_server(const Value& entry) {
@@ -153,6 +155,7 @@ Upstream read_upstream(const Value& entry) {
   }
   upstream.health = read_health(section["health"]);
   read_max_connections(section, upstream);
+  upstream.affinity = read_affinity(section["affinity"]);
   section["idle_timeout"].read(upstream.idle_timeout, Time{});
   section["resolve_interval"].read(upstream.resolve_interval, Time{});
   return upstream;

@@ -20,8 +20,10 @@ using Kind = YamlNode::Kind;
 /// Empty documents around the real one are harmless, but yaml-cpp finds endless ones in a stray comma.
 constexpr int kMaxDocuments = 8;
 
-Position position_of(const YAML::Mark& mark) {
-  return {.line = std::max(mark.line, 0) + 1, .column = std::max(mark.column, 0) + 1};
+constexpr std::string_view kEnvTag = "!env";
+
+Position position_of(size_t file, const YAML::Mark& mark) {
+  return {file, std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
 }
 
 /// The only way to stop yaml-cpp from within a handler is to throw.
@@ -29,17 +31,16 @@ struct Refusal : YAML::ParserException {
   using ParserException::ParserException;
 };
 
-/// What a node amounts to with its aliases expanded.
-struct Weight {
-  size_t values = 0;
-  size_t bytes = 0;
-};
-
 /// Builds nodes from the parser's events.
 class Builder final : public YAML::EventHandler {
  public:
-  Builder(const Source& source, std::deque<YamlNode>& nodes, Messages& errors)
-      : source_(source), nodes_(nodes), errors_(errors) {}
+  Builder(const Source& source, std::deque<YamlNode>& nodes, const Document::Setting& setting)
+      : source_(source),
+        nodes_(nodes),
+        file_(setting.file),
+        errors_(setting.errors),
+        environment_(setting.environment),
+        total_(setting.total) {}
 
   const YamlNode* root() const { return root_; }
 
@@ -56,10 +57,14 @@ class Builder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const Open scalar = open(mark, Kind::kScalar, anchor);
-    weigh(mark, {.bytes = text.size()});
     scalar.node->text = trim(text);
     scalar.node->quoted = tag != "?";
-    check_tag(*scalar.node, tag);
+    if (tag == kEnvTag) {
+      substitute(*scalar.node);
+    } else {
+      check_tag(*scalar.node, tag);
+    }
+    weigh(mark, {.bytes = std::max(text.size(), scalar.node->text.size())});
     if (const auto fault = character_fault(scalar.node->text, scalar.node->quoted))
       reject(*scalar.node, *fault);
     close(scalar);
@@ -102,7 +107,8 @@ class Builder final : public YAML::EventHandler {
       throw Refusal(mark,
                     "a second YAML document starts here; remove the --- line, or indent the file evenly");
     }
-    const Open opened{&nodes_.emplace_back(YamlNode{.kind = kind, .at = position_of(mark)}), anchor, total_};
+    const Open opened{&nodes_.emplace_back(YamlNode{.kind = kind, .at = position_of(file_, mark)}), anchor,
+                      total_};
     weigh(mark, {.values = 1});
     return opened;
   }
@@ -146,9 +152,19 @@ class Builder final : public YAML::EventHandler {
     node.kind = Kind::kBroken;
   }
 
+  /// The value is text, as if it had been quoted, and the parser never sees it.
+  void substitute(YamlNode& scalar) {
+    const auto variable = environment_.read(scalar.text, scalar.at);
+    if (!variable) return reject(scalar, variable.error());
+    scalar.variable = *variable;
+    scalar.text = scalar.variable->value();
+  }
+
   /// An unquoted `!aNULL` is a tag, which would otherwise vanish without a word.
   void check_tag(YamlNode& node, std::string_view tag) {
     if (tag.empty() || tag == "?" || tag == "!" || tag.starts_with("tag:yaml.org,2002:")) return;
+    if (equals_ignoring_case(tag, kEnvTag))
+      return reject(node, "write !env in lower case and with one name, as in !env API_TOKEN");
     reject(node, fmt::format("YAML reads {} as a tag; put the value in quotes", quote(tag)));
   }
 
@@ -168,6 +184,7 @@ class Builder final : public YAML::EventHandler {
       } else if (key.text == "<<" && !key.quoted) {
         merged = items[i + 1];
       } else {
+        if (key.variable != nullptr) key.variable->is_key = true;
         map.entries.push_back({&key, items[i + 1]});
       }
     }
@@ -183,31 +200,40 @@ class Builder final : public YAML::EventHandler {
 
   const Source& source_;
   std::deque<YamlNode>& nodes_;
+  size_t file_;
   Messages& errors_;
+  Environment& environment_;
+  Weight& total_;
   std::vector<Open> path_;
   std::unordered_map<YAML::anchor_t, Anchored> anchors_;
-  Weight total_;
   const YamlNode* root_ = nullptr;
   int documents_ = 0;
 };
 
 }  // namespace
 
-Document::Document(std::string_view yaml, Messages& errors) {
+const YamlNode::Entry* YamlNode::find(std::string_view key) const {
+  const auto found =
+      std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key->text == key; });
+  return kind == Kind::kMap && found != entries.end() ? &*found : nullptr;
+}
+
+Document::Document(std::string_view yaml, const Setting& setting) {
+  Messages& errors = setting.errors;
   const Source source(yaml);
-  if (!source.screen(errors)) return;
-  Builder builder(source, nodes_, errors);
+  if (!source.screen(setting.file, errors)) return;
+  Builder builder(source, nodes_, setting);
   try {
     std::istringstream stream{std::string(source.for_parser())};
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
     }
     root_ = builder.root() != nullptr ? builder.root() : &nodes_.emplace_back();
   } catch (const Refusal& refusal) {
-    errors.add(position_of(refusal.mark), refusal.msg);
+    errors.add(position_of(setting.file, refusal.mark), refusal.msg);
   } catch (const YAML::Exception& error) {
     // The end of the file says nothing of where an unclosed quote began.
     const bool unclosed = error.msg == YAML::ErrorMsg::EOF_IN_SCALAR && !nodes_.empty();
-    const Position at = unclosed ? nodes_.back().at : position_of(error.mark);
+    const Position at = unclosed ? nodes_.back().at : position_of(setting.file, error.mark);
     errors.add(at, source.explain(at, error.msg));
   }
 }

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "config/diagnostics.h"
+#include "config/yaml/environment.h"
 
 namespace twostep::config {
 
-/// The size and the number of values are limited both as written and with aliases expanded.
+/// The size and the number of values of all files together are limited, both as written and with aliases
+/// expanded.
 inline constexpr size_t kMaxFileSize = 16 << 20;
 inline constexpr size_t kMaxValues = 1'000'000;
 inline constexpr size_t kMaxNesting = 32;
@@ -25,19 +27,37 @@ struct YamlNode {
     const YamlNode* value;
   };
 
+  /// Null if this is no map, or lacks that key.
+  const Entry* find(std::string_view key) const;
+
   Kind kind = Kind::kNull;
   bool quoted = false;
   Position at;
   std::string text;  // Trimmed UTF-8.
   std::vector<const YamlNode*> items;
-  std::vector<Entry> entries;  // With distinct keys, and `<<` applied.
+  std::vector<Entry> entries;       // With distinct keys, and `<<` applied.
+  EnvVariable* variable = nullptr;  // What a scalar written as `!env` came from.
+};
+
+/// What nodes amount to with their aliases expanded.
+struct Weight {
+  size_t values = 0;
+  size_t bytes = 0;
 };
 
 /// One YAML document. yaml-cpp's own tree will not do: it keeps duplicate keys, ignores `<<` and
 /// puts no limit on aliases.
 class Document {
  public:
-  Document(std::string_view yaml, Messages& errors);
+  /// A document's place among the files of a configuration.
+  struct Setting {
+    size_t file;
+    Messages& errors;
+    Environment& environment;
+    Weight& total;
+  };
+
+  Document(std::string_view yaml, const Setting& setting);
 
   /// Null if the text could not be read to its end.
   const YamlNode* root() const { return root_; }

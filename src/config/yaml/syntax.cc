@@ -101,13 +101,13 @@ std::string_view Source::for_parser() const {
   return is_utf16() ? text_ : text_.substr(0, text_.find_last_not_of(" \t\r\n") + 1);
 }
 
-bool Source::screen(Messages& errors) const {
+bool Source::screen(size_t file, Messages& errors) const {
   if (text_.size() > kMaxFileSize) {
-    errors.add({}, too_large());
+    errors.add({file}, too_large());
     return false;
   }
   Brackets brackets;
-  Position at;
+  Position at{file};
   for (size_t i = 0; i < text_.size(); ++i) {
     auto fault = brackets.pass(text_[i]);
     if (!fault && !is_utf16()) fault = byte_fault(text_.substr(i));
@@ -180,7 +180,8 @@ std::string too_deep() {
 
 std::string too_large() {
   return fmt::format(
-      "with its aliases expanded, the file is past the limit of {} values or {} MiB; make it smaller",
+      "with its aliases expanded, the configuration is past the limit of {} values or {} MiB; make it "
+      "smaller",
       kMaxValues, kMaxFileSize >> 20);
 }
 

@@ -16,7 +16,7 @@ class Source {
   explicit Source(std::string_view text) : text_(text) {}
 
   /// Reports what the parser would misread or spend too much memory on. False if it must not see the text.
-  bool screen(Messages& errors) const;
+  bool screen(size_t file, Messages& errors) const;
 
   /// The text as the parser should get it.
   std::string_view for_parser() const;

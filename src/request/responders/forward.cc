@@ -49,6 +49,7 @@ class Forward final : public Responder {
 }  // namespace
 
 void start_fetch(upstream::Fetch& fetch, Context& context) {
+  if (fetch.attempts().settings().affinity) fetch.follow_affinity(context.requester.ip);
   if (fetch.attempts().settings().proxy_protocol != config::ProxyProtocol::kOff)
     context.connection.learn_local_address();
   // A trusted proxy's connection is no one user's.

@@ -37,7 +37,9 @@ Result<SnapshotPtr> load_again(const ConfigSource& source, const runtime::Snapsh
   for (const std::string& error : loaded.errors) log::error(error);
   if (!loaded.config) return fail("{} has errors", source.name);
   if (loaded.config->user != running.config->user) return fail("`user` changed, which takes a restart");
-  return runtime::Snapshot::prepare(loaded.config, &running);
+  return runtime::Snapshot::prepare(loaded.config, &running).map_error([&](const std::string& error) {
+    return config::without_secrets(*loaded.config, error);
+  });
 }
 
 /// Null if the configuration asks for none.
@@ -168,7 +170,10 @@ void Lifecycle::begin_reload() {
 
 void Lifecycle::finish_reload(const Result<SnapshotPtr>& loaded) {
   if (stopping()) return;
-  const Result<> switched = loaded.and_then([this](const SnapshotPtr& next) { return switch_to(next); });
+  const Result<> switched = loaded.and_then([this](const SnapshotPtr& next) {
+    return switch_to(next).map_error(
+        [&](const std::string& error) { return config::without_secrets(*next->config, error); });
+  });
   if (switched) return;
   log::error("reload failed, and the old configuration keeps serving: " + switched.error());
   record_reload(false);

@@ -263,7 +263,7 @@ TEST_F(Manual, EveryKeyIsPrintedWithTheValueThatWasWritten) {
   for (const auto& [path, place] : survey().written) {
     SCOPED_TRACE(path);
     const YAML::Node written = node_at(full_, place).value();
-    if (!is_leaf(written)) continue;
+    if (!is_leaf(written) || path == "include") continue;  // What is included is printed in its place.
     if (line_of(written) != "auto") {
       EXPECT_EQ(line_at(printed, place), line_of(written));
     }

@@ -38,6 +38,8 @@ class Site : public testing::Test {
     folder_.write("ticket.key", tls::TicketSecrets{tls::TicketSecret::random()}.to_text());
     folder_.write("ech.key", tls::EchKeyFile::generate("example.test")->to_text());
     folder_.write("eab.key", "c2VjcmV0\n");
+    folder_.write("affinity.key", "0123456789abcdef\n");
+    folder_.write("shop.site.yaml", "");
     folder_.write("passphrase.txt", "secret\n");
     folder_.write("ocsp.der", "");  // Only a warning.
     folder_.write("webroot/index.html", "");
