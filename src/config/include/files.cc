@@ -60,6 +60,7 @@ std::vector<const YamlNode*> FileSet::read(File main, const std::string& path, s
     reading_.environment->note_public(reading_.files[i].folder);
   }
   std::vector<const YamlNode*> roots;
+  roots.reserve(documents_.size());
   for (const Document& document : documents_) roots.push_back(document.root());
   return whole_ ? roots : std::vector<const YamlNode*>();
 }

@@ -187,6 +187,7 @@ class Merger {
     });
     if (!fitting.empty()) return true;
     std::vector<std::string_view> names;
+    names.reserve(targets_.size());
     for (const Target& target : targets_) names.push_back(target.name);
     value.error("no listener of the main file fits {}; define it there, or write {}", quote(text),
                 alternatives(names));
