@@ -18,6 +18,7 @@ listeners:
         path_prefix: /api
         upstream: api
         strip_prefix: true
+        rewrite_location: true
         max_body: 100MiB
         buffer_request: true
         rate_limit: {requests: 10, per: 1s, burst: 20, by: {header: X-Api-Key}} # Or by: address.
@@ -35,6 +36,11 @@ listeners:
           remove: [Server]
         timeouts: {connect: 1s, idle: 3m, upstream: 5m, tunnel: 4h, stream: 10m}
       - {host: old.example.test, redirect: "https://example.test"}
+      - host: [a.example.test, b.example.test]
+        redirect: {to: "https://example.test/moved?from=${host}", status: 301}
+      - {path: /ping, methods: [GET, OPTIONS], respond: {body: pong}}
+      - {path_prefix: /shop, respond: {status: 503, file: down.html, headers: {Retry-After: "60"}}}
+    error_pages: {502: down.html} # In place of twostep's own text.
 
   - address: 10.0.0.1:5433
     name: postgres
@@ -43,6 +49,7 @@ listeners:
     alpn: [postgresql]
     proxy_protocol: {from: [10.0.0.0/24]} # These peers must send a PROXY header.
     timeouts: {handshake: 5s, connect: 2s, idle: 2m, upstream: 30s, tunnel: 12h}
+    route_defaults: {deny: [10.9.0.0/16]}
     routes:
       - host: reports.example.test # The SNI name.
         upstream: database
@@ -92,6 +99,7 @@ listeners:
 
   - address: 10.0.0.1:8443
     upstream: api
+    route_defaults: {max_body: 10MiB} # Keys for each route, and for that upstream.
     proxy_protocol: {from: [10.0.0.0/24]}
     tls: *internal
 

@@ -16,6 +16,7 @@
 #include "base/time.h"
 #include "config/affinity.h"
 #include "config/auth.h"
+#include "config/replies.h"
 #include "config/template.h"
 #include "http/message.h"
 #include "tls/client/options.h"
@@ -77,11 +78,17 @@ struct RateLimit {
 };
 
 struct Route {
-  std::string host;                // Canonical, perhaps "*.name"; empty for any.
-  std::string path_prefix;         // Starts with a slash and does not end in one; empty for any.
-  std::optional<size_t> upstream;  // An index into `Config::upstreams`; absent for a redirect.
+  std::vector<std::string> hosts;    // Canonical, perhaps "*.name"; empty for any.
+  std::string path_prefix;           // Starts with a slash and does not end in one; empty for any.
+  std::string path;                  // An exact one, in place of a prefix. It may end in a slash.
+  std::vector<std::string> methods;  // In capitals; empty for all that the path's other routes leave.
+  // Exactly one of these four is set.
+  std::optional<size_t> upstream;  // An index into `Config::upstreams`.
   std::string redirect;            // A URL or a path.
+  std::optional<TemplatedRedirect> templated_redirect;
+  std::optional<FixedResponse> respond;
   bool strip_prefix = false;
+  bool rewrite_location = false;
   std::optional<uint64_t> max_body;
   bool buffer_request = false;
   std::optional<RateLimit> rate_limit;
@@ -94,12 +101,27 @@ struct Route {
   Kept kept;
   Timeouts timeouts;
 
+  /// `hosts`, or one empty pattern for any.
+  std::span<const std::string> host_patterns() const;
+  bool is_exact() const { return !path.empty(); }
+  const std::string& path_or_prefix() const { return is_exact() ? path : path_prefix; }
+  bool matches_everything() const { return hosts.empty() && path_or_prefix().empty() && methods.empty(); }
+
+  /// GET includes HEAD.
+  bool takes(std::string_view method) const;
+
+  /// What it matches, as text that no other route of its listener has.
+  std::string identity() const;
+
   bool strips() const { return strip_prefix && !path_prefix.empty(); }
   bool has_address_rules() const { return !allow.empty() || !deny.empty(); }
 
   /// Whether `redirect` is a URL without a path, to which the request's path and query are added.
   bool redirects_whole_site() const;
 };
+
+/// Whether `url` has a host, and nothing after it.
+bool ends_at_host(std::string_view url);
 
 enum class Mode : uint8_t { kHttp, kTcp, kRedirect };
 
@@ -123,7 +145,10 @@ struct Listener {
   std::string name;
   Mode mode = Mode::kHttp;
   std::optional<size_t> upstream;  // When no route matches.
-  std::vector<Route> routes;       // No two have the same host and prefix.
+  // No two match the same requests. They hold the `route_defaults`, for which `upstream` gets a last one of
+  // its own.
+  std::vector<Route> routes;
+  ErrorPages error_pages;
   std::vector<Network> proxy_protocol_from;
   uint16_t https_port = 443;
   std::string acme_webroot;

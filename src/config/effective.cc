@@ -223,14 +223,50 @@ void put_auth(Emitter& out, const Auth& auth, const Config& config) {
   out << EndMap;
 }
 
+void put_route_match(Emitter& out, const Route& route, Mode mode) {
+  if (route.hosts.size() == 1) {
+    out << "host" << route.hosts.front();
+  } else {
+    put_list(out, "host", route.hosts);
+  }
+  if (route.is_exact()) {
+    out << "path" << route.path;
+  } else if (mode == Mode::kHttp) {
+    out << "path_prefix" << (route.path_prefix.empty() ? "/" : route.path_prefix);
+  }
+  put_list(out, "methods", route.methods);
+}
+
+void put_own_answer(Emitter& out, const Route& route) {
+  put_if_set(out, "redirect", route.redirect);
+  if (const auto& redirect = route.templated_redirect) {
+    out << "redirect" << Flow << BeginMap << "to" << YAML::DoubleQuoted << redirect->to.source;
+    out << "status" << redirect->status << EndMap;
+  }
+  if (!route.respond) return;
+  out << "respond" << BeginMap << "status" << route.respond->status;
+  if (const auto& page = route.respond->page) {
+    put_if_set(out, "file", page->path);
+    if (page->path.empty()) out << "body" << YAML::DoubleQuoted << *page->bytes;
+  }
+  put_header_values(out, "headers", route.respond->headers);
+  out << EndMap;
+}
+
+void put_error_pages(Emitter& out, const ErrorPages& pages) {
+  if (pages.empty()) return;
+  out << "error_pages" << BeginMap;
+  for (const auto& [status, page] : pages) out << status << page.path;
+  out << EndMap;
+}
+
 void put_route(Emitter& out, const Route& route, const Listener& listener, const Config& config) {
   out << BeginMap;
-  put_if_set(out, "host", route.host);
-  if (listener.mode == Mode::kHttp)
-    out << "path_prefix" << (route.path_prefix.empty() ? "/" : route.path_prefix);
+  put_route_match(out, route, listener.mode);
   if (route.upstream) out << "upstream" << config.upstreams[*route.upstream].name;
-  put_if_set(out, "redirect", route.redirect);
+  put_own_answer(out, route);
   if (route.strip_prefix) out << "strip_prefix" << true;
+  if (route.rewrite_location) out << "rewrite_location" << true;
   if (route.max_body) out << "max_body" << format_size(*route.max_body);
   if (route.buffer_request) out << "buffer_request" << true;
   if (route.rate_limit) put_rate_limit(out, *route.rate_limit);
@@ -267,6 +303,7 @@ void put_listener(Emitter& out, const Listener& listener, const Config& config) 
   if (listener.tls && listener.tls != config.tls) {
     put_tls(out, *listener.tls, listener.tls->certificates != config.tls->certificates);
   }
+  put_error_pages(out, listener.error_pages);
   if (!listener.routes.empty()) {
     out << "routes" << BeginSeq;
     for (const Route& route : listener.routes) put_route(out, route, listener, config);

@@ -215,7 +215,8 @@ Value Section::extract(std::string_view key) {
 
 Value Section::operator[](std::string_view key) {
   known_.push_back(key);
-  return extract(key);
+  const auto fallback = std::ranges::find(inherited_, key, &Value::key);
+  return fallback != inherited_.end() ? *fallback : extract(key);
 }
 
 Value Section::require(std::string_view key, std::string_view example) {
@@ -226,10 +227,27 @@ Value Section::require(std::string_view key, std::string_view example) {
 
 void Section::refuse(std::initializer_list<std::string_view> keys, std::string_view where) {
   for (const std::string_view key : keys) {
+    std::erase_if(inherited_, [key](const Value& fallback) { return fallback.key() == key; });
     if (const Value value = extract(key)) {
       value_.reading().errors.add(value.key_at_, fmt::format("{} has no effect {}; remove it", key, where));
     }
   }
+}
+
+void Section::inherit(const Value& fallback, const std::function<Value(const Value& own)>& merge) {
+  const auto own = std::ranges::find(unread_, fallback.key(), &Value::key);
+  if (own == unread_.end()) {
+    inherited_.push_back(fallback);
+  } else if (own->is_off()) {
+    inherited_.push_back(*own);
+    unread_.erase(own);
+  } else {
+    *own = merge(*own);
+  }
+}
+
+bool Section::inherits(std::string_view key) const {
+  return std::ranges::count(inherited_, key, &Value::key) != 0;
 }
 
 void Section::ignore(std::string_view prefix) {

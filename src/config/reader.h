@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +13,7 @@
 #include "base/host_map.h"
 #include "base/result.h"
 #include "config/diagnostics.h"
+#include "config/replies.h"
 #include "config/yaml/document.h"
 
 namespace twostep::tls {
@@ -38,6 +40,7 @@ struct Reading {
   std::vector<Input> inputs;
   std::vector<Input> listed_folders;  // Those that `include` looks through.
   std::vector<Input> output_folders;  // Those that are made and written as the serving user.
+  StringMap<Page> pages;              // By path, so that each is held once.
   StringMap<std::shared_ptr<const tls::CaBundle>> authorities;  // By path, so that each is parsed once.
   StringMap<std::shared_ptr<tls::ClientTrust>> client_trusts;   // Likewise, by the paths of both files.
   std::deque<YamlNode> made_nodes;  // Words cut from scalars, and what includes have added to.
@@ -185,6 +188,13 @@ class Section {
   /// Makes each of `keys` an error, because it has no effect `where`, such as "in tcp mode".
   void refuse(std::initializer_list<std::string_view> keys, std::string_view where);
 
+  /// Lets `fallback` stand in for its key. This section's own value, unless it is `off`, becomes what `merge`
+  /// makes of it. A fallback, or an `off` that undoes one, may be refused or left unread without an error.
+  void inherit(const Value& fallback, const std::function<Value(const Value& own)>& merge);
+
+  /// Whether that key has such a fallback, or such an `off`.
+  bool inherits(std::string_view key) const;
+
   /// Lets keys that start with `prefix` hold anything.
   void ignore(std::string_view prefix);
 
@@ -200,6 +210,7 @@ class Section {
 
   Value value_;
   std::vector<Value> unread_;
+  std::vector<Value> inherited_;
   std::vector<std::string_view> known_;
   std::vector<Missing> missing_;
 };

@@ -29,6 +29,13 @@ class ResponseSink {
 /// Whoever is sending a request and awaits its response.
 class ResponseHandler : public ResponseSink {
  public:
+  /// Ends the response with a body that outlives the handler, which may therefore send it as there is room.
+  virtual void end_with(Bytes lasting) {
+    write_body(lasting);
+    Headers no_trailers;
+    write_end(no_trailers);
+  }
+
   /// The request has begun to go, or some more of it has, so there may be room for more.
   virtual void on_progress() = 0;
 

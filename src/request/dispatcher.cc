@@ -47,7 +47,8 @@ bool Dispatcher::is_misdirected(const Context& context, std::string_view host) c
 }
 
 tl::expected<Plan, Reply> Dispatcher::dispatch(Context& context) const {
-  const std::string host = canonical_host(http::host_of(context.request.authority));
+  http::Request& request = context.request;
+  const std::string host = canonical_host(http::host_of(request.authority));
   if (tls_) {
     if (is_misdirected(context, host))
       return tl::unexpected(Reply::error(421, "this host needs a connection of its own"));
@@ -56,19 +57,20 @@ tl::expected<Plan, Reply> Dispatcher::dispatch(Context& context) const {
     context.record.has_certificate = !certificate.empty() && tls_->policy_for(host).client_auth;
     if (context.record.has_certificate) context.requester.certificate = certificate;
   }
-  const auto route = router_.route(host, context.request.target);
-  if (!route) return tl::unexpected(Reply::refuse(route.error()));
-  if (*route == nullptr) return tl::unexpected(Reply::error(404, "no route matches"));
+  const auto route = router_.route(host, request.method, request.target);
+  if (!route) return tl::unexpected(route.error());
   context.route = *route;
   context.keep_fields(context.route->kept);
 
   Plan plan(pipelines_.at(context.route));
   if (!context.route->upstream) return plan;  // No backend will read the path.
-  if (const auto rivals = router_.rivals(host, *context.route, context.request.target)) {
+  if (const auto rivals = router_.rivals(host, request.method, *context.route, request.target)) {
     for (const Rival& rival : *rivals) {
       plan.add_rival(pipelines_.at(rival.route), rival.kind);
       context.keep_fields(rival.route->kept);
     }
+  } else if (rivals.error().status == 405) {
+    return tl::unexpected(rivals.error());
   } else {
     plan.refuse_ambiguous();
   }

@@ -201,6 +201,13 @@ void Exchange::write_end(http::Headers& trailers) {
   update();
 }
 
+void Exchange::end_with(Bytes lasting) {
+  if (done()) return;
+  phase_ = Phase::kFinishing;
+  path_.end_with(lasting);
+  update();
+}
+
 void Exchange::on_progress() {
   if (responder_state() == Responder::State::kRunning && !context_.record.connected) {
     context_.record.connected = context_.now();

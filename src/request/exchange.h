@@ -111,6 +111,7 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   void write_interim(http::Response& response);
   void write_body(Bytes data) override;
   void write_end(http::Headers& trailers) override;
+  void end_with(Bytes lasting) override;
   size_t response_room() const override { return path_.entrance().response_room(); }
   bool admit_wide_window() override { return path_.entrance().admit_wide_window(); }
   void on_progress() override;

@@ -3,6 +3,7 @@
 #include "request/auth/forward_auth.h"
 #include "request/auth/identity_headers.h"
 #include "request/buffering/buffered_forward.h"
+#include "request/responders/fixed_reply.h"
 #include "request/responders/forward.h"
 #include "request/responders/redirect.h"
 #include "request/routing/path.h"
@@ -10,6 +11,7 @@
 #include "request/steps/body_limit.h"
 #include "request/steps/forwarding.h"
 #include "request/steps/header_rules.h"
+#include "request/steps/location_rewrite.h"
 #include "request/steps/rate_limit.h"
 
 namespace twostep::request {
@@ -32,13 +34,17 @@ Pipeline make_pipeline(const config::Config& config, const config::Listener& lis
   if (!identity.empty()) pipeline.add<IdentityHeaders>(identity);
   if (limits_users) pipeline.add<RateLimit>(listener, route, rates);
 
+  if (route.rewrite_location && route.strips()) pipeline.add<ForwardedPrefix>(route);
   if (!route.request_headers.empty()) pipeline.add<RequestHeaderRules>(route);
   if (!route.response_headers.empty()) pipeline.add<ResponseHeaderRules>(route.response_headers);
+  if (route.rewrite_location) pipeline.add<LocationRewrite>(route);
 
   if (listener.mode == config::Mode::kRedirect) {
     pipeline.make_responder = redirect_to_https;
   } else if (route.buffer_request) {
     pipeline.make_responder = buffer_and_forward;
+  } else if (route.respond) {
+    pipeline.make_responder = respond_by_route;
   } else {
     pipeline.make_responder = route.upstream ? forward_to_upstream : redirect_by_route;
   }

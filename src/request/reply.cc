@@ -5,11 +5,22 @@
 #include "request/context.h"
 
 namespace twostep::request {
+namespace {
+
+const config::Page* page_of(const Reply& reply, const Context& context) {
+  if (!reply.is_own_error) return reply.page;
+  const config::ErrorPages& pages = context.frontend->listener().error_pages;
+  const auto found = pages.find(reply.status);
+  return found != pages.end() ? &found->second : nullptr;
+}
+
+}  // namespace
 
 Reply Reply::error(uint16_t status, std::string_view why) {
   return {
       .status = status,
-      .body = fmt::format("{} {}{}{}\n", status, http::reason_phrase(status), why.empty() ? "" : ": ", why)};
+      .body = fmt::format("{} {}{}{}\n", status, http::reason_phrase(status), why.empty() ? "" : ": ", why),
+      .is_own_error = true};
 }
 
 Reply Reply::refuse(const http::Refusal& refusal) {
@@ -30,21 +41,27 @@ Reply Reply::redirect(std::string_view location, uint16_t status) {
   return reply;
 }
 
-void Reply::write_to(http::ResponseSink& sink, const Context& context) const {
+void Reply::write_to(http::ResponseHandler& handler, const Context& context) const {
+  const config::Page* shown = page_of(*this, context);
+  const std::string& content = shown != nullptr ? *shown->bytes : body;
   http::Response response;
   response.status = status;
   response.headers = headers;
-  if (response.may_have_body()) response.content_length = body.size();
-  const bool has_body = response.may_have_body() && !body.empty() && !context.request.is_head();
+  if (response.may_have_body()) response.content_length = content.size();
+  const bool has_body = response.may_have_body() && !content.empty() && !context.request.is_head();
   response.has_body = has_body;
-  if (!body.empty() && !headers.find("content-type"))
-    response.headers.add("Content-Type", "text/plain; charset=utf-8");
+  if (!content.empty() && !headers.find("content-type")) {
+    response.headers.add("Content-Type", shown != nullptr ? shown->content_type
+                                                          : std::string_view("text/plain; charset=utf-8"));
+  }
   if (retry_after.count() != 0) response.headers.add("Retry-After", std::to_string(retry_after.count()));
   response.headers.set("X-Request-Id", context.record.id);
-  sink.write_head(response);
-  if (has_body) sink.write_body(as_bytes(body));
+  handler.write_head(response);
+  // The context keeps the configuration, and with it the page.
+  if (has_body && shown != nullptr) return handler.end_with(as_bytes(content));
+  if (has_body) handler.write_body(as_bytes(content));
   http::Headers no_trailers;
-  sink.write_end(no_trailers);
+  handler.write_end(no_trailers);
 }
 
 }  // namespace twostep::request

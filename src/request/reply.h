@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 
+#include "config/replies.h"
 #include "http/response_sink.h"
 
 namespace twostep::request {
@@ -14,6 +15,8 @@ struct Reply {
   uint16_t status = 200;
   http::Headers headers;               // End-to-end fields.
   std::string body;                    // Plain text, unless `headers` has a Content-Type.
+  const config::Page* page = nullptr;  // In place of `body`.
+  bool is_own_error = false;           // One of the listener's `error_pages` may replace its body.
   std::string_view limit;              // The one that the request exceeded, if any.
   std::chrono::seconds retry_after{};  // Zero for no such field.
 
@@ -23,7 +26,7 @@ struct Reply {
   static Reply overload();
   static Reply redirect(std::string_view location, uint16_t status = 308);
 
-  void write_to(http::ResponseSink& sink, const Context& context) const;
+  void write_to(http::ResponseHandler& handler, const Context& context) const;
 };
 
 }  // namespace twostep::request

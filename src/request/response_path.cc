@@ -1,5 +1,7 @@
 #include "request/response_path.h"
 
+#include <algorithm>
+
 #include "net/date.h"
 
 namespace twostep::request {
@@ -14,6 +16,22 @@ void ResponsePath::add_filters(const Pipeline& pipeline) {
 
 void ResponsePath::resume() {
   for (const auto& filter : filters_) filter->resume();
+  send_rest();
+}
+
+void ResponsePath::end_with(Bytes lasting) {
+  rest_ = lasting;
+  send_rest();
+}
+
+void ResponsePath::send_rest() {
+  while (!rest_.empty()) {
+    const Bytes piece = rest_.first(std::min(rest_.size(), entrance_->response_room()));
+    if (piece.empty()) return;
+    rest_ = rest_.subspan(piece.size());
+    entrance_->write_body(piece);
+    if (http::Headers no_trailers; rest_.empty()) entrance_->write_end(no_trailers);
+  }
 }
 
 void ResponsePath::write_head(http::Response& response) {

@@ -19,6 +19,9 @@ class ResponsePath final : http::ResponseSink {
 
   http::ResponseSink& entrance() const { return *entrance_; }
 
+  /// Sends `lasting`, which is not empty, through the entrance as there is room, and then ends the response.
+  void end_with(Bytes lasting);
+
   /// Lets the filters pass on what they hold.
   void resume();
 
@@ -26,6 +29,8 @@ class ResponsePath final : http::ResponseSink {
   bool sending() const { return !ended_ || downstream_.sending(); }
 
  private:
+  void send_rest();
+
   void write_head(http::Response& response) override;
   void write_body(Bytes data) override;
   void write_end(http::Headers& trailers) override;
@@ -36,6 +41,7 @@ class ResponsePath final : http::ResponseSink {
   Downstream& downstream_;
   std::vector<std::unique_ptr<ResponseFilter>> filters_;  // The nearest to the client first.
   http::ResponseSink* entrance_ = this;
+  Bytes rest_;  // Of what `end_with` was given.
   bool ended_ = false;
 };
 

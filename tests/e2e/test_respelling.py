@@ -144,6 +144,29 @@ def test_no_respelt_path_reaches_the_guarded_handler(twostep, request, kind, gua
     assert harmful > 100
 
 
+@pytest.mark.parametrize("prefix", ["", "/v1"])
+@pytest.mark.parametrize("kind", ["node", "cgi", "wsgi"])
+def test_no_respelt_path_or_other_method_gets_round_an_exact_route(twostep, request, kind, prefix):
+    port = request.getfixturevalue(kind)
+    routes = [
+        {"path_prefix": "/v1", "strip_prefix": True},
+        {"path": "/admin/users", "methods": ["GET"], "allow": ["127.0.0.9"]},
+    ]
+    proxy = twostep({"listeners": [{"upstream": "app", "routes": routes}]}, to=f"127.0.0.1:{port}")
+    assert proxy.connect(source="127.0.0.9").fetch(f"{prefix}/admin/users/").body == b"guarded"
+
+    outsider, harmful = proxy.client("h2"), 0
+    for seed in range(300):
+        chance = random.Random(seed)
+        ending = chance.choice(
+            ["", "", "/", "//", "/.", "%2f", "/%20", ";v", "/x/%252e%252e", "%3F/x", "%00/x"]
+        )
+        path, method = respell_path(chance) + ending, chance.choice(["GET", "GET", "DELETE"])
+        harmful += fetch_directly(port, path, method=method).body == b"guarded"
+        assert outsider.fetch(prefix + path, method).body != b"guarded", (seed, method, path)
+    assert harmful > 40
+
+
 @pytest.mark.parametrize("kind", ["cgi", "wsgi"])
 def test_no_respelt_name_reaches_a_guarded_variable(twostep, request, kind, protocol):
     port = request.getfixturevalue(kind)

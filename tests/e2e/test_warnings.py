@@ -99,10 +99,10 @@ MISTAKES = {
     **{
         f"the variable in {url}": (
             site(HOST | {"redirect": url}),
-            r"has no variables; .* end the URL at its host, and for a real \$ or { write %24 or %7B",
+            r"for variables write redirect: {to: .*, and for a real \$ or { write %24 or %7B",
             [
                 site(HOST | {"redirect": mended})
-                for mended in ("https://new.test", "https://new.test/%24a%7B")
+                for mended in ({"to": "https://example.com${target}"}, "https://new.test/%24a%7B")
             ],
         )
         for url in (
@@ -121,10 +121,32 @@ MISTAKES = {
         for routes in (
             [{"path_prefix": "/app", "redirect": "/app/"}],
             [{"path_prefix": "/a", "redirect": "/b"}, {"path_prefix": "/b", "redirect": "/a?x"}],
+            [{"path": "/a", "redirect": {"to": "/a?${query}", "status": 302}}],
+            [{"host": ["a.test", "b.test"], "redirect": {"to": "https://b.test${target}"}}],
             [HOST | {"redirect": "https://H.example.test"}],
             [{"redirect": "https://localhost:443/start"}],
         )
     },
+    "a template that ends at its host": (
+        site({"redirect": {"to": "https://new.test", "status": 301}}),
+        r"drops the request's path and query; add \${target} to keep them, or /",
+        [site({"redirect": {"to": to}}) for to in ("https://new.test${target}", "https://new.test/")],
+    ),
+    "one of a route's hosts hides a guarded path": (
+        site({"path": "/secret", "methods": ["POST"], "allow": STAFF}, {"host": ["a.test", "b.test"]}),
+        "on b.test this route comes before the one on line 5",
+        [site({"path": "/secret", "allow": STAFF}, {"host": ["a.test", "b.test"], "allow": "all"})],
+    ),
+    "paths differ only in a trailing slash": (
+        site({"path": "/a", "allow": STAFF}, {"path": "/a/"}),
+        "take /a/ for /a, .*give both the same rules",
+        [site({"path": "/a", "allow": STAFF}, {"path": "/a/", "allow": STAFF})],
+    ),
+    "off for a default that stripping brings back": (
+        site(V1 | {"max_body": "off"}, listener={"route_defaults": {"max_body": "1MiB"}}),
+        "off does not lift its max_body or rate_limit; give this route a higher limit",
+        [site(V1 | {"max_body": "1GiB"}, listener={"route_defaults": {"max_body": "1MiB"}})],
+    ),
     "a loop that a route ends": (
         site({"redirect": "/app/"}),
         "add a route with an upstream",
@@ -158,6 +180,13 @@ MISTAKES = {
 }
 
 SOUND = {
+    "a redirect that adds a slash": site({"path": "/app", "redirect": "/app/"}),
+    "a redirect that ends in a fixed response": site({"redirect": "/gone"}, {"path": "/gone", "respond": {}}),
+    "a POST that becomes a GET": site(
+        {"path": "/a", "methods": "POST", "redirect": {"to": "/a", "status": 302}}
+    ),
+    "one guarded method": site(SECRET | {"methods": ["POST"]}, {"path_prefix": "/secret"}),
+    "address rules by default": site(V1, HOST, listener={"route_defaults": {"allow": STAFF}}),
     "a host with another backend": site(SECRET, HOST | ELSEWHERE),
     "a host's route beside the prefix": site(SECRET, HOST | {"path_prefix": "/secrets"}),
     "a public host on an internal listener": site({"allow": STAFF}, HOST),

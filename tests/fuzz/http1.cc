@@ -154,17 +154,19 @@ std::string read_leniently(std::string_view target) {
 /// The target that the backend gets belongs to the route that was chosen, and slips past no rule.
 void check_routing(std::string target) {
   static const config::Route routes[] = {{.path_prefix = "/a", .upstream = 0},
-                                         {.path_prefix = "/a/b/c", .upstream = 0, .max_body = 0}};
+                                         {.path_prefix = "/a/b/c", .upstream = 0, .max_body = 0},
+                                         {.path = "/b/c", .methods = {"GET"}, .upstream = 0, .max_body = 0}};
   static const config::Route fallback{.upstream = 0};
   static const request::Router router(routes, &fallback, {},
                                       [](const config::Route& route) { return route.max_body.has_value(); });
-  const auto route = router.route("", target);
+  const auto route = router.route("", "GET", target);
   if (!route) return;
   std::string again = target;
-  require(router.route("", again).value_or(nullptr) == *route && again == target);
+  require(router.route("", "GET", again).value_or(nullptr) == *route && again == target);
 
-  const auto rivals = router.rivals("", **route, target);
-  if (rivals && read_leniently(target).starts_with("/a/b/c/"))
+  const auto rivals = router.rivals("", "GET", **route, target);
+  const std::string reading = read_leniently(target);
+  if (rivals && (reading.starts_with("/a/b/c/") || reading == "/b/c/"))
     require((*route)->max_body || !rivals->empty());
 }
 

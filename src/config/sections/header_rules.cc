@@ -42,7 +42,7 @@ Result<Template> parse_field_template(std::string_view text) {
   return parse_field_value(text).and_then(Template::parse_field);
 }
 
-std::string read_field_value(const Value& entry) {
+std::string read_field_value(const Value& entry, std::string_view move = "from set to template") {
   std::string value;
   if (equals_ignoring_case(entry.key(), "host")) {
     entry.read(value, parse_host_field);
@@ -50,8 +50,25 @@ std::string read_field_value(const Value& entry) {
     entry.read(value, parse_field_value);
   }
   if (value.starts_with('$') || value.find("${") != std::string::npos)
-    entry.warn("{} is sent as it stands; for variables, move it from set to template", quote(value));
+    entry.warn("{} is sent as it stands; for variables, move it {}", quote(value), move);
   return value;
+}
+
+/// `names` holds those that are set already, in lower case.
+bool is_settable(const Value& entry, Direction direction, std::unordered_set<std::string>& names) {
+  const auto name = parse_field_name(entry.key());
+  if (!name) {
+    entry.error("{}", name.error());
+  } else if (!names.insert(to_lower(*name)).second) {
+    entry.error("{} is set twice, since case does not count in header names; keep one", *name);
+  } else if (direction == Direction::kResponse && equals_ignoring_case(*name, "host")) {
+    entry.error("a response has no Host; move this to request_headers");
+  } else {
+    if (entry.is(YamlNode::Kind::kScalar) && !entry.is_empty_string() && entry.text() == kHiddenValue)
+      entry.warn("twostep check hid this value; write the real one");
+    return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -70,30 +87,26 @@ std::optional<Template> read_url_template(const Value& value, Route& route) {
   return read_template(value, Template::parse_url, route.kept);
 }
 
+std::vector<std::pair<std::string, std::string>> read_response_fields(const Value& value) {
+  std::vector<std::pair<std::string, std::string>> fields;
+  std::unordered_set<std::string> names;
+  for (const Value& entry : value.entries()) {
+    if (is_settable(entry, Direction::kResponse, names))
+      fields.emplace_back(entry.key(), read_field_value(entry, "to response_headers.template"));
+  }
+  return fields;
+}
+
 HeaderRules read_header_rules(const Value& value, Direction direction, Kept& kept) {
   HeaderRules rules;
+  if (value.is_off()) return rules;
   Section section(value);
   std::unordered_set<std::string> names;
-  const auto is_settable = [&](const Value& entry) {
-    const auto name = parse_field_name(entry.key());
-    if (!name) {
-      entry.error("{}", name.error());
-    } else if (!names.insert(to_lower(*name)).second) {
-      entry.error("{} is set twice, since case does not count in header names; keep one", *name);
-    } else if (direction == Direction::kResponse && equals_ignoring_case(*name, "host")) {
-      entry.error("a response has no Host; move this to request_headers");
-    } else {
-      if (entry.is(YamlNode::Kind::kScalar) && !entry.is_empty_string() && entry.text() == kHiddenValue)
-        entry.warn("twostep check hid this value; write the real one");
-      return true;
-    }
-    return false;
-  };
   for (const Value& entry : section["set"].entries()) {
-    if (is_settable(entry)) rules.set.emplace_back(entry.key(), read_field_value(entry));
+    if (is_settable(entry, direction, names)) rules.set.emplace_back(entry.key(), read_field_value(entry));
   }
   for (const Value& entry : section["template"].entries()) {
-    if (!is_settable(entry)) continue;
+    if (!is_settable(entry, direction, names)) continue;
     const bool redirects = direction == Direction::kResponse && equals_ignoring_case(entry.key(), "location");
     if (auto parsed = read_template(entry, redirects ? Template::parse_url : parse_field_template, kept))
       rules.templated.emplace_back(entry.key(), std::move(*parsed));

@@ -126,7 +126,8 @@ void set_up_tls(const Value& entry, const Value& own, const Inheritance& inherit
 }
 
 void read_redirect_keys(Section& section, Listener& listener) {
-  section.refuse({"upstream", "routes", "alpn", "http3", "tls"}, in_mode(listener.mode));
+  section.refuse({"upstream", "routes", "route_defaults", "error_pages", "alpn", "http3", "tls"},
+                 in_mode(listener.mode));
   section["https_port"].read(listener.https_port, Count{1, UINT16_MAX});
   section["acme_webroot"].read_folder_path(listener.acme_webroot);
 }
@@ -136,15 +137,17 @@ void read_proxy_keys(const Value& entry, Section& section, const Inheritance& in
   const Value upstream = section["upstream"];
   listener.upstream = inherited.upstreams.find(upstream);
   const Value routes = section["routes"];
-  listener.routes = read_routes(routes, listener, static_cast<bool>(upstream), inherited.upstreams);
+  const Value defaults = section["route_defaults"];
+  listener.routes = read_routes(routes, defaults, listener, static_cast<bool>(upstream), inherited.upstreams);
   if (!upstream && listener.routes.empty()) {
     entry.warn("this listener has neither upstream nor routes, so it serves nothing; add upstream: NAME");
   }
   listener.alpn = read_alpn(section["alpn"], listener.mode);
-  if (listener.mode == Mode::kTcp) section.refuse({"http3"}, in_mode(listener.mode));
+  if (listener.mode == Mode::kTcp) section.refuse({"http3", "error_pages"}, in_mode(listener.mode));
+  listener.error_pages = read_error_pages(section["error_pages"]);
   listener.http3 = read_http3(section["http3"], listener);
   set_up_tls(entry, section["tls"], inherited, listener);
-  if (entry.reading().errors.empty()) warn_of_route_mistakes(routes, listener, inherited.top);
+  if (entry.reading().errors.empty()) warn_of_route_mistakes(routes, defaults, listener, inherited.top);
 }
 
 Listener read_listener(const Value& entry, const std::vector<Listener>& others,

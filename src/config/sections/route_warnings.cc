@@ -26,6 +26,18 @@ bool restates(const Route& route, const Route& guarded) {
   return guarded.allow.empty() ? route.has_address_rules() : !route.allow.empty();
 }
 
+/// One of the methods that a route takes.
+std::string_view some_method(const Route& route) {
+  return route.methods.empty() ? std::string_view("GET") : route.methods.front();
+}
+
+/// Whether some backend would take the path of one route for that of the other.
+bool are_twins(const Route& a, const Route& b) {
+  const auto bare = [](std::string_view path) { return path.substr(0, path.find_last_not_of('/') + 1); };
+  return a.is_exact() == b.is_exact() && a.path_or_prefix() != b.path_or_prefix() &&
+         equals_ignoring_case(bare(a.path_or_prefix()), bare(b.path_or_prefix()));
+}
+
 /// The host patterns whose routes a request falls back on after those of `host`, in order.
 std::vector<std::string> wider_patterns(std::string_view host) {
   if (host.empty()) return {};
@@ -36,45 +48,67 @@ std::vector<std::string> wider_patterns(std::string_view host) {
 /// Finds routes that are each valid, but that together fail open or cannot work.
 class RouteReview {
  public:
-  RouteReview(const Value& routes, const Listener& listener, const Config& top)
+  RouteReview(const Value& routes, const Value& defaults, const Listener& listener, const Config& top)
       : entries_(routes.items()), listener_(listener), top_(top) {
+    entries_.push_back(defaults);  // For the route that they give the listener's upstream.
     for (const Route& route : listener.routes) {
-      by_match_[route.host + route.path_prefix] = &route;
-      if (route.strips()) stripping_by_host_[route.host].push_back(&route);
-      if (route.has_address_rules()) guarded_by_host_[route.host].push_back(&route);
+      for (const std::string& host : route.host_patterns()) {
+        (route.is_exact() ? by_path_ : by_prefix_)[host + route.path_or_prefix()].push_back(&route);
+        if (route.strips()) stripping_by_host_[host].push_back(&route);
+        if (route.has_address_rules()) guarded_by_host_[host].push_back(&route);
+      }
     }
   }
 
   void run() {
     for (const Route& route : listener_.routes) {
       if (route.has_address_rules()) check_addresses(route);
-      if (!route.upstream) {
-        check_redirect(route);
-        continue;
+      for (const std::string& host : route.host_patterns()) {
+        if (route.upstream) {
+          check_shadowing(host, route);
+          check_twins(host, route);
+          if (route.strips()) check_stripping(host, route);
+        } else if (!route.respond) {
+          check_redirect(host, route);
+        }
       }
-      check_shadowing(route);
-      check_case_twins(route);
-      if (route.strips()) check_stripping(route);
     }
   }
 
  private:
+  using RoutesByMatch = StringMap<std::vector<const Route*>>;
+
   const Value& entry(const Route& route) const { return entries_[&route - listener_.routes.data()]; }
-  int line(const Route& route) const { return entry(route).at().line; }
+
+  /// Where `other` stands, for a message about `route`.
+  std::string line(const Route& route, const Route& other) const {
+    return entry(route).line_of(entry(other).at());
+  }
 
   std::span<const Route* const> guarded(std::string_view host) const {
     const auto found = guarded_by_host_.find(host);
     return found != guarded_by_host_.end() ? found->second : std::span<const Route* const>();
   }
 
-  /// The route that a plainly spelt request takes. Null for the listener's own upstream.
-  const Route* find(const std::string& host, std::string_view path) const {
+  static const Route* pick(const RoutesByMatch& routes, const std::string& match, std::string_view method) {
+    const auto found = routes.find(match);
+    if (found == routes.end()) return nullptr;
+    const Route* best = nullptr;
+    for (const Route* route : found->second) {
+      if (route->takes(method) && (best == nullptr || best->methods.empty())) best = route;
+    }
+    return best;
+  }
+
+  /// The route that a plainly spelt request takes. Null for the listener's own upstream. An empty path stands
+  /// for one that no route names.
+  const Route* find(const std::string& host, std::string_view path, std::string_view method) const {
     std::vector<std::string> patterns = wider_patterns(host);
     patterns.insert(patterns.begin(), host);
     for (const std::string& pattern : patterns) {
+      if (const Route* exact = pick(by_path_, pattern + std::string(path), method)) return exact;
       for (std::string_view prefix = path;; prefix = prefix.substr(0, prefix.rfind('/'))) {
-        const auto found = by_match_.find(pattern + std::string(prefix));
-        if (found != by_match_.end()) return found->second;
+        if (const Route* route = pick(by_prefix_, pattern + std::string(prefix), method)) return route;
         if (prefix.empty()) break;
       }
     }
@@ -110,53 +144,66 @@ class RouteReview {
   }
 
   /// A host's own routes come first, whatever their prefixes.
-  void check_shadowing(const Route& route) const {
-    for (const std::string& pattern : wider_patterns(route.host)) {
+  void check_shadowing(const std::string& host, const Route& route) const {
+    for (const std::string& pattern : wider_patterns(host)) {
       for (const Route* hidden : guarded(pattern)) {
-        if (hidden->path_prefix.empty() || restates(route, *hidden)) continue;
-        const bool takes_over = is_under(route.path_prefix, hidden->path_prefix) ||
-                                find(route.host, hidden->path_prefix) == &route;
+        const std::string& path = hidden->path_or_prefix();
+        if (path.empty() || restates(route, *hidden) || std::ranges::count(hidden->hosts, host) != 0)
+          continue;
+        const bool takes_over =
+            (!hidden->is_exact() && is_under(route.path_or_prefix(), path)) ||
+            find(host, path, some_method(route.methods.empty() ? *hidden : route)) == &route;
         if (!takes_over || !share_backend(route, *hidden, top_.upstreams)) continue;
         entry(route).warn(
-            "on {0} this route comes before the one on line {1}, whose address rules then do not guard {2}; "
+            "on {0} this route comes before the one on {1}, whose address rules then do not guard {2}; "
             "repeat them in a route for {0} and {2}, or write allow: all here if that is meant",
-            route.host, line(*hidden), std::max(route.path_prefix, hidden->path_prefix));
+            host, line(route, *hidden), std::max(route.path_or_prefix(), path));
       }
     }
   }
 
-  void check_case_twins(const Route& route) const {
-    for (const Route* twin : guarded(route.host)) {
-      if (twin == &route || !equals_ignoring_case(twin->path_prefix, route.path_prefix)) continue;
-      if (twin->allow == route.allow && twin->deny == route.deny) continue;
+  void check_twins(const std::string& host, const Route& route) const {
+    for (const Route* twin : guarded(host)) {
+      if (!are_twins(route, *twin) || (twin->allow == route.allow && twin->deny == route.deny)) continue;
       entry(route).warn(
-          "some backends take {} for {}, so the address rules on line {} apply here too; give both the same "
+          "some backends take {} for {}, so the address rules on {} apply here too; give both the same "
           "rules, or rename one",
-          route.path_prefix, twin->path_prefix, line(*twin));
+          route.path_or_prefix(), twin->path_or_prefix(), line(route, *twin));
     }
   }
 
   /// Without its prefix, a request is one that the route for the whole site, or another that strips, could
   /// send.
-  void check_stripping(const Route& route) const {
+  void check_stripping(const std::string& host, const Route& route) const {
     const Route fallback{.upstream = listener_.upstream};
-    const Route* found = find(route.host, "");
+    const Route* found = find(host, "", some_method(route));
     const Route& site = found != nullptr ? *found : fallback;
     if (share_backend(route, site, top_.upstreams) && restricts(site.allow) && route.allow.empty()) {
       return entry(route).warn(
-          "without {} every path of this backend can be reached, so allow on line {} applies here too; give "
+          "without {} every path of this backend can be reached, so allow on {} applies here too; give "
           "this route its own allow, such as allow: all",
-          route.path_prefix, line(site));
+          route.path_prefix, line(route, site));
+    }
+    // Where the site's limit is a default, a route can lack it only by `off`.
+    const bool site_is_default = found != nullptr && &entry(site) == &entries_.back();
+    if (site_is_default && share_backend(route, site, top_.upstreams) &&
+        ((site.max_body && !route.max_body) || (site.rate_limit && !route.rate_limit))) {
+      entry(route).warn(
+          "without {} every path of the listener's upstream can be reached, so off does not lift its "
+          "max_body "
+          "or rate_limit; give this route a higher limit instead",
+          route.path_prefix);
     }
     if (route.deny.empty() && !restricts(route.allow)) return;
 
     const auto opens_backend = [&](const Route* other) {
-      return !restates(*other, route) && share_backend(route, *other, top_.upstreams);
+      return other->takes(some_method(route)) && other->path_prefix != route.path_prefix &&
+             !restates(*other, route) && share_backend(route, *other, top_.upstreams);
     };
     const Route* open = opens_backend(&site) ? &site : nullptr;
     // Other stripping routes take on the rules of the whole site.
     if (open == nullptr && !share_backend(route, site, top_.upstreams)) {
-      const std::vector<const Route*>& siblings = stripping_by_host_.at(route.host);
+      const std::vector<const Route*>& siblings = stripping_by_host_.at(host);
       if (const auto sibling = std::ranges::find_if(siblings, opens_backend); sibling != siblings.end())
         open = *sibling;
     }
@@ -165,76 +212,99 @@ class RouteReview {
         "the same backend is open without {} through {}, so these address rules guard nothing; remove "
         "strip_prefix, or use an upstream with servers of its own",
         route.path_prefix,
-        open != &fallback ? fmt::format("the route on line {}", line(*open)) : "the listener's upstream");
+        open != &fallback ? fmt::format("the route on {}", line(route, *open)) : "the listener's upstream");
   }
 
-  struct Location {
+  struct Visit {
     std::string host;
     std::string path;
+    std::string_view method;
   };
 
+  /// The Location with which `route` answers. Nothing if that depends on more than the path.
+  static std::optional<std::string> location(const Route& route, const Visit& from) {
+    if (route.redirects_whole_site())
+      return route.redirect + from.path.substr(route.strip_prefix ? route.path_prefix.size() : 0);
+    if (!route.templated_redirect) return route.redirect;
+    std::string url;
+    for (const Template::Part& part : route.templated_redirect->to.parts) {
+      url += part.literal;
+      if (!part.variable || url.find_first_of("?#") != std::string::npos) break;
+      const Variable::Kind kind = part.variable->kind;
+      if (kind != Variable::Kind::kPath && kind != Variable::Kind::kTarget) return std::nullopt;
+      url += from.path;
+    }
+    return url;
+  }
+
   /// Where `route` sends a request for `from`, if that may be on this listener.
-  std::optional<Location> follow(const Route& route, const Location& from) const {
+  std::optional<Visit> follow(const Route& route, const Visit& from) const {
     const auto path_of = [](const std::string& target) {
       return target.substr(0, target.find_first_of("?#"));
     };
-    if (route.redirect.starts_with('/')) return Location{from.host, path_of(route.redirect)};
+    const auto target = location(route, from);
+    if (!target) return std::nullopt;
+    // RFC 9110 §15.4.2 and §15.4.3
+    const bool becomes_get =
+        from.method == "POST" && route.templated_redirect && route.templated_redirect->status < 307;
+    const std::string_view method = becomes_get ? "GET" : from.method;
+    if (target->starts_with('/')) return Visit{from.host, path_of(*target), method};
 
-    const auto url = http::Url::parse(route.redirect);
+    const auto url = http::Url::parse(*target);
     const auto* local = std::get_if<Endpoint>(&listener_.address.address);
     if (!url || !url->secure || local == nullptr || url->port != local->port) return std::nullopt;
-    Location to{canonical_host(url->host), path_of(url->target)};
-    if (route.redirects_whole_site())
-      to.path = from.path.substr(route.strip_prefix ? route.path_prefix.size() : 0);
-    const Route* next = find(to.host, to.path);
+    const Visit to{canonical_host(url->host), path_of(url->target), method};
+    const Route* next = find(to.host, to.path, method);
     const auto covers = [&](const tls::CredentialPtr& credential) { return credential->covers(to.host); };
-    const bool served_here = (next != nullptr && !next->host.empty()) ||
+    const bool served_here = (next != nullptr && !next->hosts.empty()) ||
                              std::ranges::any_of(listener_.tls->certificates->credentials, covers);
     return served_here ? std::optional(to) : std::nullopt;
   }
 
-  bool loops(const Route& start) const {
-    std::optional<Location> at = Location{start.host, start.path_prefix};
+  bool loops(const std::string& host, const Route& start) const {
+    const std::string& path = start.path_or_prefix();
+    std::optional<Visit> at = Visit{host, path.empty() ? "/" : path, some_method(start)};
     const Route* route = &start;
     for (int hops = 0; hops < kMostRedirects; ++hops) {
       at = follow(*route, *at);
-      route = at ? find(at->host, at->path) : nullptr;
-      if (route == nullptr || route->upstream) return false;
+      route = at ? find(at->host, at->path, at->method) : nullptr;
+      if (route == nullptr || route->upstream || route->respond) return false;
     }
     return true;
   }
 
-  void check_redirect(const Route& route) const {
-    const std::string_view url = route.redirect;
+  void check_redirect(const std::string& host, const Route& route) const {
     const auto starts_variable = [](char a, char b) {
       return (a == '$' && is_alphanumeric(b)) || (a == '%' && b == '[') || a == '{';
     };
-    if (std::ranges::adjacent_find(url, starts_variable) != url.end()) {
+    if (std::ranges::adjacent_find(route.redirect, starts_variable) != route.redirect.end()) {
       entry(route).warn(
-          "{} is sent as it stands, since twostep has no variables; to keep the request's path and query, "
-          "end "
-          "the URL at its host, and for a real $ or {{ write %24 or %7B",
-          quote(url));
-    } else if (loops(route)) {
+          "{} is sent as it stands; for variables write redirect: {{to: "
+          "\"https://example.com${{target}}\"}}, and "
+          "for a real $ or {{ write %24 or %7B",
+          quote(route.redirect));
+    } else if (loops(host, route)) {
       entry(route).warn(
           "{} only leads to further redirects on this listener, for ever; redirect elsewhere, or add a route "
           "with an upstream for where it leads",
-          quote(url));
+          quote(route.templated_redirect ? route.templated_redirect->to.source : route.redirect));
     }
   }
 
-  const std::vector<Value> entries_;
+  std::vector<Value> entries_;
   const Listener& listener_;
   const Config& top_;
-  StringMap<const Route*> by_match_;  // By host and prefix.
-  StringMap<std::vector<const Route*>> guarded_by_host_;
-  StringMap<std::vector<const Route*>> stripping_by_host_;
+  RoutesByMatch by_path_;  // These two by host too.
+  RoutesByMatch by_prefix_;
+  RoutesByMatch guarded_by_host_;
+  RoutesByMatch stripping_by_host_;
 };
 
 }  // namespace
 
-void warn_of_route_mistakes(const Value& routes, const Listener& listener, const Config& top) {
-  RouteReview(routes, listener, top).run();
+void warn_of_route_mistakes(const Value& routes, const Value& defaults, const Listener& listener,
+                            const Config& top) {
+  RouteReview(routes, defaults, listener, top).run();
 }
 
 }  // namespace twostep::config

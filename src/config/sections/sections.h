@@ -60,8 +60,16 @@ class UpstreamIndex {
 std::vector<Listener> read_listeners(const Value& value, const Config& top);
 
 /// The routes of `listener`, whose other keys have been read. `has_fallback` says that it names an upstream.
-std::vector<Route> read_routes(const Value& value, const Listener& listener, bool has_fallback,
-                               const UpstreamIndex& upstreams);
+std::vector<Route> read_routes(const Value& value, const Value& defaults, const Listener& listener,
+                               bool has_fallback, const UpstreamIndex& upstreams);
+
+/// The keys that say which requests a route takes. False if one is faulty.
+bool read_route_match(Section& section, Mode mode, Route& route);
+
+/// A route's `redirect` and `respond`, and a listener's `error_pages`.
+void read_redirect(const Value& value, Route& route);
+FixedResponse read_fixed_response(const Value& value);
+ErrorPages read_error_pages(const Value& value);
 
 void read_auth(const Value& value, const UpstreamIndex& upstreams, Route& route);
 
@@ -69,7 +77,8 @@ void read_auth(const Value& value, const UpstreamIndex& upstreams, Route& route)
 void reserve_identity_headers(const Value& listeners, Config& config);
 
 /// Warns of routes that fail open or cannot work. `listener` must have been read whole, without a fault.
-void warn_of_route_mistakes(const Value& routes, const Listener& listener, const Config& top);
+void warn_of_route_mistakes(const Value& routes, const Value& defaults, const Listener& listener,
+                            const Config& top);
 
 /// A list of networks, in which `all` stands for every address. It may be empty unless a remedy is given.
 std::vector<Network> read_networks(const Value& list, std::string_view remedy_if_empty = {});
@@ -84,6 +93,9 @@ HeaderRules read_header_rules(const Value& value, Direction direction, Kept& kep
 std::optional<Template> read_url_template(const Value& value, Route& route);
 
 Logging read_log(const Value& value);
+
+/// A map of a response's fields and their literal values.
+std::vector<std::pair<std::string, std::string>> read_response_fields(const Value& value);
 
 /// These override what their last argument holds.
 void read_tls(const Value& value, TlsSettings& settings);

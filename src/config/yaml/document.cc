@@ -58,6 +58,7 @@ class Builder final : public YAML::EventHandler {
                 const std::string& text) override {
     const Open scalar = open(mark, Kind::kScalar, anchor);
     scalar.node->text = trim(text);
+    if (tag == "!" && scalar.node->text != text) scalar.node->untrimmed = text;
     scalar.node->quoted = tag != "?";
     if (tag == kEnvTag) {
       substitute(*scalar.node);

@@ -33,7 +33,8 @@ struct YamlNode {
   Kind kind = Kind::kNull;
   bool quoted = false;
   Position at;
-  std::string text;  // Trimmed UTF-8.
+  std::string text;       // Trimmed UTF-8.
+  std::string untrimmed;  // Empty unless it differs.
   std::vector<const YamlNode*> items;
   std::vector<Entry> entries;       // With distinct keys, and `<<` applied.
   EnvVariable* variable = nullptr;  // What a scalar written as `!env` came from.

@@ -60,13 +60,6 @@ bool has_odd_space(std::string_view text) {
       kSpaces, [&](std::string_view space) { return text.find(space) != std::string_view::npos; });
 }
 
-bool is_utf8(std::string_view text) {
-  static const auto& utf8 =
-      std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
-  std::mbstate_t state{};
-  return std::cmp_equal(utf8.length(state, text.data(), text.data() + text.size(), text.size()), text.size());
-}
-
 /// The first unquoted value on `line` that is meant as text but is YAML syntax: "[A|B]:C", "[::]:443",
 /// "*.example.test" or "@SECLEVEL=2".
 std::string_view value_needing_quotes(std::string_view line) {
@@ -93,6 +86,13 @@ std::string_view value_needing_quotes(std::string_view line) {
 }
 
 }  // namespace
+
+bool is_utf8(std::string_view text) {
+  static const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
+  std::mbstate_t state{};
+  return std::cmp_equal(utf8.length(state, text.data(), text.data() + text.size(), text.size()), text.size());
+}
 
 bool Source::is_utf16() const { return text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff"); }
 

@@ -31,6 +31,8 @@ class Source {
   std::string_view text_;
 };
 
+bool is_utf8(std::string_view text);
+
 /// What is wrong with the characters of a scalar, if anything.
 std::optional<std::string> character_fault(std::string_view text, bool quoted);
 

@@ -1,7 +1,6 @@
 #include "request/auth/question.h"
 
 #include "base/host_map.h"
-#include "http/percent_encoding.h"
 #include "http/syntax.h"
 #include "request/auth/identity_headers.h"
 #include "request/context.h"
@@ -38,7 +37,7 @@ std::string judged_authority(std::string_view authority) {
 
 /// Appends the backend's target, behind the prefix that was stripped from it.
 void append_judged_target(std::string& url, const Context& context) {
-  if (context.route->strips()) http::percent_encode(url, context.route->path_prefix, needs_no_escape);
+  if (context.route->strips()) url += encode_path(context.route->path_prefix);
   url += context.request.target == "*" ? std::string_view("/") : context.request.target;
 }
 

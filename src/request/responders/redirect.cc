@@ -4,10 +4,13 @@
 #include "request/context.h"
 #include "request/responders/acme_challenge.h"
 #include "request/responders/fixed_reply.h"
+#include "request/template.h"
 
 namespace twostep::request {
 
 std::unique_ptr<Responder> redirect_by_route(Context& context, http::ResponseHandler& handler) {
+  if (const auto& redirect = context.route->templated_redirect)
+    return reply_with(Reply::redirect(expand(redirect->to, context), redirect->status), context, handler);
   std::string location = context.route->redirect;
   if (context.route->redirects_whole_site() && context.request.target != "*")
     location += context.request.target;

@@ -7,6 +7,7 @@
 #include <cwctype>
 
 #include "base/text.h"
+#include "http/percent_encoding.h"
 
 namespace twostep::request {
 namespace {
@@ -50,6 +51,16 @@ std::string_view take_segment(std::string_view& path) {
   const std::string_view segment = path.substr(0, path.find('/'));
   path.remove_prefix(segment.size());
   return segment;
+}
+
+bool needs_no_escape(char c) {
+  return is_alphanumeric(c) || "-._~!$&'()*+,;=:@/"sv.find(c) != std::string::npos;
+}
+
+std::string encode_path(std::string_view decoded) {
+  std::string encoded;
+  http::percent_encode(encoded, decoded, needs_no_escape);
+  return encoded;
 }
 
 std::string percent_decode(std::string_view text) {
@@ -100,18 +111,14 @@ bool may_still_climb(std::string_view resolved) {
   return false;
 }
 
-bool needs_no_escape(char c) {
-  return is_alphanumeric(c) || "-._~!$&'()*+,;=:@/"sv.find(c) != std::string::npos;
-}
-
-bool starts_plainly_with(std::string_view path, std::string_view prefix) {
+std::optional<std::string_view> after_plain_prefix(std::string_view path, std::string_view prefix) {
   for (const char c : prefix) {
     const bool escaped = path.starts_with('%') && !needs_no_escape(c);
     if (escaped ? percent_decode(path.substr(0, 3)) != std::string_view(&c, 1) : !path.starts_with(c))
-      return false;
+      return std::nullopt;
     path.remove_prefix(escaped ? 3 : 1);
   }
-  return path.empty() || path.starts_with('/');
+  return path.empty() || path.starts_with('/') ? std::optional(path) : std::nullopt;
 }
 
 bool has_one_reading(std::string_view path, size_t lower_case_bytes) {

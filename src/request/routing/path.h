@@ -16,6 +16,12 @@ inline constexpr int kMostDecodings = 3;
 /// Takes the first segment off `path`, with the slashes before it. Empty when none is left.
 std::string_view take_segment(std::string_view& path);
 
+/// Whether a path may hold `c` as it is (RFC 3986 §3.3).
+bool needs_no_escape(char c);
+
+/// A decoded path as it stands in a URL.
+std::string encode_path(std::string_view decoded);
+
 /// `text` with its percent-encoding undone. Malformed escapes stay as they are.
 std::string percent_decode(std::string_view text);
 
@@ -29,11 +35,9 @@ std::optional<std::string> resolve_dots(std::string_view path);
 /// Whether a path without dot segments has some for a backend that decodes it again, or trims its segments.
 bool may_still_climb(std::string_view resolved);
 
-/// Whether a path may hold that character as it is (RFC 3986 §3.3).
-bool needs_no_escape(char c);
-
-/// Whether every backend finds `prefix` at the start of `path`: nothing is doubled or needlessly encoded.
-bool starts_plainly_with(std::string_view path, std::string_view prefix);
+/// What follows `prefix` in `path`, if every backend finds it there: nothing is doubled or needlessly
+/// encoded.
+std::optional<std::string_view> after_plain_prefix(std::string_view path, std::string_view prefix);
 
 /// Whether all backends read `path` alike: it has only letters, digits, "-", "_" and dots, in segments that
 /// are not empty and end in no dot. Capitals may come only after its first `lower_case_bytes`.

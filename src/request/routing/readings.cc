@@ -10,22 +10,33 @@ namespace {
 // Ordinary paths take a step or two for each segment.
 constexpr size_t kMostSteps = 4096;
 
+/// How specific a group of routes is.
+struct Rank {
+  size_t depth = 0;
+  bool exact = false;
+
+  auto operator<=>(const Rank&) const = default;
+};
+
 }  // namespace
 
 /// Follows all readings of one path down the tree at once.
 class ReadingTree::Walk {
  public:
   Walk(const Node& root, std::string_view mount, std::string_view path) : entered_{&root} {
-    if (root.children.empty()) return;
+    if (root.children.empty() && std::ranges::none_of(root.groups, &RouteGroup::is_exact)) return;
     Places places = read_path({{&root}}, mount);
     for (Place& place : places) place.leading_slashes = 1;
-    read_path(std::move(places), path);
+    note_ends(read_path(std::move(places), path));
   }
 
   bool gave_up() const { return steps_ > kMostSteps; }
 
   /// The nodes that any reading passed.
   const std::vector<const Node*>& entered() const { return entered_; }
+
+  /// Whether some reading has nothing after that node, but perhaps a slash.
+  bool ends_at(const Node& node) const { return std::ranges::count(ends_, &node) != 0; }
 
   /// The least depth that any reading climbed back to.
   size_t highest_return() const { return highest_return_; }
@@ -51,6 +62,12 @@ class ReadingTree::Walk {
     if (known == places.end()) return places.push_back(place);
     known->beyond = std::min(known->beyond, place.beyond);
     known->leading_slashes = std::max(known->leading_slashes, place.leading_slashes);
+  }
+
+  void note_ends(const Places& places) {
+    for (const Place& place : places) {
+      if (place.beyond == 0 && !ends_at(*place.node)) ends_.push_back(place.node);
+    }
   }
 
   Places read_path(Places places, std::string_view path) {
@@ -82,6 +99,8 @@ class ReadingTree::Walk {
       if (last || name.size() != piece.size()) {
         for (const Place& place : places) merge(to, place);
       }
+      // Or it may drop the whole rest of the path, as a query or after a NUL.
+      if (name.size() != piece.size()) note_ends(places);
       if (last) return;
       text.remove_prefix(piece.size() + 1);
     }
@@ -118,45 +137,53 @@ class ReadingTree::Walk {
   }
 
   std::vector<const Node*> entered_;
+  std::vector<const Node*> ends_;
   size_t highest_return_ = SIZE_MAX;
   size_t steps_ = 0;
 };
 
-void ReadingTree::add(const config::Route& route) {
+void ReadingTree::add(const RouteGroup& group) {
   Node* node = root_.get();
-  for (std::string_view prefix = route.path_prefix; !prefix.empty();) {
+  for (std::string_view prefix = group.path(); !prefix.empty();) {
     const std::wstring name = fold_segment(without_parameters(take_segment(prefix))).name;
     if (name.empty()) continue;
     auto& child = node->children[name];
     if (!child) child = std::make_unique<Node>(Node{.parent = node, .depth = node->depth + 1});
     node = child.get();
   }
-  node->routes.push_back(&route);
+  node->groups.push_back(&group);
 }
 
-ReadingTree::Coverage ReadingTree::search(std::string_view mount, std::string_view path, const Filter& filter,
-                                          std::vector<const config::Route*>& found) const {
+ReadingTree::Coverage ReadingTree::search(std::string_view method, std::string_view mount,
+                                          std::string_view path, const Filter& filter,
+                                          std::vector<const RouteGroup*>& found) const {
   const Walk walk(*root_, mount, path);
   if (walk.gave_up()) return Coverage::kTooComplex;
 
-  // No reading escapes a prefix that is spelt plainly and never climbed out of, so shorter ones are ruled
-  // out.
-  const std::string whole_path = std::string(mount).append(path);
-  std::optional<size_t> certain_depth;
-  for (const Node* node : walk.entered()) {
-    const bool certain = node->depth <= walk.highest_return() &&
-                         std::ranges::any_of(node->routes, [&](const config::Route* route) {
-                           return filter(*route) && starts_plainly_with(whole_path, route->path_prefix);
-                         });
-    if (certain) certain_depth = std::max(certain_depth.value_or(0), node->depth);
-  }
-  for (const Node* node : walk.entered()) {
-    if (node->depth < certain_depth.value_or(0)) continue;
-    for (const config::Route* route : node->routes) {
-      if (filter(*route)) found.push_back(route);
+  const auto for_each_reached = [&](const auto& visit) {
+    for (const Node* node : walk.entered()) {
+      for (const RouteGroup* group : node->groups) {
+        const auto passes = [&](const config::Route* route) { return filter(*route); };
+        if ((!group->is_exact() || walk.ends_at(*node)) &&
+            std::ranges::any_of(group->concerned_with(method), passes))
+          visit(*group, Rank{node->depth, group->is_exact()});
+      }
     }
-  }
-  return certain_depth ? Coverage::kComplete : Coverage::kPartial;
+  };
+
+  // No reading escapes a path or prefix that is spelt plainly and never climbed out of, so wider ones are
+  // ruled out.
+  const std::string whole_path = std::string(mount).append(path);
+  std::optional<Rank> certain;
+  for_each_reached([&](const RouteGroup& group, Rank rank) {
+    const auto rest = after_plain_prefix(whole_path, group.path());
+    if (rest && (!rank.exact || rest->empty()) && rank.depth <= walk.highest_return())
+      certain = std::max(certain.value_or(rank), rank);
+  });
+  for_each_reached([&](const RouteGroup& group, Rank rank) {
+    if (rank >= certain.value_or(rank)) found.push_back(&group);
+  });
+  return certain ? Coverage::kComplete : Coverage::kPartial;
 }
 
 }  // namespace twostep::request

@@ -14,6 +14,8 @@ struct Rival {
     kWholeBackend,
   };
 
+  bool operator==(const Rival&) const = default;
+
   const config::Route* route = nullptr;
   Kind kind = Kind::kSameBackend;
 };

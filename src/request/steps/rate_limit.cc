@@ -22,7 +22,7 @@ Reply too_many_requests(Duration wait) {
 RateLimit::RateLimit(const config::Listener& listener, const config::Route& route,
                      std::shared_ptr<overload::RateTable> rates)
     : header_(route.rate_limit->header),
-      limiter_(std::move(rates), fmt::format("route\n{}\n{}{}", listener.name, route.host, route.path_prefix),
+      limiter_(std::move(rates), fmt::format("route\n{}\n{}", listener.name, route.identity()),
                route.rate_limit->rate) {}
 
 Verdict RateLimit::on_request(Context& context, Continuation&) const {

@@ -84,6 +84,8 @@ class Site:
                 shutil.copy(self.ca.cert, self.path(value))
             case "crl":
                 self.path(value).write_bytes(self.ca.revoke())
+            case "file" | int():  # Of `respond` and `error_pages`.
+                self.path(value).write_text("<p>Back soon</p>\n")
             case "passphrase_file":
                 self.path(value).write_text("secret\n")
             case "secret_file":

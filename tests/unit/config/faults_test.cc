@@ -220,6 +220,53 @@ TEST_F(Faults, Routes) {
           "1:", "upstream is missing");
 }
 
+TEST_F(Faults, RouteMatches) {
+  route("path: login", "slash");
+  route("host: []", "host is empty");
+  route("host: [a.test, 'a.test:1']", "without scheme, port or path");
+  route("methods: []", "methods is empty");
+  route("methods: GET|POST", "not a method");
+  route("methods: [ANY]", "for every method");
+  const auto routes = [&](std::string_view first, std::string_view second, std::string_view place,
+                          std::string_view words) {
+    refuses(file_with({.route = fmt::format("{}\n      - {}", first, second)}), place, words);
+  };
+  routes("{path: /a, path_prefix: /a}", "host: b", "7:", "beside path");
+  routes("{path: /a, strip_prefix: true}", "host: b", "7:", "no prefix");
+  routes("{host: [a, b]}", "host: [c, B]", "8:", "line 7 matches the same requests");
+  routes("{methods: [GET]}", "methods: [head]", "8:", "the same HEAD requests");
+}
+
+TEST_F(Faults, OwnAnswers) {
+  route("redirect: {to: /a, status: 303}", "301, 302, 307 or 308");
+  route("redirect: {status: 301}", "to is missing");
+  route("respond: {status: 101}", "200");
+  route("respond: {status: 204, body: a}", "with status 204");
+  route("respond: {file: down.html, body: a}", "beside file");
+  route("respond: {file: absent.html}", "cannot read");
+  route("respond: {body: {ok: true}}", "single quotes");
+  route("respond: {headers: {Content-Length: 1}}", "writes it itself");
+  refuses(file_with({.route = "{respond: {}, upstream: app}\n      - host: b"}), "7:", "beside respond");
+  listener("error_pages: {200: down.html}", "400 to 599");
+  listener("error_pages: {5xx: down.html}", "its own key");
+  listener("error_pages: {502: certs}", "is a folder");
+}
+
+TEST_F(Faults, OneInADefaultIsReportedOnceAtItsOwnLine) {
+  const auto defaults = [&](std::string_view keys, std::string_view words) {
+    refuses(file_with({.listener = fmt::format("route_defaults: {{{}}}", keys),
+                       .route = "{host: a, request_headers: {set: {A: b}}}\n      - host: b"}),
+            "3:", words);
+  };
+  defaults("max_body: lots", "not a size");
+  defaults("max_bodi: 1", "did you mean max_body");
+  defaults("request_headers: {set: {TE: x}}", "writes it itself");
+  defaults("request_headers: {sett: {A: x}}", "did you mean set");
+  defaults("deny: [nobody]", "nobody");
+  for (const char* keys : {"host: a", "path: /a", "path_prefix: /a", "methods: [GET]", "upstream: app"})
+    defaults(keys, "no effect in route_defaults");
+}
+
 TEST_F(Faults, HeaderRules) {
   for (const char* name : {"Content-Length", "transfer-encoding", "Connection", "Upgrade", "TE"}) {
     route(fmt::format("request_headers: {{set: {{{}: x}}}}", name), "writes it itself");

@@ -82,7 +82,7 @@ TEST_F(Load, ListenersAndRoutesArePassedOn) {
   const Listener& web = config->listeners.at(0);
   EXPECT_TRUE(web.address.both_families);
   const Route& api = web.routes.at(0);
-  EXPECT_EQ(std::tie(api.host, api.path_prefix, api.strip_prefix),
+  EXPECT_EQ(std::tie(api.hosts.at(0), api.path_prefix, api.strip_prefix),
             std::tuple("*.example.test", "/api", true));
   EXPECT_EQ(config->upstreams.at(api.upstream.value()).name, "api");
   EXPECT_EQ(api.max_body, 100U << 20);
@@ -166,7 +166,7 @@ TEST_F(Load, RoutesAreMadeCanonicalAndFallBackToTheListenersUpstream) {
   const auto route = [&](std::string_view keys) {
     return valid(file_with({.route = keys}))->listeners[0].routes[0];
   };
-  EXPECT_EQ(route("host: WWW.Example.Test.").host, "www.example.test");
+  EXPECT_EQ(route("host: WWW.Example.Test.").hosts, Strings{"www.example.test"});
   EXPECT_EQ(route("path_prefix: /Api/").path_prefix, "/Api");
   EXPECT_EQ(route("path_prefix: /").path_prefix, "");
   EXPECT_EQ(route("path_prefix: /caf\u00e9 au lait").path_prefix, "/caf\u00e9 au lait");

@@ -84,7 +84,7 @@ std::vector<YAML::Node> other_values(const YAML::Node& leaf) {
       {"boringssl", "native"},  {"dynamic", "stepped"}, {"stepped", "1400"}, {"optional", "required"},
       {"required", "optional"}, {"http", "tcp"},        {"http2", "http1"},  {"v2", "v1"},
       {"info", "debug"},        {"json", "text"},       {"app", "api"},      {"api", "app"},
-      {"database", "app"}};
+      {"database", "app"},      {"301", "302"},         {"503", "200"}};
   std::vector<YAML::Node> values;
   if (leaf.IsSequence() && leaf.size() > 1) {
     values.push_back(expanded(leaf));
@@ -196,7 +196,8 @@ class Manual : public Site {
       const std::string& key = entry.first.Scalar();
       const std::string child = path + (keys.empty() ? "*" : key);  // The operator names these.
       found.written.emplace(child, below(key));
-      visit(entry.second, below(key), child, found);
+      // Its keys are a route's, and are printed in the routes.
+      if (key != "route_defaults") visit(entry.second, below(key), child, found);
     }
   }
 };

@@ -42,6 +42,7 @@ class Site : public testing::Test {
     folder_.write("shop.site.yaml", "");
     folder_.write("passphrase.txt", "secret\n");
     folder_.write("ocsp.der", "");  // Only a warning.
+    folder_.write("down.html", "<p>Back soon</p>\n");
     folder_.write("webroot/index.html", "");
     folder_.write("uploads/.keep", "");
   }

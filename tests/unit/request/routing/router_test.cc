@@ -7,9 +7,22 @@
 namespace twostep::request {
 namespace {
 
+constexpr size_t kOpen = 9;  // Routes to this upstream have no rules.
+
 Router router_for(const config::Listener& listener) {
   static const config::Route kFallback{.upstream = 0};
-  return {listener.routes, &kFallback, {}, [](const config::Route&) { return true; }};
+  static const std::vector<config::Upstream> kUpstreams(kOpen + 1);
+  return {listener.routes, &kFallback, kUpstreams,
+          [](const config::Route& route) { return &route != &kFallback && route.upstream != kOpen; }};
+}
+
+std::string name_of(const config::Route& route) {
+  return route.host_patterns().front() + route.path_or_prefix();
+}
+
+/// The status, and any Allow field.
+std::string name_of(const Reply& refusal) {
+  return std::string(trim(fmt::format("{} {}", refusal.status, refusal.headers.join("allow"))));
 }
 
 class Routing : public testing::Test {
@@ -20,19 +33,20 @@ class Routing : public testing::Test {
         {.path_prefix = "/admin/open", .upstream = 2},
         {.path_prefix = "/café", .upstream = 3},
         {.path_prefix = "/api", .upstream = 4, .strip_prefix = true},
-        {.host = "*.example.test", .upstream = 5},
-        {.host = "www.example.test", .path_prefix = "/own", .upstream = 6},
+        {.hosts = {"*.example.test"}, .upstream = 5},
+        {.hosts = {"www.example.test"}, .path_prefix = "/own", .upstream = 6},
     };
   }
 
   /// "UPSTREAM TARGET", or the status of the refusal.
   std::string route(std::string target, std::string_view host = "other.test") const {
     const Router router = router_for(listener_);
-    const auto found = router.route(host, target);
-    return found ? fmt::format("{} {}", *(*found)->upstream, target) : std::to_string(found.error().status);
+    const auto found = router.route(host, method_, target);
+    return found ? fmt::format("{} {}", *(*found)->upstream, target) : name_of(found.error());
   }
 
   config::Listener listener_;
+  std::string_view method_ = "GET";
 };
 
 TEST_F(Routing, TheLongestPrefixWinsOnSegmentBoundaries) {
@@ -47,21 +61,23 @@ TEST_F(Routing, TheLongestPrefixWinsOnSegmentBoundaries) {
 TEST(Router, FindsTheSameRivalsWhetherOrNotPlainPathsSkipTheSearch) {
   config::Listener plain;
   for (const char* host : {"", "*.test", "h.test"}) {
+    const auto hosts = *host != 0 ? std::vector<std::string>{host} : std::vector<std::string>();
     for (const char* prefix : {"/a", "/a/b", "/b.a", "/.b/a-_"}) {
-      if (plain.routes.size() != 5 || *host == 'h')
-        plain.routes.push_back({.host = host, .path_prefix = prefix});
+      if (plain.routes.size() != 7 || *host == 'h')
+        plain.routes.push_back({.hosts = hosts, .path_prefix = prefix});
     }
+    plain.routes.push_back({.hosts = hosts, .path = *host == 'h' ? "/b/" : "/b"});
+    plain.routes.push_back({.hosts = hosts, .path = "/a/a", .methods = {*host == '*' ? "POST" : "GET"}});
   }
   config::Listener searched = plain;
   searched.routes.push_back({.path_prefix = "/Unreached"});
   const std::array routers = {router_for(plain), router_for(searched)};
   const auto rivals_in = [](const Router& router, std::string_view host, std::string target) {
-    const auto route = router.route(host, target);
+    const auto route = router.route(host, "GET", target);
     const auto rivals =
-        route.and_then([&](const auto* taken) { return router.rivals(host, *taken, target); });
+        route.and_then([&](const auto* taken) { return router.rivals(host, "GET", *taken, target); });
     std::string names = rivals ? "" : "refused";
-    for (const Rival& rival : rivals.value_or(std::vector<Rival>()))
-      names += rival.route->host + rival.route->path_prefix;
+    for (const Rival& rival : rivals.value_or(std::vector<Rival>())) names += name_of(*rival.route);
     return names;
   };
 
@@ -115,14 +131,43 @@ TEST_F(Routing, StrippingLeavesAPath) {
   EXPECT_EQ(route("/api"), "4 /");
 }
 
+TEST_F(Routing, AnExactPathBeatsAPrefixAndTakesNothingElse) {
+  listener_.routes.push_back({.path = "/admin", .upstream = 7});
+  listener_.routes.push_back({.hosts = {"a.test", "b.test"}, .path = "/", .upstream = 8});
+  EXPECT_EQ(route("/admin?x"), "7 /admin?x");
+  EXPECT_EQ(route("/x/../%61dmin"), "7 /%61dmin");
+  EXPECT_EQ(route("/admin/"), "1 /admin/");
+  EXPECT_EQ(route("/admin/x"), "1 /admin/x");
+  EXPECT_EQ(route("/?x", "a.test"), "8 /?x");
+  EXPECT_EQ(route("/x/..", "b.test"), "8 /");
+  EXPECT_EQ(route("/x", "b.test"), "0 /x");
+}
+
+TEST_F(Routing, OtherMethodsPassAnOpenRouteButNotAGuardedOne) {
+  listener_.routes.push_back({.path = "/admin/x", .methods = {"PUT"}, .upstream = kOpen});
+  listener_.routes.push_back({.path_prefix = "/shut", .methods = {"GET"}, .upstream = 7});
+  listener_.routes.push_back({.path_prefix = "/shut", .methods = {"POST"}, .upstream = kOpen});
+  listener_.routes.push_back({.path = "/shut/x", .methods = {"PUT"}, .upstream = kOpen});
+  listener_.routes.push_back({.path_prefix = "/admin", .methods = {"DELETE"}, .upstream = 8});
+  method_ = "HEAD";
+  EXPECT_EQ(route("/admin/x"), "1 /admin/x");
+  EXPECT_EQ(route("/shut/x"), "7 /shut/x");
+  method_ = "DELETE";
+  EXPECT_EQ(route("/admin/x"), "8 /admin/x");
+  EXPECT_EQ(route("/shut"), "405 GET, HEAD, POST");
+  EXPECT_EQ(route("/shut/x"), "405 PUT, GET, HEAD, POST");
+  method_ = "Delete";
+  EXPECT_EQ(route("/admin"), "400");
+}
+
 class Rivals : public testing::Test {
  protected:
   Rivals() {
     for (const char* prefix : {"/admin", "/admin/open", "/keys", "/café", "/a/b/c"})
       add({.path_prefix = prefix});
     add({.path_prefix = "/v1", .strip_prefix = true});
-    add({.host = "own.test", .path_prefix = "/admin"});
-    add({.host = "whole.test"});
+    add({.hosts = {"own.test"}, .path_prefix = "/admin"});
+    add({.hosts = {"whole.test"}});
   }
 
   void add(config::Route route) {
@@ -133,16 +178,17 @@ class Rivals : public testing::Test {
   /// The hosts and prefixes of the rivals, or the status of the refusal.
   std::string rivals(std::string target, std::string_view host = "other.test") const {
     const Router router = router_for(listener_);
-    const auto found = router.route(host, target).and_then([&](const config::Route* route) {
-      return router.rivals(host, *route, target);
+    const auto found = router.route(host, method_, target).and_then([&](const config::Route* route) {
+      return router.rivals(host, method_, *route, target);
     });
-    if (!found) return std::to_string(found.error().status);
+    if (!found) return name_of(found.error());
     std::string names;
-    for (const Rival& rival : *found) names += rival.route->host + rival.route->path_prefix + " ";
+    for (const Rival& rival : *found) names += name_of(*rival.route) + " ";
     return std::string(trim(names));
   }
 
   config::Listener listener_;
+  std::string_view method_ = "GET";
 };
 
 TEST_F(Rivals, PlainPathsHaveNone) {
@@ -214,6 +260,55 @@ TEST_F(Rivals, WiderHostsCountUntilOneHasACertainRoute) {
   EXPECT_EQ(rivals("/admin", "own.test"), "");
   EXPECT_EQ(rivals("/ADMIN", "own.test"), "own.test/admin /admin");
   EXPECT_EQ(rivals("/ADMIN", "whole.test"), "");
+}
+
+TEST_F(Rivals, AnExactPathIsOneWhereverAReadingCanEnd) {
+  add({.path = "/exact"});
+  for (const char* target :
+       {"/exact/", "/exact//", "/EXACT", "/exact.", "/exact/;x", "/exact/%20", "/EXACT%3F/x/y",
+        "/exact/%00/x", "/exact/x/%252e%252e", "//x/exact", "/v1/exact", "/v1/exact/"}) {
+    EXPECT_EQ(rivals(target), "/exact") << target;
+  }
+  for (const char* target : {"/exact", "/exact?/", "/exact/x", "/EXACT/x", "/v1/exact/x"})
+    EXPECT_EQ(rivals(target), "") << target;
+}
+
+TEST_F(Rivals, ATrailingSlashIsAReadingBothWays) {
+  add({.path = "/dir/"});
+  add({.hosts = {"root.test"}, .path = "/"});
+  add({.path = "/v1"});
+  add({.path_prefix = "/v2", .strip_prefix = true});
+  EXPECT_EQ(rivals("/dir"), "/dir/");
+  EXPECT_EQ(rivals("/%2e.%20", "root.test"), "root.test/");
+  EXPECT_EQ(rivals("/v1/"), "/v1");
+  EXPECT_EQ(rivals("/v2/"), "/v1");
+}
+
+TEST_F(Rivals, OnlyThePlainSpellingOfAnExactPathEscapesItsPrefix) {
+  add({.path = "/keys/public"});
+  add({.path = "/keys"});
+  EXPECT_EQ(rivals("/keys/public"), "");
+  EXPECT_EQ(rivals("/keys"), "");
+  EXPECT_EQ(rivals("/keys/%70ublic"), "/keys");
+  EXPECT_EQ(rivals("/keys//public"), "/keys");
+}
+
+TEST_F(Rivals, TheyGoByMethod) {
+  add({.path = "/form", .methods = {"POST"}});
+  add({.path_prefix = "/keys", .methods = {"POST"}});
+  add({.path_prefix = "/admin/forms", .methods = {"POST"}});
+  listener_.routes.back().upstream = kOpen;
+  for (const char* target : {"/form/", "/FORM", "/v1/form"}) EXPECT_EQ(rivals(target), "405 POST") << target;
+  EXPECT_EQ(rivals("/KEYS"), "/keys");
+  EXPECT_EQ(rivals("/v1/admin/forms"), "/admin");
+  method_ = "POST";
+  EXPECT_EQ(rivals("/form/"), "/form");
+  EXPECT_EQ(rivals("/KEYS"), "/keys");
+}
+
+TEST_F(Rivals, ARouteWithSeveralHostsIsOneOnce) {
+  add({.hosts = {"a.test", "*.test"}, .path_prefix = "/both"});
+  EXPECT_EQ(rivals("/BOTH", "a.test"), "a.test/both");
 }
 
 TEST_F(Rivals, TheSearchIsBounded) {
