@@ -31,6 +31,7 @@ def test_a_reload_reads_the_patterns_again(twostep, backend):
 
     add_site(proxy, "twin.yaml", "\nroutes: [{path_prefix: /shop}]")
     proxy.reload(succeeds=False)
+    proxy.wait_for_log(r"sites/twin.yaml:2:\d+: the route on line 4 of \S+sites/shop.yaml")
     assert proxy.fetch("/shop").body == b"shop"
 
     for file in (proxy.folder / "sites").iterdir():

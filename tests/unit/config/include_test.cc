@@ -77,6 +77,8 @@ TEST_F(Including, MessagesNameTheRightFileAndLine) {
   const std::pair<const char*, const char*> cases[] = {
       {"\nupstreams: {app: {servers: [a:1]}}",
        "sites/a.yaml:2:13: the upstream \"app\" is already defined on line 13 of main.yaml"},
+      {"routes: [{host: main.test}]", "sites/a.yaml:1:10: the route on line 7 of main.yaml"},
+      {"routes: [{path_prefix: /admin, allow: [10.0.0.0/8]}]", "line 1 of sites/a.yaml"},
       {"routes: [{upstream: none}]", "sites/a.yaml:1:21: unknown upstream"},
       {"\n\nworkers: 1", "sites/a.yaml:3:1: unknown key \"workers\""},
       {"a: [", "sites/a.yaml:1:"},
