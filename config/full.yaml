@@ -34,6 +34,11 @@ listeners:
           set: {Strict-Transport-Security: max-age=31536000}
           template: {X-Trace: "${request_id}"}
           remove: [Server]
+        compress: # Or true.
+          encodings: [zstd, br, gzip]
+          levels: {zstd: 3, br: 4, gzip: 5}
+          types: [text/*, application/json]
+          min_size: 1KiB
         timeouts: {connect: 1s, idle: 3m, upstream: 5m, tunnel: 4h, stream: 10m}
       - {host: old.example.test, redirect: "https://example.test"}
       - host: [a.example.test, b.example.test]

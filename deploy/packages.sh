@@ -11,11 +11,13 @@ BUILD_PACKAGES=(
   g++
   libbrotli-dev
   libcli11-dev
+  libdeflate-dev
   libevent-dev
   libexpected-dev
   libfmt-dev
   libnghttp2-dev
   libyaml-cpp-dev
+  libzstd-dev
   ninja-build
   nlohmann-json3-dev
   pkgconf
@@ -32,6 +34,7 @@ DEB_PACKAGES=(
 TEST_PACKAGES=(
   "${DEB_PACKAGES[@]}"
   android-boringssl
+  brotli
   ca-certificates
   chromium
   chromium-sandbox
@@ -71,6 +74,7 @@ TEST_PACKAGES=(
   python3-websockets
   python3-yaml
   systemd
+  zstd
 )
 # Any Node from 18 will do, wherever it came from.
 command -v node >/dev/null || TEST_PACKAGES+=(nodejs)

@@ -7,7 +7,7 @@ find_package(nlohmann_json REQUIRED)
 
 # One test program per folder of unit/, linked against that folder's library alone.
 add_custom_target(unit_tests)
-set(modules base crypto metrics tls http net config overload upstream acme request ingress runtime server)
+set(modules base crypto metrics tls http compression net config overload upstream acme request ingress runtime server)
 if(TWOSTEP_HAS_HTTP3)
   list(APPEND modules quic)
 endif()

@@ -29,6 +29,7 @@ namespace twostep::config {
 
 class Environment;
 struct Acme;
+struct Compression;
 struct TlsSettings;
 
 /// Resolved: each listener and route holds the most specific value of every timeout.
@@ -99,6 +100,7 @@ struct Route {
   HeaderRules request_headers;
   HeaderRules response_headers;
   Kept kept;
+  std::shared_ptr<const Compression> compress;  // Null for none.
   Timeouts timeouts;
 
   /// `hosts`, or one empty pattern for any.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "config/addresses.h"
+#include "config/compression.h"
 #include "config/printing/variables.h"
 #include "config/scalars.h"
 #include "config/tls_settings.h"
@@ -260,6 +261,17 @@ void put_error_pages(Emitter& out, const ErrorPages& pages) {
   out << EndMap;
 }
 
+void put_compression(Emitter& out, const Compression& settings) {
+  const auto spell = [](compression::Coding coding) { return word(coding, compression::kCodingNames); };
+  out << "compress" << BeginMap;
+  put_list(out, "encodings", settings.encodings, spell);
+  out << "levels" << Flow << BeginMap;
+  for (const auto coding : compression::kCodings) out << spell(coding) << settings.method(coding).level;
+  out << EndMap;
+  put_list(out, "types", settings.types);
+  out << "min_size" << format_size(settings.min_size) << EndMap;
+}
+
 void put_route(Emitter& out, const Route& route, const Listener& listener, const Config& config) {
   out << BeginMap;
   put_route_match(out, route, listener.mode);
@@ -276,6 +288,7 @@ void put_route(Emitter& out, const Route& route, const Listener& listener, const
   put_networks(out, "deny", route.deny);
   put_header_rules(out, "request_headers", route.request_headers);
   put_header_rules(out, "response_headers", route.response_headers);
+  if (route.compress) put_compression(out, *route.compress);
   put_own_timeouts(out, listener.mode, route.timeouts, listener.timeouts);
   out << EndMap;
 }

@@ -107,6 +107,11 @@ bool list_contains(std::string_view list, std::string_view element) {
   return false;
 }
 
+bool is_message_stream(std::string_view content_type) {
+  return starts_with_ignoring_case(content_type, "text/event-stream") ||
+         starts_with_ignoring_case(content_type, "application/grpc");
+}
+
 bool is_framing(std::string_view name) {
   return equals_ignoring_case(name, "content-length") || equals_ignoring_case(name, "transfer-encoding");
 }

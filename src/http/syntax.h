@@ -42,6 +42,9 @@ std::string_view take_element(std::string_view& list);
 /// Whether the comma-separated `list` holds `element`, in any case.
 bool list_contains(std::string_view list, std::string_view element);
 
+/// Whether a Content-Type is that of events or gRPC messages, between which any time may pass.
+bool is_message_stream(std::string_view content_type);
+
 /// Whether a field of that name says where the body ends.
 bool is_framing(std::string_view name);
 

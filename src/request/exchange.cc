@@ -48,7 +48,7 @@ void Exchange::start(http::Parsed<http::Request>&& request, http::Version versio
   auto plan = context_.frontend->dispatcher().dispatch(context_);
   if (!plan) return answer(plan.error());
   plan_ = std::move(*plan);
-  path_.add_filters(plan_->pipeline());
+  path_.add_filters(plan_->pipeline(), *this);
   run_steps();
 }
 
@@ -154,10 +154,7 @@ void Exchange::on_request_cut() {
 Exchange::Body Exchange::body_of(const http::Response& response) {
   if (response.content_length) return Body::kSized;
   const std::string_view type = response.headers.find("content-type").value_or("");
-  for (const std::string_view streamed : {"text/event-stream", "application/grpc"}) {
-    if (starts_with_ignoring_case(type, streamed)) return Body::kStream;
-  }
-  return Body::kOpenEnded;
+  return http::is_message_stream(type) ? Body::kStream : Body::kOpenEnded;
 }
 
 void Exchange::write_interim(http::Response& response) {
@@ -251,7 +248,7 @@ overload::Holding Exchange::holding() const {
   overload::Holding holding{.address = context_.requester.accountable(),
                             .began = context_.record.began,
                             .moved = moved_,
-                            .bytes = held_bytes() + downstream_.held_bytes()};
+                            .bytes = held_bytes() + path_.held_bytes() + downstream_.held_bytes()};
   if (answer_ != Answer::kNone && context_.now() - moved_ >= overload::kStalledAfter &&
       response_room() == 0) {
     // The kernel may be feeding a slow reader.
@@ -283,7 +280,10 @@ void Exchange::fail(const Reply& reply, Outcome outcome) {
   context_.record.outcome = outcome;
   if (answer_ == Answer::kNone) return answer(reply);
   if (!reply.limit.empty()) context_.note_refusal(reply.limit);
-  if (phase_ != Phase::kFinishing || answer_ == Answer::kSwitched) return finish(Downstream::Ending::kCut);
+  if (phase_ != Phase::kFinishing || answer_ == Answer::kSwitched) {
+    path_.before_cut();
+    return finish(Downstream::Ending::kCut);
+  }
   answer_ = Answer::kStopsUpload;
   update();
 }
@@ -372,6 +372,7 @@ void Exchange::conclude() {
   phase_ = Phase::kDone;
   timer_.stop();
   stop_work();
+  path_.stop();
   context_.conclude();
 }
 

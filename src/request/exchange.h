@@ -14,7 +14,11 @@ namespace twostep::request {
 
 /// One request and its response. It takes the request through its steps to a responder, ties each direction's
 /// pace to its reader's, and ends the exchange when whoever must move does not.
-class Exchange final : public net::Retirable, http::ResponseHandler, Continuation, overload::Holder {
+class Exchange final : public net::Retirable,
+                       http::ResponseHandler,
+                       Continuation,
+                       FilterHandler,
+                       overload::Holder {
  public:
   Exchange(Connection& connection, Downstream& downstream);
 
@@ -115,6 +119,7 @@ class Exchange final : public net::Retirable, http::ResponseHandler, Continuatio
   size_t response_room() const override { return path_.entrance().response_room(); }
   bool admit_wide_window() override { return path_.entrance().admit_wide_window(); }
   void on_progress() override;
+  void on_filter_progress() override { on_client_drained(); }
   void on_failure(uint16_t status) override { fail(Reply::error(status), Outcome::kBackendFailed); }
   void on_overload() override { fail(Reply::overload(), Outcome::kOverload); }
   bool drop_if_client_left() override;

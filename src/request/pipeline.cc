@@ -9,6 +9,7 @@
 #include "request/routing/path.h"
 #include "request/steps/address_rules.h"
 #include "request/steps/body_limit.h"
+#include "request/steps/compression.h"
 #include "request/steps/forwarding.h"
 #include "request/steps/header_rules.h"
 #include "request/steps/location_rewrite.h"
@@ -19,6 +20,8 @@ namespace twostep::request {
 Pipeline make_pipeline(const config::Config& config, const config::Listener& listener,
                        const config::Route& route, const std::shared_ptr<overload::RateTable>& rates) {
   Pipeline pipeline;
+  // First, so that its filter sees the response as all the others leave it.
+  if (route.compress) pipeline.add<Compression>(*route.compress);
   if (route.has_address_rules()) pipeline.add<AddressRules>(route);
   if (route.max_body) pipeline.add<BodyLimit>(*route.max_body);
   if (route.upstream || route.auth) pipeline.add<Forwarding>();

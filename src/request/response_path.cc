@@ -6,9 +6,10 @@
 
 namespace twostep::request {
 
-void ResponsePath::add_filters(const Pipeline& pipeline) {
+void ResponsePath::add_filters(const Pipeline& pipeline, FilterHandler& handler) {
   for (const auto& step : pipeline.steps) {
     if (auto filter = step->filter_response(context_, *entrance_)) {
+      filter->handler_ = &handler;
       entrance_ = filters_.emplace_back(std::move(filter)).get();
     }
   }
@@ -32,6 +33,20 @@ void ResponsePath::send_rest() {
     entrance_->write_body(piece);
     if (http::Headers no_trailers; rest_.empty()) entrance_->write_end(no_trailers);
   }
+}
+
+void ResponsePath::before_cut() {
+  for (auto filter = filters_.rbegin(); filter != filters_.rend(); ++filter) (*filter)->before_cut();
+}
+
+void ResponsePath::stop() {
+  for (const auto& filter : filters_) filter->stop();
+}
+
+size_t ResponsePath::held_bytes() const {
+  size_t bytes = 0;
+  for (const auto& filter : filters_) bytes += filter->held_bytes();
+  return bytes;
 }
 
 void ResponsePath::write_head(http::Response& response) {

@@ -15,7 +15,7 @@ class ResponsePath final : http::ResponseSink {
  public:
   ResponsePath(Context& context, Downstream& downstream) : context_(context), downstream_(downstream) {}
 
-  void add_filters(const Pipeline& pipeline);
+  void add_filters(const Pipeline& pipeline, FilterHandler& handler);
 
   http::ResponseSink& entrance() const { return *entrance_; }
 
@@ -24,6 +24,11 @@ class ResponsePath final : http::ResponseSink {
 
   /// Lets the filters pass on what they hold.
   void resume();
+
+  // These are for every filter; see `ResponseFilter`.
+  void before_cut();
+  void stop();
+  size_t held_bytes() const;
 
   /// After `write_end`: whether some of the response still waits, in a filter or for the client.
   bool sending() const { return !ended_ || downstream_.sending(); }

@@ -50,6 +50,16 @@ class Continuation {
   ~Continuation() = default;
 };
 
+/// Hears of what a filter does in its own time.
+class FilterHandler {
+ public:
+  /// Some of the response has moved on, or all of it, and the filter may have room again.
+  virtual void on_filter_progress() = 0;
+
+ protected:
+  ~FilterHandler() = default;
+};
+
 /// A sink that passes a response on to the next. It must end the response in turn, though it may do so later.
 class ResponseFilter : public http::ResponseSink {
  public:
@@ -65,11 +75,26 @@ class ResponseFilter : public http::ResponseSink {
   /// The next sink may have room again, for whatever the filter is holding.
   virtual void resume() {}
 
+  /// The response is about to be cut short. This is the last chance to pass on what came before the fault.
+  virtual void before_cut() {}
+
+  /// The exchange is over, and nothing more may be passed on.
+  virtual void stop() {}
+
+  /// The memory that it holds, for the request's `Holding`.
+  virtual size_t held_bytes() const { return 0; }
+
  protected:
   http::ResponseSink& next() const { return next_; }
 
+  /// Must follow whatever the filter passes on from a callback of its own. It may end the exchange.
+  void report_progress() const { handler_->on_filter_progress(); }
+
  private:
+  friend class ResponsePath;
+
   http::ResponseSink& next_;
+  FilterHandler* handler_ = nullptr;
 };
 
 /// One thing that a route does to its requests. It is made once for each configuration, and shared by all

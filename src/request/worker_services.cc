@@ -27,6 +27,7 @@ WorkerServices::WorkerServices(net::Loop& loop, metrics::Registry& registry, ove
       disk_(1, kMostQueuedReads),
       spooler_(1, kMostQueuedTransfers),
       spooled_bytes_(registry.value(kDiskBytes)),
+      encoders_(registry),
       random_(seeded_generator()) {}
 
 std::string WorkerServices::next_request_id() {

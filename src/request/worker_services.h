@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/background.h"
+#include "compression/encoder.h"
 #include "upstream/attempts.h"
 
 namespace twostep::request {
@@ -18,6 +19,7 @@ class WorkerServices {
   overload::Warden& warden() { return warden_; }
   upstream::Reporter& reporter() { return reporter_; }
   Background& disk() { return disk_; }
+  compression::EncoderPool& encoders() { return encoders_; }
 
   /// For the files of `buffer_request`. It has one thread, so a file's jobs run in order.
   Background& spooler() { return spooler_; }
@@ -32,6 +34,7 @@ class WorkerServices {
   Background disk_;
   Background spooler_;
   metrics::Value& spooled_bytes_;
+  compression::EncoderPool encoders_;
   std::mt19937_64 random_;
 };
 

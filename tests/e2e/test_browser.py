@@ -1,4 +1,4 @@
-"""Headless Chromium loads a page with subresources and a WebSocket, over HTTP/2 and HTTP/3."""
+"""Headless Chromium loads a page and a WebSocket over HTTP/2 and HTTP/3, and decodes compressed bodies."""
 
 import base64
 import contextlib
@@ -14,7 +14,7 @@ from websockets.frames import Opcode
 from websockets.http11 import Request
 from websockets.server import ServerConnection
 
-from harness import PATIENCE, echo_http, wait_until
+from harness import PATIENCE, echo_http, payload, wait_until
 
 IMAGES = 30
 PAGE = '<!doctype html><link rel="stylesheet" href="style.css"><script src="app.js"></script>' + "".join(
@@ -70,8 +70,22 @@ def chromium_command(identity, profile):
     ]
 
 
+def report_of(proxy, reports, folder, flags):
+    """Opens the proxy's first page, and gives what that posts to the backend `reports`."""
+    command = [*chromium_command(proxy.ca.default, folder / "profile"), *flags, proxy.url]
+    browser = subprocess.Popen(command, process_group=0)
+    try:
+        wait_until(lambda: reports.requests or browser.poll() is not None, "the report", 6 * PATIENCE)
+        assert reports.requests, "Chromium exited; see its standard error"
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(browser.pid, signal.SIGKILL)
+        browser.wait()
+    return json.loads(reports.requests[0].body)
+
+
 @pytest.fixture
-def page(twostep, backend, nginx, ca, tmp_path):
+def page(twostep, backend, nginx, tmp_path):
     """`page(flags)` gives the proxy and the page's report. `flags(proxy)` are for Chromium."""
     site, reports, sockets = nginx(), backend(echo_http), backend(shouting_websocket)
     (site.root / "index.html").write_text(PAGE)
@@ -86,16 +100,7 @@ def page(twostep, backend, nginx, ca, tmp_path):
     )  # A killed browser closes nothing over QUIC.
 
     def load(flags):
-        command = [*chromium_command(ca.default, tmp_path / "profile"), *flags(proxy), proxy.url]
-        browser = subprocess.Popen(command, process_group=0)
-        try:
-            wait_until(lambda: reports.requests or browser.poll() is not None, "the report", 6 * PATIENCE)
-            assert reports.requests, "Chromium exited; see its standard error"
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(browser.pid, signal.SIGKILL)
-            browser.wait()
-        return proxy, json.loads(reports.requests[0].body)
+        return proxy, report_of(proxy, reports, tmp_path, flags(proxy))
 
     return load
 
@@ -115,3 +120,36 @@ def test_a_page_loads_over_http3_and_its_websocket_over_tcp(page):
     proxy, report = page(lambda proxy: ["--enable-quic", f"--origin-to-force-quic-on=localhost:{proxy.port}"])
     assert report == LOADED | {"protocols": ["h3"]}
     assert proxy.metrics()("twostep_requests_total", protocol="http3", code=200) >= IMAGES + 3
+
+
+DECODING_PAGE = """<!doctype html><script type="module">
+const results = {};
+for (const path of %s) {
+  try {
+    const response = await fetch(path);
+    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await response.arrayBuffer()));
+    results[path] = [response.headers.get("Content-Encoding"), btoa(String.fromCharCode(...digest))];
+  } catch (error) {
+    results[path] = String(error);
+  }
+}
+fetch("/report", { method: "POST", body: JSON.stringify(results) });
+</script>"""
+
+
+def test_each_content_encoding_is_decoded_whole_and_streamed(twostep, backend, nginx, tmp_path):
+    site, reports = nginx(), backend(echo_http)
+    routes, expected = [{"path_prefix": "/report", "upstream": "report"}], {}
+    for encoding in ("zstd", "br", "gzip"):
+        routes.append(
+            {"path_prefix": f"/{encoding}", "strip_prefix": True, "compress": {"encodings": [encoding]}}
+        )
+        for size in (2_000, 400_000):
+            body = payload(size).hex().encode()
+            (site.root / f"{size}.css").write_bytes(body)
+            digest = base64.b64encode(hashlib.sha256(body).digest()).decode()
+            expected[f"/{encoding}/{size}.css"] = [encoding, digest]
+    (site.root / "index.html").write_text(DECODING_PAGE % json.dumps(list(expected)))
+    upstreams = {"report": {"servers": [reports]}}
+    proxy = twostep({"listeners": [{"upstream": "app", "routes": routes}], "upstreams": upstreams}, to=site)
+    assert report_of(proxy, reports, tmp_path, ["--disable-quic"]) == expected

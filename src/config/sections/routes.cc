@@ -59,6 +59,7 @@ void read_http_keys(Section& section, Route& route, std::string_view own_answer)
                    fmt::format("beside {}", own_answer));
   }
   read_forwarding_keys(section, route);
+  route.compress = read_compression(section["compress"]);
   route.rate_limit = read_rate_limit(section["rate_limit"]);
   route.response_headers = read_header_rules(section["response_headers"], Direction::kResponse, route.kept);
 }
@@ -108,9 +109,9 @@ class RouteReader {
     section.refuse(
         {"path_prefix", "path", "methods", "redirect", "respond", "strip_prefix", "rewrite_location"},
         "in tcp mode");
-    section.refuse(
-        {"auth", "max_body", "buffer_request", "rate_limit", "request_headers", "response_headers"},
-        "in tcp mode");
+    section.refuse({"auth", "max_body", "buffer_request", "rate_limit", "request_headers", "response_headers",
+                    "compress"},
+                   "in tcp mode");
   }
 
   static void read_stripping(Section& section, const Value& entry, Route& route) {

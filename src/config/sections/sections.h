@@ -35,6 +35,9 @@ Rate read_rate(Section& section);
 /// A route's `rate_limit`.
 std::optional<RateLimit> read_rate_limit(const Value& value);
 
+/// A route's `compress`. Null for `false`.
+std::shared_ptr<const Compression> read_compression(const Value& value);
+
 std::vector<Upstream> read_upstreams(const Value& value);
 
 /// An upstream's `affinity`. Nothing for `off`.

@@ -54,6 +54,15 @@ class Faults : public Site {
   static constexpr std::string_view kRedirect = "listeners: [{address: ':80', mode: redirect}]\n";
 };
 
+TEST_F(Faults, Compression) {
+  route("compress: gzip", "write true, false, or a map");
+  route("compress: {encodings: [deflate]}", "zstd, br or gzip");
+  route("compress: {encodings: []}", "list some of zstd, br and gzip");
+  route("compress: {levels: {br: 11}}", "from 1 to 6");
+  route("compress: {types: [html]}", "is not a media type");
+  route("compress: {types: [text/event-stream]}", "is never compressed");
+}
+
 TEST_F(Faults, AllAreReportedInOneRunInTheOrderOfTheFile) {
   const Loaded loaded = load(R"(listeners:
   - adress: ":443"

@@ -84,7 +84,7 @@ std::vector<YAML::Node> other_values(const YAML::Node& leaf) {
       {"boringssl", "native"},  {"dynamic", "stepped"}, {"stepped", "1400"}, {"optional", "required"},
       {"required", "optional"}, {"http", "tcp"},        {"http2", "http1"},  {"v2", "v1"},
       {"info", "debug"},        {"json", "text"},       {"app", "api"},      {"api", "app"},
-      {"database", "app"},      {"301", "302"},         {"503", "200"}};
+      {"database", "app"},      {"301", "302"},         {"503", "200"},      {"4", "5"}};
   std::vector<YAML::Node> values;
   if (leaf.IsSequence() && leaf.size() > 1) {
     values.push_back(expanded(leaf));
