@@ -116,6 +116,7 @@ struct Route {
   std::string identity() const;
 
   bool strips() const { return strip_prefix && !path_prefix.empty(); }
+  bool states_auth() const { return auth || auth_is_off; }
   bool has_address_rules() const { return !allow.empty() || !deny.empty(); }
 
   /// Whether `redirect` is a URL without a path, to which the request's path and query are added.

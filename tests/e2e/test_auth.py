@@ -380,3 +380,41 @@ def test_check_warns_of_a_tunnel_to_a_backend_that_trusts_headers(twostep):
         "check", "-c", twostep(config, to="127.0.0.1:2", start=False).config_path, check=True
     )
     assert "passes a client's own X-User to the upstream app" in checked.stderr
+
+
+ADMIN = {"path_prefix": "/admin", "auth": AUTH}
+SIGN_IN = {"auth": AUTH | {"sign_in": "/start?rd=${target}"}}
+
+
+@pytest.mark.parametrize(
+    ("route", "other", "warning"),
+    [
+        (SIGN_IN, {"path_prefix": "/other"}, "/start needs a login too"),
+        (ADMIN | {"strip_prefix": True}, {}, "auth guards nothing"),
+        (ADMIN, {"host": "a.test"}, "whose auth then does not guard /admin"),
+    ],
+)
+def test_check_warns_of_a_login_that_cannot_work_until_that_is_mended(twostep, route, other, warning):
+    def warnings(second):
+        proxy = twostep(site("127.0.0.1:1", route, second), to="127.0.0.1:2", start=False)
+        return run_twostep("check", "-c", proxy.config_path, check=True).stderr
+
+    assert warning in warnings(other)
+    assert warning not in warnings({"path_prefix": "/start"} if route is SIGN_IN else other | {"auth": "off"})
+
+
+def test_rewrite_location_leaves_the_service_s_paths_alone(twostep, sso, app):
+    route = {"path_prefix": "/app", "strip_prefix": True, "rewrite_location": True} | SIGN_IN
+    proxy = twostep(site(sso, route), to=app)
+    assert proxy.fetch("/app/")["Location"].startswith("/start?")
+    assert proxy.fetch("/app/", headers={"Cookie": "session=stale"}).values("Set-Cookie") == REFRESHED
+
+
+def test_it_guards_an_exact_path_and_comes_from_route_defaults(twostep, sso, app):
+    config = site(sso, {"path": "/health", "auth": "off"}, {"path": "/motd", "respond": {"body": "hi"}})
+    config["listeners"][0]["route_defaults"] = {"auth": AUTH, "buffer_request": True}
+    client = twostep(config, to=app).client("h2")
+    targets = ["/health", "/motd", "/", "/health/../x"]
+    assert [client.fetch(target, headers=FORGED).status for target in targets] == [200, 401, 401, 401]
+    assert claims(app.requests[0]) == []
+    assert client.fetch("/motd", headers=ALICE).body == b"hi"

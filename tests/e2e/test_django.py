@@ -1,5 +1,6 @@
 """Django on gunicorn's single worker."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -39,3 +40,24 @@ def test_a_stalled_upload_holds_nobody_up_and_chunks_arrive(gunicorn, twostep):
     assert post_in_chunks("/echo", payload(500_000)) == payload(500_000)
     stalled.send(b"ow")
     assert stalled.read_response().body == b"slow"
+
+
+def test_logging_in_under_a_stripped_prefix_with_a_chunked_post(gunicorn, twostep, tmp_path):
+    route = {"path_prefix": "/app", "strip_prefix": True, "rewrite_location": True, "buffer_request": True}
+    proxy = twostep({"listeners": [{"routes": [route | {"upstream": "app"}]}]}, to=gunicorn)
+    jar = tmp_path / "cookies"
+
+    def visit(url, *options):
+        """The page, and where it redirects to."""
+        cookies = ["--cookie", jar, "--cookie-jar", jar]
+        shown = proxy.curl("--http1.1", "--fail", *cookies, "-w", "\n%{redirect_url}", *options, url)
+        return shown.stdout.split("\n")
+
+    _, login = visit(f"{proxy.url}/app/private")
+    assert login == f"{proxy.url}/app/login?next=/private"
+    token, _ = visit(login)
+    form = f"csrfmiddlewaretoken={token}&username=alice&password=wonderland"
+    _, private = visit(login, "--referer", login, "-H", "Transfer-Encoding: chunked", "--data", form)
+    assert private == f"{proxy.url}/app/private"
+    assert visit(private) == ["hello alice", ""]
+    assert re.findall(r"\t(/.*?)\t", jar.read_text()) == ["/app", "/app"]

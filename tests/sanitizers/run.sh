@@ -17,6 +17,7 @@ case ${1:-} in
     build_sanitized thread twostep
     words=(reload upgrade worker soak directory renew ocsp upstreams access_log blame overload giving_way queue rate_limits)
     words+=(quic_paths quic_validation on_demand rotation changed_ca_file newly_revoked ca_file_is_taken_up)
+    words+=(buffer_request)
     chosen=(-k "${words[0]}$(printf ' or %s' "${words[@]:1}")")
     ;;
   *)

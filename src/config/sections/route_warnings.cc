@@ -56,6 +56,7 @@ class RouteReview {
         (route.is_exact() ? by_path_ : by_prefix_)[host + route.path_or_prefix()].push_back(&route);
         if (route.strips()) stripping_by_host_[host].push_back(&route);
         if (route.has_address_rules()) guarded_by_host_[host].push_back(&route);
+        if (route.auth) with_auth_by_host_[host].push_back(&route);
       }
     }
   }
@@ -64,10 +65,12 @@ class RouteReview {
     for (const Route& route : listener_.routes) {
       if (route.has_address_rules()) check_addresses(route);
       for (const std::string& host : route.host_patterns()) {
+        if (route.auth && route.auth->sign_in) check_sign_in(host, route);
         if (route.upstream) {
           check_shadowing(host, route);
           check_twins(host, route);
           if (route.strips()) check_stripping(host, route);
+          if (route.strips() && route.auth) check_stripped_auth(host, route);
         } else if (!route.respond) {
           check_redirect(host, route);
         }
@@ -143,23 +146,59 @@ class RouteReview {
     }
   }
 
-  /// A host's own routes come first, whatever their prefixes.
+  /// Whether on `host`, `route` takes requests to the same backend from `hidden`, which is for a wider
+  /// pattern. A host's own routes come first, whatever their prefixes.
+  bool shadows(const std::string& host, const Route& route, const Route& hidden) const {
+    const std::string& path = hidden.path_or_prefix();
+    if (path.empty() || std::ranges::count(hidden.hosts, host) != 0) return false;
+    const bool takes_over = (!hidden.is_exact() && is_under(route.path_or_prefix(), path)) ||
+                            find(host, path, some_method(route.methods.empty() ? hidden : route)) == &route;
+    return takes_over && share_backend(route, hidden, top_.upstreams);
+  }
+
   void check_shadowing(const std::string& host, const Route& route) const {
     for (const std::string& pattern : wider_patterns(host)) {
       for (const Route* hidden : guarded(pattern)) {
-        const std::string& path = hidden->path_or_prefix();
-        if (path.empty() || restates(route, *hidden) || std::ranges::count(hidden->hosts, host) != 0)
-          continue;
-        const bool takes_over =
-            (!hidden->is_exact() && is_under(route.path_or_prefix(), path)) ||
-            find(host, path, some_method(route.methods.empty() ? *hidden : route)) == &route;
-        if (!takes_over || !share_backend(route, *hidden, top_.upstreams)) continue;
+        if (restates(route, *hidden) || !shadows(host, route, *hidden)) continue;
         entry(route).warn(
             "on {0} this route comes before the one on {1}, whose address rules then do not guard {2}; "
             "repeat them in a route for {0} and {2}, or write allow: all here if that is meant",
-            host, line(route, *hidden), std::max(route.path_or_prefix(), path));
+            host, line(route, *hidden), std::max(route.path_or_prefix(), hidden->path_or_prefix()));
+      }
+      const auto authenticated = with_auth_by_host_.find(pattern);
+      if (route.states_auth() || authenticated == with_auth_by_host_.end()) continue;
+      for (const Route* hidden : authenticated->second) {
+        if (!shadows(host, route, *hidden)) continue;
+        entry(route).warn(
+            "on {0} this route comes before the one on {1}, whose auth then does not guard {2}; repeat it in "
+            "a route for {0} and {2}, or write auth: off here if that is meant",
+            host, line(route, *hidden), std::max(route.path_or_prefix(), hidden->path_or_prefix()));
       }
     }
+  }
+
+  void check_sign_in(const std::string& host, const Route& route) const {
+    const Template& url = *route.auth->sign_in;
+    const std::string_view start = url.literal_start();
+    const std::string_view path = start.substr(0, start.find_first_of("?#"));
+    if (!path.starts_with('/') || (path == start && !url.is_literal())) return;
+    const Route* page = find(host, path, "GET");
+    if (page == nullptr || !page->auth || page->auth->sign_in != url) return;
+    entry(*page).warn(
+        "the sign-in page {} needs a login too, so browsers are redirected for ever; give it a route with "
+        "auth: off",
+        path);
+  }
+
+  void check_stripped_auth(const std::string& host, const Route& route) const {
+    const Route fallback{.upstream = listener_.upstream};
+    const Route* found = find(host, "", some_method(route));
+    const Route& site = found != nullptr ? *found : fallback;
+    if (site.states_auth() || !share_backend(route, site, top_.upstreams)) return;
+    entry(route).warn(
+        "the same backend is open without {}, so this auth guards nothing; remove strip_prefix, or give the "
+        "whole site a route with auth, or with auth: off if that is meant",
+        route.path_prefix);
   }
 
   void check_twins(const std::string& host, const Route& route) const {
@@ -297,6 +336,7 @@ class RouteReview {
   RoutesByMatch by_path_;  // These two by host too.
   RoutesByMatch by_prefix_;
   RoutesByMatch guarded_by_host_;
+  RoutesByMatch with_auth_by_host_;
   RoutesByMatch stripping_by_host_;
 };
 

@@ -157,7 +157,7 @@ Verdict ForwardAuth::on_request(Context& context, Continuation& continuation) co
 
 Verdict ForwardAuth::on_rival_request(Context& context, Rival::Kind kind, Continuation& continuation) const {
   const config::Route& taken = *context.route;
-  if (kind == Rival::Kind::kWholeBackend && (taken.auth || taken.auth_is_off)) return Continue{};
+  if (kind == Rival::Kind::kWholeBackend && taken.states_auth()) return Continue{};
   if (taken.auth && taken.auth->asks_same_as(auth_)) return Continue{};
   return ask_service(auth_, kind == Rival::Kind::kOtherBackend ? Copying::kWithhold : Copying::kCopy, context,
                      continuation);

@@ -5,17 +5,14 @@
 #include "request/auth/identity_headers.h"
 #include "request/context.h"
 #include "request/routing/path.h"
+#include "request/steps/forwarding.h"
 
 namespace twostep::request {
 namespace {
 
-bool has_prefix(http::Field field, std::string_view prefix) {
-  return http::same_name(field.name.substr(0, prefix.size()), prefix);
-}
-
 /// Some service takes each of these for the proxy's word.
 bool describes_request(http::Field field) {
-  return has_prefix(field, "x-forwarded-") || has_prefix(field, "x-original-") ||
+  return passes_for_prefix(field, "x-forwarded-") || passes_for_prefix(field, "x-original-") ||
          field.passes_for("forwarded") || field.passes_for("x-real-ip") || field.passes_for("x-scheme") ||
          field.passes_for("x-auth-request-redirect");
 }

@@ -12,10 +12,6 @@
 namespace twostep::request {
 namespace {
 
-bool passes_for_prefix(http::Field field, std::string_view prefix) {
-  return http::same_name(field.name.substr(0, prefix.size()), prefix);
-}
-
 /// Only we may say these.
 bool is_ours(http::Field field) {
   return passes_for_prefix(field, "x-tls-") || passes_for_prefix(field, "client-cert") ||
