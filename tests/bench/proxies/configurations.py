@@ -20,9 +20,10 @@ http { access_log off; keepalive_requests 10000000;
   server { listen %(address)s:%(port)d ssl http2 backlog=4096; ssl_protocols TLSv1.2 TLSv1.3; %(http3)s
     ssl_certificate %(dir)s/%(key)s.crt; ssl_certificate_key %(dir)s/%(key)s.key;
     location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";
-      proxy_set_header X-Forwarded-For $remote_addr; proxy_buffering off; proxy_buffer_size 128k;
-      proxy_buffers 4 128k;
-      proxy_request_buffering off; client_body_buffer_size 128k; client_max_body_size 0; } } }
+      proxy_set_header X-Forwarded-For $remote_addr; proxy_buffering %(nginx_buffering)s;
+      proxy_buffer_size 128k; proxy_buffers 4 128k; %(nginx_location)s
+      proxy_request_buffering off; client_body_buffer_size 128k; client_max_body_size 0; }
+    %(nginx_server)s } }
 """,
     "haproxy": """
 global
@@ -116,7 +117,7 @@ events { worker_connections 16000; }
 http { access_log off; sendfile on; keepalive_requests 10000000; open_file_cache max=16;
   client_body_temp_path %(dir)s/t; proxy_temp_path %(dir)s/t; fastcgi_temp_path %(dir)s/t;
   uwsgi_temp_path %(dir)s/t; scgi_temp_path %(dir)s/t;
-  server { listen 127.0.0.1:%(port)d backlog=4096; root %(dir)s;
+  server { listen 127.0.0.1:%(port)d backlog=4096; root %(dir)s; %(nginx_server)s
     client_max_body_size 0; client_body_buffer_size 128k; location /put { dav_methods PUT; } } }
 """,
 }

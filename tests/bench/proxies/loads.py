@@ -1,6 +1,7 @@
 """Work to give a proxy. Each kind checks that it was done as asked, and returns one figure."""
 
 import contextlib
+import re
 import socket
 import ssl
 import subprocess
@@ -13,6 +14,11 @@ AES, CHACHA = "TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"
 
 class Unfinished(Exception):
     """The proxy did not do the work as asked, so there is no figure."""
+
+
+def body_bytes(report: str) -> int:
+    """What h2load received in all."""
+    return int(re.search(r"\((\d+)\) data", report)[1])
 
 
 @dataclass(frozen=True)
@@ -30,19 +36,25 @@ class H2load:
             words += ["-d", str(server.folder / self.file), "-H", ":method: PUT"]
         return [*words, f"https://{server.address}:{server.port}/{'put' if self.upload else self.file}"]
 
-    def run(self, server: Server, *more: str) -> None:
+    def run(self, server: Server, *more: str) -> str:
+        """h2load's report."""
         out = subprocess.run(
             [*self.command(server), *more], capture_output=True, text=True, timeout=120
         ).stdout
         expected = [f"status codes: {self.requests} 2xx", f"Cipher: {self.suite}"]
-        if not self.upload:
-            expected.append(f"({self.requests * FILES[self.file]}) data")
-        elif (server.folder / "put").read_bytes() != (server.folder / self.file).read_bytes():
-            raise Unfinished("the upload arrived changed")
         if "--h1" not in self.flags:
             expected.append("Application protocol: h2")
         if not all(line in out for line in expected):
             raise Unfinished(out)
+        self.check_bodies(server, out)
+        return out
+
+    def check_bodies(self, server: Server, report: str) -> None:
+        if not self.upload:
+            if body_bytes(report) != self.requests * FILES[self.file]:
+                raise Unfinished(report)
+        elif (server.folder / "put").read_bytes() != (server.folder / self.file).read_bytes():
+            raise Unfinished("the upload arrived changed")
 
     def cpu(self, server: Server) -> float:
         """Microseconds of the proxy's CPU for each request."""

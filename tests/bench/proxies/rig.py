@@ -37,6 +37,7 @@ class Server:
     address: str
     port: int
     folder: Path
+    origin: int  # The port that it proxies to.
 
     def cpu_us(self) -> float:
         """User and system time together."""
@@ -97,6 +98,7 @@ class Rig:
             "key": "ecdsa", "workers": 1, "tls": "", "more": "", "upstream": "",
             "listener": ", http3: true" if self.http3 else "",
             "nginx_pass": "proxy_pass http://app", "nginx_streams": 100,
+            "nginx_server": "", "nginx_location": "", "nginx_buffering": "off",
             "haproxy_server": "", "haproxy_buffer": 16384,
             "haproxy_alpn": "alpn h2,http/1.1" if mode == "http" else "",
             "haproxy_http": "http-reuse always\n  option forwardfor" if mode == "http" else "",
@@ -119,14 +121,15 @@ class Rig:
                 time.sleep(0.05)
             else:
                 raise SystemExit(f"{kind} did not start:\n{log.read_text()}")
-            yield Server(process.pid, self.address, port, self.folder)
+            yield Server(process.pid, self.address, port, self.folder, self.origin)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
 @contextlib.contextmanager
-def open_rig(address: str = LOOPBACK, http3: bool = False) -> Iterator[Rig]:
+def open_rig(address: str = LOOPBACK, http3: bool = False, locations: str = "") -> Iterator[Rig]:
+    """`locations` are added to the origin's."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -144,5 +147,5 @@ def open_rig(address: str = LOOPBACK, http3: bool = False) -> Iterator[Rig]:
             (folder / f"{key}.pem").write_text(both)
         for file, size in FILES.items():
             (folder / file).write_bytes(os.urandom(size))
-        with Rig(folder).serve("origin", find_program("nginx") or "nginx") as origin:
+        with Rig(folder).serve("origin", find_program("nginx") or "nginx", nginx_server=locations) as origin:
             yield Rig(folder, origin.port, address, http3)

@@ -72,19 +72,24 @@ def median_cost(rounds: Rounds, label: str) -> str:
     return f"{median:,.{int(median < 100)}f}"
 
 
+def ratios(rounds: Rounds, label: str, peer: str) -> list[float]:
+    return sorted(own / theirs for own, theirs in zip(rounds[label], rounds[peer], strict=True))
+
+
+def with_quartiles(ordered: list[float]) -> str:
+    quarter = len(ordered) // 4
+    spread = f" ({ordered[quarter]:.2f}-{ordered[-1 - quarter]:.2f})" if quarter else ""
+    return f"{statistics.median(ordered):.2f}{spread}"
+
+
 def ratio_to_best_peer(rounds: Rounds, label: str) -> str:
     """The median and the quartiles, against the peer of the same group that does best against `label`."""
-    ratios = [
-        sorted(own / theirs for own, theirs in zip(rounds[label], rounds[peer], strict=True))
+    against_each = [
+        ratios(rounds, label, peer)
         for peer in rounds
         if kind_of(peer) not in OURS and peer.partition("@")[2] == label.partition("@")[2]
     ]
-    if not ratios:
-        return ""
-    worst = max(ratios, key=statistics.median)
-    quarter = len(worst) // 4
-    spread = f" ({worst[quarter]:.2f}-{worst[-1 - quarter]:.2f})" if quarter else ""
-    return f"{statistics.median(worst):.2f}{spread}"
+    return with_quartiles(max(against_each, key=statistics.median)) if against_each else ""
 
 
 def parse_command_line(usage: str, rows: dict[str, Row]) -> tuple[dict[str, str], list[Row], int]:

@@ -11,6 +11,7 @@ provide_go
 build_target twostep >&2
 "$root/tests/bench/proxies/versus.py" twostep="$build/twostep" engine="$build/twostep" \
   nginx=nginx haproxy=haproxy h2o=h2o hitch=hitch "$@"
+"$root/tests/bench/proxies/features.py" "$build/twostep"
 "$root/tests/bench/proxies/growth.py" "$build/twostep"
 TWOSTEP=$build/twostep "$root/tests/bench/proxies/overload.py" --memory 512 \
   twostep="$build/twostep" nginx=nginx haproxy=haproxy
