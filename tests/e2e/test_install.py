@@ -23,8 +23,9 @@ def assert_works(prefix, twostep, backend):
         assert all(folder.startswith("/") for folder in search_path.split(":")), search_path
     version = run(program, "--version").stdout.splitlines()[0]
     assert version in gzip.decompress((prefix / "share/man/man1/twostep.1.gz").read_bytes()).decode()
-    for name in ("lib/systemd/system/twostep.service", "share/doc/twostep/config/minimal.yaml"):
-        assert (prefix / name).is_file()
+    assert (prefix / "lib/systemd/system/twostep.service").is_file()
+    for example in ROOT.glob("config/**/*.yaml"):
+        assert (prefix / "share/doc/twostep" / example.relative_to(ROOT)).is_file()
 
 
 def test_an_installed_binary_proxies_and_etc_is_left_alone(tmp_path, twostep, backend):

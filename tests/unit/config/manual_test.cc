@@ -236,8 +236,9 @@ TEST_F(Manual, ItsExamplesLoadAndSpellOutTheDefaults) {
 
 TEST_F(Manual, EveryExampleFileIsLinkedLoadsAndPrintsToAFixedPoint) {
   size_t count = 0;
-  for (const auto& file : std::filesystem::directory_iterator(TWOSTEP_SOURCE_DIR "/config")) {
-    const std::string path = "config/" + file.path().filename().string();
+  for (const auto& file : std::filesystem::recursive_directory_iterator(TWOSTEP_SOURCE_DIR "/config")) {
+    if (file.is_directory()) continue;
+    const std::string path = file.path().lexically_relative(TWOSTEP_SOURCE_DIR).string();
     EXPECT_NE(page_.find("(../" + path + ")"), std::string::npos) << path;
     const std::string printed = effective_yaml(*valid(source_file(path)));
     const Loaded elsewhere = load_text(printed, "/", path);
