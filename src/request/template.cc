@@ -42,6 +42,8 @@ std::string expand(const config::Template& pattern, const Context& context) {
     append_escaped(text, variables[*variable], escape);
   }
   if (!pattern.is_url) return std::string(http::trim_blanks(text));
+  // Without a host, as from a hello with no name, browsers would take the path's first segment for one.
+  if (text.starts_with("https:///") || text.starts_with("http:///")) text.erase(0, text.find('/'));
   // "//name" would be another site.
   if (text.starts_with("//")) text.erase(0, std::min(text.find_first_not_of('/'), text.size()) - 1);
   return text;

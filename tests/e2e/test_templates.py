@@ -111,3 +111,11 @@ def test_a_respelt_path_does_not_get_round_a_template(twostep, backend):
     proxy.reload(routed({"path_prefix": "/admin", **rule}, rule), to=app)
     assert proxy.fetch("/ADMIN", headers={"X-Client": "forged"}).status == 200
     assert [sent.values("X-Client") for sent in app.requests] == [["127.0.0.1"]]
+
+
+def test_a_missing_server_name_does_not_make_the_path_a_host(twostep, backend):
+    proxy = twostep(routed({"redirect": {"to": "https://${server_name}${target}"}}), to=backend(echo_http))
+
+    assert proxy.fetch("/evil.test/")["Location"] == "https://localhost/evil.test/"
+    with proxy.connect(sni=None) as connection:
+        assert connection.fetch("/evil.test/")["Location"] == "/evil.test/"
