@@ -62,6 +62,8 @@ std::string mend_refresh(const Mount& mount, std::string_view value) {
 std::string mend_cookie(const Mount& mount, std::string_view cookie) {
   // Browsers refuse these with any path but "/".
   if (mount.prefix.empty() || starts_with_ignoring_case(cookie, "__Host-")) return std::string(cookie);
+  if (!mount.affinity_cookie.empty() && cookie.substr(0, cookie.find('=')) == mount.affinity_cookie)
+    return std::string(cookie);
   std::string mended(cookie.substr(0, cookie.find(';')));
   for (std::string_view rest = cookie.substr(mended.size()); !rest.empty();) {
     const std::string_view attribute = rest.substr(0, rest.find(';', 1));

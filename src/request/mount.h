@@ -22,6 +22,7 @@ struct Mount {
   std::string_view prefix;               // Percent-encoded, without a trailing slash. It may be empty.
   std::string_view stripped;             // The end of `prefix` that twostep removed, and no proxy in front.
   std::vector<std::string> authorities;  // Those that stand for the application in a URL.
+  std::string_view affinity_cookie;      // The name of twostep's own, which is for the whole site.
 };
 
 /// An X-Forwarded-Prefix as `Mount::prefix` holds it. Nothing if it is anything but a short, plain path,

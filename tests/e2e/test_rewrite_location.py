@@ -110,3 +110,15 @@ def test_nginx_redirects_to_a_folder_under_the_prefix(twostep, nginx):
     route = {"path_prefix": "/wiki", "strip_prefix": True, "rewrite_location": True, "upstream": "app"}
     proxy = twostep({"listeners": [{"routes": [route]}]}, to=server)
     assert proxy.fetch("/wiki/docs", host="a.test")["Location"] == "https://a.test/wiki/docs/"
+
+
+def test_the_affinity_cookie_stays_for_the_whole_site(twostep, backend):
+    route = {"path_prefix": "/wiki", "strip_prefix": True, "rewrite_location": True}
+    config = {
+        "listeners": [{"upstream": "app", "routes": [route]}],
+        "upstreams": {"app": {"affinity": {"cookie": "route"}}},
+    }
+    app = backend(reply(response(headers={"Set-Cookie": "routes=1; Path=/"})))
+    own, affinity = twostep(config, to=app).fetch("/wiki").values("Set-Cookie")
+    assert own == "routes=1; Path=/wiki"
+    assert affinity.startswith("route=") and "; Path=/;" in affinity

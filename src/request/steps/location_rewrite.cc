@@ -46,6 +46,8 @@ Mount mount_of(const Context& context, std::string_view prefix) {
               .stripped = prefix,
               .authorities = {site, context.record.host}};
   add_backend_names(context, mount.authorities);
+  const auto& affinity = context.record.attempts->settings().affinity;
+  if (affinity && affinity->by == config::Affinity::By::kCookie) mount.affinity_cookie = affinity->name;
   return mount;
 }
 
