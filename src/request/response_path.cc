@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/cache_control.h"
 #include "net/date.h"
 
 namespace twostep::request {
@@ -56,6 +57,8 @@ void ResponsePath::write_head(http::Response& response) {
     record.answered = context_.now();
     // After the filters, which are for the backend's own cookies.
     for (const http::Field cookie : context_.grant.cookies) response.headers.add(cookie);
+    // The backend does not know that its response now holds a session.
+    if (!context_.grant.cookies.empty()) http::make_private(response.headers);
   }
   downstream_.write_head(response);
 }

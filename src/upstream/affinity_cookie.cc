@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "http/cache_control.h"
 #include "http/syntax.h"
 
 namespace twostep::upstream {
@@ -74,17 +75,7 @@ void set_affinity_cookie(const config::Upstream& upstream, const ClientKey& key,
   // The cookie grants nothing. If a browser held it back when a login service posts to the site, the client
   // would be moved in the middle of its login.
   response.add("Set-Cookie", cookie + "; Path=/; Secure; HttpOnly; SameSite=None");
-
-  // RFC 9111 §7.3: Set-Cookie does not stop a shared cache, which would send all its clients to one server.
-  const std::string directives = response.join("cache-control");
-  if (http::list_contains(directives, "private") || http::list_contains(directives, "no-store")) return;
-  std::string restricted = "private";
-  for (std::string_view rest = directives; !rest.empty();) {
-    const std::string_view directive = http::take_element(rest);
-    if (!directive.empty() && !equals_ignoring_case(directive, "public"))
-      restricted.append(", ").append(directive);
-  }
-  response.set("Cache-Control", restricted);
+  http::make_private(response);  // A shared cache would send all its clients to one server.
 }
 
 }  // namespace twostep::upstream

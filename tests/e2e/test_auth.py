@@ -418,3 +418,31 @@ def test_it_guards_an_exact_path_and_comes_from_route_defaults(twostep, sso, app
     assert [client.fetch(target, headers=FORGED).status for target in targets] == [200, 401, 401, 401]
     assert claims(app.requests[0]) == []
     assert client.fetch("/motd", headers=ALICE).body == b"hi"
+
+
+def test_a_route_that_skips_the_login_gets_no_value_that_is_set_behind_it(twostep, sso, app):
+    routes = [
+        {"auth": AUTH, "request_headers": {"set": {"X-Key": "secret"}}},
+        {"path_prefix": "/same", "strip_prefix": True, "auth": AUTH},
+        {"path_prefix": "/taken", "strip_prefix": True},
+        {"path_prefix": "/off", "strip_prefix": True, "auth": "off"},
+        {"path_prefix": "/other", "strip_prefix": True, "auth": AUTH | {"path": "/anyone"}},
+    ]
+    client = twostep(site(sso, *routes), to=app).client("h2")
+    for route in routes[1:]:
+        assert client.fetch(route["path_prefix"], headers=ALICE | {"X-Key": "forged"}).status == 200
+    assert [seen["X-Key"] for seen in app.requests] == ["secret", "secret", None, None]
+
+
+def test_no_shared_cache_may_store_a_refreshed_session(twostep, sso, app):
+    rules = {"set": {"Cache-Control": "public, max-age=60"}}
+    client = twostep(site(sso, {"auth": AUTH, "response_headers": rules}), to=app).client("h2")
+    assert client.fetch(headers=ALICE)["Cache-Control"] == "public, max-age=60"
+    assert client.fetch(headers={"Cookie": "session=stale"})["Cache-Control"] == "private, max-age=60"
+
+
+def test_a_route_that_strips_takes_the_site_s_templates_with_the_service_s_value(twostep, sso, app):
+    rules = {"template": {"X-Who": "${header.X-User}"}}
+    routes = [{"auth": AUTH, "request_headers": rules}, {"path_prefix": "/v1", "strip_prefix": True}]
+    assert twostep(site(sso, *routes), to=app).fetch("/v1/a", headers=ALICE | FORGED).status == 200
+    assert app.requests[0]["X-Who"] == "alice"

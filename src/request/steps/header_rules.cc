@@ -64,6 +64,12 @@ bool sets(const config::HeaderRules& rules, std::string_view name) {
   return value_set_for(rules.set, name) != nullptr || value_set_for(rules.templated, name) != nullptr;
 }
 
+/// Whether whoever gets through `taken`, which strips a prefix, would also get through `site`.
+bool admits_no_more(const config::Route& taken, const config::Route& site) {
+  if (!taken.allow.empty() && !site.allow.empty()) return false;
+  return !site.auth || !taken.states_auth() || (taken.auth && taken.auth->asks_same_as(*site.auth));
+}
+
 class HeaderFilter final : public ResponseFilter {
  public:
   HeaderFilter(const config::HeaderRules& rules, const Context& context, http::ResponseSink& next)
@@ -98,8 +104,7 @@ Verdict RequestHeaderRules::on_rival_request(Context& context, Rival::Kind kind,
     if (!sets(taken.request_headers, name)) rules.remove.push_back(name);
   }
   // A value may be a privilege, and goes only where every client could have had it from this route.
-  const bool lends_values =
-      kind == Rival::Kind::kWholeBackend && (taken.allow.empty() || route_.allow.empty());
+  const bool lends_values = kind == Rival::Kind::kWholeBackend && admits_no_more(taken, route_);
   const auto agrees_on = [&](auto list) {
     for (const auto& [name, value] : route_.request_headers.*list) {
       const auto* own = value_set_for(taken.request_headers.*list, name);
