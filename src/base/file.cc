@@ -45,4 +45,22 @@ Result<std::string> read_all(int fd, std::string_view name, size_t limit) {
   return fail("cannot read {}: it is larger than the limit of {} bytes", name, limit);
 }
 
+Result<std::string> read_text_file(const std::string& path, size_t limit) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  Result<std::string> text = read_file(path, limit);
+  if (text && text->find('\0') != std::string::npos)
+    return fail("{} is UTF-16 or binary; save it as UTF-8", path);
+  if (text && text->starts_with(kByteOrderMark)) text->erase(0, kByteOrderMark.size());
+  return text;
+}
+
+bool write_all(int fd, std::string_view data) {
+  while (!data.empty()) {
+    const ssize_t count = ::write(fd, data.data(), data.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) data.remove_prefix(count);
+  }
+  return true;
+}
+
 }  // namespace twostep

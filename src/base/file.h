@@ -40,4 +40,10 @@ Result<std::string> read_file(const std::string& path, size_t limit);
 /// The same for the rest of an open file, which errors call `name`.
 Result<std::string> read_all(int fd, std::string_view name, size_t limit);
 
+/// `read_file` for a secret that someone pasted into an editor: without a byte-order mark, and never UTF-16.
+Result<std::string> read_text_file(const std::string& path, size_t limit);
+
+/// False, with `errno` set, unless all of it was written. Blocks.
+[[nodiscard]] bool write_all(int fd, std::string_view data);
+
 }  // namespace twostep

@@ -25,10 +25,7 @@ class NewFile {
 
   /// These leave `errno` set when they fail.
   bool created() const { return static_cast<bool>(file_); }
-  bool write(std::string_view text) {
-    errno = ENOSPC;  // For a short write.
-    return ::write(file_.get(), text.data(), text.size()) == std::ssize(text) && fsync(file_.get()) == 0;
-  }
+  bool write(std::string_view text) { return write_all(file_.get(), text) && fsync(file_.get()) == 0; }
 
   /// Takes the place of `old`, and its owner and mode, so that the servers can still read it.
   bool replace(const std::string& old) {

@@ -28,6 +28,9 @@ struct Field {
   /// Believe a field only if it `is` the one wanted, and drop it whenever it `passes_for` an unwanted one.
   bool is(std::string_view other) const { return equals_ignoring_case(name, other); }
   bool passes_for(std::string_view other) const { return same_name(name, other); }
+  bool passes_for_prefix(std::string_view prefix) const {
+    return same_name(name.substr(0, prefix.size()), prefix);
+  }
 
   /// "name: value\r\n", for a field that belongs to a `Headers`.
   std::string_view line() const { return {name.data(), name.size() + value.size() + 4}; }

@@ -229,12 +229,12 @@ def test_a_broken_file_leaves_the_old_keys_in_use_and_is_logged_once(serve, ca, 
     broken = key_file.with_name("broken.key")
     broken.write_text(key_file.read_text()[:-30])
     broken.replace(key_file)
-    proxy.wait_for_log("cannot reload the ECH key file.*cut short")
+    proxy.wait_for_log("cannot reload a file.*cut short")
     # Once this has been noticed twice, the key file has been looked at again too.
     for count in (1, 2):
         witness.cert.touch()
         proxy.wait_for_log("certificate reloaded", count)
-    assert proxy.log.count("cannot reload the ECH key file") == 1
+    assert proxy.log.count("cannot reload a file") == 1
     proxy.reload(succeeds=False)
     assert outcomes(go(proxy, published)) == ["accepted"]
 

@@ -23,6 +23,7 @@ tls::CredentialPtr read_validation(const std::vector<Storage>& storages, std::st
 
 std::vector<std::string> http_proof_paths(const config::Config& config, std::string_view token) {
   std::vector<std::string> paths;
+  paths.reserve(config.acme.size());
   for (const auto& settings : config.acme)
     paths.push_back(Storage(*settings).proof_path(ChallengeType::kHttp, token));
   return paths;

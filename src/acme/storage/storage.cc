@@ -37,15 +37,6 @@ Result<> make_private_folders(const fs::path& folder) {
   return {};
 }
 
-bool write_all(int fd, std::string_view contents) {
-  while (!contents.empty()) {
-    const ssize_t count = ::write(fd, contents.data(), contents.size());
-    if (count < 0) return false;
-    contents.remove_prefix(count);
-  }
-  return true;
-}
-
 /// Such as "acme.example.test_dir_0123456789abcdef". A test authority's certificates must never pass for real
 /// ones.
 std::string authority_folder(std::string_view directory) {

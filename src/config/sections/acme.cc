@@ -92,10 +92,7 @@ void read_storage(const Value& section, const Value& value, std::string& storage
 
 /// Authorities hand the key out in base64url (RFC 8555 §7.3.4), and a few in plain Base64.
 Result<std::string> load_mac_key(const std::string& path) {
-  return read_file(path, kLargestKeyFile).and_then([&](std::string_view text) -> Result<std::string> {
-    if (text.find('\0') != std::string_view::npos)
-      return fail("{} is UTF-16 or binary; save it as UTF-8", path);
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return read_text_file(path, kLargestKeyFile).and_then([&](std::string_view text) -> Result<std::string> {
     std::string encoded(trim(text));
     std::ranges::replace(encoded, '-', '+');
     std::ranges::replace(encoded, '_', '/');

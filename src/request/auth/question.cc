@@ -5,14 +5,13 @@
 #include "request/auth/identity_headers.h"
 #include "request/context.h"
 #include "request/routing/path.h"
-#include "request/steps/forwarding.h"
 
 namespace twostep::request {
 namespace {
 
 /// Some service takes each of these for the proxy's word.
 bool describes_request(http::Field field) {
-  return passes_for_prefix(field, "x-forwarded-") || passes_for_prefix(field, "x-original-") ||
+  return field.passes_for_prefix("x-forwarded-") || field.passes_for_prefix("x-original-") ||
          field.passes_for("forwarded") || field.passes_for("x-real-ip") || field.passes_for("x-scheme") ||
          field.passes_for("x-auth-request-redirect");
 }

@@ -23,13 +23,7 @@ Descriptor open_unlinked(const std::string& folder) {
 
 int SpoolFile::append(std::string_view data) {
   if (!file_) file_ = open_unlinked(folder_);
-  if (!file_) return errno;
-  while (!data.empty()) {
-    const ssize_t count = ::write(file_.get(), data.data(), data.size());
-    if (count < 0 && errno != EINTR) return errno;
-    if (count > 0) data.remove_prefix(count);
-  }
-  return 0;
+  return file_ && write_all(file_.get(), data) ? 0 : errno;
 }
 
 int SpoolFile::read(uint64_t offset, std::string& block) const {

@@ -14,7 +14,7 @@ namespace {
 
 /// Only we may say these.
 bool is_ours(http::Field field) {
-  return passes_for_prefix(field, "x-tls-") || passes_for_prefix(field, "client-cert") ||
+  return field.passes_for_prefix("x-tls-") || field.passes_for_prefix("client-cert") ||
          field.passes_for("x-request-id");
 }
 
@@ -25,7 +25,7 @@ bool names_client(http::Field field) {
 
 /// Only a trusted proxy may say these.
 bool is_forwarding(http::Field field) {
-  return passes_for_prefix(field, "x-forwarded-") || names_client(field);
+  return field.passes_for_prefix("x-forwarded-") || names_client(field);
 }
 
 /// RFC 9110 §7.6.2. Returns whether the request may go further.

@@ -4,11 +4,6 @@
 
 namespace twostep::request {
 
-/// Whether a field's name starts with `prefix`, in any spelling.
-inline bool passes_for_prefix(http::Field field, std::string_view prefix) {
-  return http::same_name(field.name.substr(0, prefix.size()), prefix);
-}
-
 /// Whether twostep itself sends backends a field of that name, and so never an untrusted client's.
 bool is_generated(std::string_view name);
 

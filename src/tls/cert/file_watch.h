@@ -11,7 +11,8 @@
 
 namespace twostep::tls {
 
-/// Notices when a file of authorities or revocation lists changes. Blocks; for one thread at a time.
+/// Notices when a file of authorities, revocation lists or ECH keys changes. Blocks; for one thread at a
+/// time.
 class FileWatch {
  public:
   /// Watches nothing.

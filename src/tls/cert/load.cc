@@ -18,13 +18,9 @@ constexpr size_t kMaxFileSize = 1 << 20;
 /// The first line, as with `openssl -passin file:`. Spaces count.
 Result<std::optional<std::string>> read_passphrase(const std::string& path) {
   if (path.empty()) return std::nullopt;
-  const Result<std::string> contents = read_file(path, kMaxFileSize);
-  if (!contents) return tl::unexpected(contents.error());
-  std::string_view text = *contents;
-  if (text.find('\0') != std::string_view::npos)
-    return fail("{} is UTF-16 or binary; save it as UTF-8", path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return std::string(text.substr(0, text.find_first_of("\r\n")));
+  return read_text_file(path, kMaxFileSize).map([](const std::string& text) {
+    return std::optional(text.substr(0, text.find_first_of("\r\n")));
+  });
 }
 
 Result<Material> read_material(const CredentialFiles& files) {

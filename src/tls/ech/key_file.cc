@@ -25,7 +25,6 @@ constexpr std::string_view kEchMagic = "twostep-ech-keys";
 constexpr std::string_view kEchFormat = "1";
 constexpr std::string_view kEchKeyLabel = "PRIVATE KEY";
 constexpr std::string_view kEchConfigLabel = "ECHCONFIG";
-constexpr size_t kMaxEchFileSize = 64 << 10;
 
 /// Clients pad shorter names to this length, so that a hello's size does not tell them apart.
 constexpr size_t kPaddedNameLength = 64;
@@ -195,9 +194,11 @@ Result<EchKeyFile> EchKeyFile::rotated(std::string_view public_name) const {
 }
 
 Result<EchKeyFile> EchKeyFile::load(const std::string& path) {
-  return read_file(path, kMaxEchFileSize).and_then([&](const std::string& text) {
-    return parse(text).map_error([&](const std::string& error) { return fmt::format("{} {}", path, error); });
-  });
+  return read_file(path, kMaxSize).and_then([&](const std::string& text) { return parse(text, path); });
+}
+
+Result<EchKeyFile> EchKeyFile::parse(std::string_view text, std::string_view path) {
+  return parse(text).map_error([&](const std::string& error) { return fmt::format("{} {}", path, error); });
 }
 
 // No message repeats the file's text, which may be a secret.

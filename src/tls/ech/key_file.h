@@ -33,11 +33,14 @@ struct EchKey {
 /// after a line with the format's version, which the files of other programs lack.
 class EchKeyFile {
  public:
+  static constexpr size_t kMaxSize = 64 << 10;
+
   /// One new key. Fails for a name that clients would not take.
   static Result<EchKeyFile> generate(std::string_view public_name);
 
-  /// The error names the file. Blocks.
+  /// The errors of these two name the file. The first blocks.
   static Result<EchKeyFile> load(const std::string& path);
+  static Result<EchKeyFile> parse(std::string_view text, std::string_view path);
   static Result<EchKeyFile> parse(std::string_view text);
 
   /// A new key, followed by the current one of this file.

@@ -11,11 +11,10 @@
 namespace twostep::tls {
 
 Result<std::shared_ptr<EchKeys>> EchKeys::load(const std::string& path) {
-  const FileStamp stamp = FileStamp::of(path);
+  FileWatch watch(path, EchKeyFile::kMaxSize);
   return EchKeyFile::load(path).map([&](const EchKeyFile& file) {
     auto keys = std::make_shared<EchKeys>(file);
-    keys->path_ = path;
-    keys->stamp_ = stamp;
+    keys->file_ = std::move(watch);
     return keys;
   });
 }
@@ -34,18 +33,13 @@ bool EchKeys::is_public_name(std::string_view host) const {
 }
 
 void EchKeys::refresh() {
-  const FileStamp stamp = FileStamp::of(path_);
-  if (stamp == stamp_) return;
-  const Result<EchKeyFile> file = EchKeyFile::load(path_);
-  if (!file) {
-    if (std::exchange(complaint_, file.error()) != file.error())
-      log::warning("cannot reload the ECH key file; the old keys stay in use", {{"cause", complaint_}});
-    return;
-  }
-  stamp_ = stamp;
-  complaint_.clear();
-  adopt(*file);
-  log::info("ECH keys reloaded", {{"file", path_}, {"ech", base64(as_bytes(file->current().config_list()))}});
+  file_.poll([this](std::string_view text) {
+    return EchKeyFile::parse(text, file_.path()).map([this](const EchKeyFile& file) {
+      adopt(file);
+      log::info("ECH keys reloaded",
+                {{"file", file_.path()}, {"ech", base64(as_bytes(file.current().config_list()))}});
+    });
+  });
 }
 
 void EchKeys::adopt(const EchKeyFile& file) {

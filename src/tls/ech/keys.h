@@ -8,8 +8,8 @@
 
 #include <openssl/base.h>
 
-#include "base/file_stamp.h"
 #include "base/result.h"
+#include "tls/cert/file_watch.h"
 #include "tls/ech/key_file.h"
 
 namespace twostep::tls {
@@ -36,9 +36,7 @@ class EchKeys {
  private:
   void adopt(const EchKeyFile& file);
 
-  std::string path_;
-  FileStamp stamp_;        // Taken just before the file was last loaded.
-  std::string complaint_;  // The last reason that it did not load.
+  FileWatch file_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<SSL_ECH_KEYS> keys_;

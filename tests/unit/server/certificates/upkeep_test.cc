@@ -68,7 +68,7 @@ TEST(CertificateUpkeep, DropsAnOldDirectoryOnceUnusedAndOffTheLoop) {
   snapshot->tls.stores = {tls::store_of({}, folder.path())};
   upkeep.adopt(*snapshot);
   tls::CertificateDirectory* directory = snapshot->tls.stores[0]->directories().front().get();
-  const std::weak_ptr<tls::CertificateDirectory> watched = directory->weak_from_this();
+  const std::weak_ptr<tls::CertificateDirectory> watched = snapshot->tls.stores[0]->directories().front();
 
   // A loader is stuck until the loop frees it, so the directory's destructor waits for the loop.
   directory->find("a", WallClock::now(), [&] {
