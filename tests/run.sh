@@ -25,4 +25,4 @@ ctest --test-dir "$build" --parallel "$cores" --output-on-failure --no-tests=err
 
 # Many tests mostly wait for a timeout, so there are more processes than cores.
 cd "$root/tests/e2e"
-TWOSTEP=$build/twostep exec "$PYTHON" -m pytest --quiet --numprocesses=$((cores < 4 ? 2 * cores : 8)) "$@"
+TWOSTEP=$build/twostep exec "$PYTHON" -m pytest --quiet --numprocesses=$((cores < 3 ? 3 * cores : 8)) "$@"

@@ -64,10 +64,13 @@ LISTENING = {
     "another protocol": edit(listener, "alpn: [imap]", "or use (mode: tcp)", r"alpn: [imap], \1"),
     "TLS off": Remedy("without TLS; remove this key", listener("tls: off"), BASE),
     "no certificate": Remedy(
-        "no certificate; add (tls: .*)",
+        "no certificate; add (tls: .*), or ",
         BASE.partition("tls:")[0],
         BASE.partition("tls:")[0] + r"\1",
         then="cp cert fullchain.pem; cp key privkey.pem",
+    ),
+    "no certificate, and ACME will do": Remedy(
+        "no certificate; add .*, or (tls: .*)", BASE.partition("tls:")[0], BASE.partition("tls:")[0] + r"\1"
     ),
 }
 

@@ -373,7 +373,7 @@ VALUES = {
         "write key: value, without a dash",
         "routes: [{upstream: app, request_headers: {set: {A: b}}}]",
     ),
-    "value for a map": edit(tls, "client_auth: ca", r"pairs with (\w+) or", r"client_auth: {\1: ca}"),
+    "value for a map": edit(tls, "client_auth: ca", r"pairs with (\w+),", r"client_auth: {\1: ca}"),
     "misspelt key": edit(top, "worker: 1", r"did you mean (.*)\?", r"\1: 1"),
     "unknown key": edit(tls, "ssl_protocols: 1.3", r"the keys here are .*(min_version)", r"\1: 1.3"),
     "no space": edit(top, "log: {level:debug}", r"write (\S+) with a space", r"log: {\1 debug}"),

@@ -181,6 +181,7 @@ def test_the_manuals_examples_load_and_their_lists_draw_no_warning(twostep, ca, 
     for example in examples:
         proxy = twostep(yaml.safe_load(example), start=False)
         (proxy.folder / "clients.pem").write_bytes(ca.cert.read_bytes())
+        (proxy.folder / "clients.crl").write_bytes(ca.revoke())
         result = run_twostep("check", "-c", proxy.config_path)
         assert result.returncode == 0, result.stderr
         assert [line for line in result.stderr.splitlines() if "without its issuer" not in line] == []
