@@ -83,6 +83,7 @@ LINT_PACKAGES=(
   clang-format-19
   clang-tidy-19
   git
+  libclang-rt-19-dev # The headers of libFuzzer and the sanitizers.
   python3-venv
   shellcheck
 )
