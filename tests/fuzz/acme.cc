@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "acme/keeping/schedule.h"
+#include "base/text.h"
 #include "targets.h"
 
 namespace twostep::fuzz {
