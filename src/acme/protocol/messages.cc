@@ -75,7 +75,9 @@ std::optional<Challenge> parse_challenge(const json::Value& object) {
 
 bool is_https_url(std::string_view url) {
   const std::optional<http::Url> parsed = http::Url::parse(url);
-  return parsed && parsed->secure && url.size() <= kLongestUrl;
+  // Other bytes would not survive being signed or stored as JSON.
+  const bool is_ascii = std::ranges::all_of(url, [](char c) { return c > ' ' && c <= '~'; });
+  return parsed && parsed->secure && is_ascii && url.size() <= kLongestUrl;
 }
 
 bool is_token(std::string_view text) {

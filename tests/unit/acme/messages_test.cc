@@ -46,6 +46,7 @@ TEST(Messages, NoAddressLeavesHttpsAndNoTokenItsFolder) {
       Directory::parse(R"({"newNonce":"http://a/n","newAccount":"https://a/a","newOrder":"https://a/o"})"));
   EXPECT_FALSE(Order::parse(R"({"status":"pending","authorizations":["http://a/z"]})"));
   EXPECT_FALSE(Order::parse(R"({"status":"valid"})"));
+  EXPECT_FALSE(is_https_url("https://a/\xff"));
   const auto authorization =
       Authorization::parse(R"({"status":"pending","identifier":{"value":"0:0::1"},"challenges":[
       {"type":"http-01","url":"https://a/1","token":"../account.pem"},{"type":"dns-01","url":"https://a/2","token":"t"},
