@@ -280,7 +280,7 @@ std::optional<std::string> Connection::exchange_parameters(Bytes of_client, cryp
     end(Ending::kViolation, transport_error(NGTCP2_TRANSPORT_PARAMETER_ERROR));
     return std::nullopt;
   }
-  protection_.choose(connection_, cipher);
+  protection_.choose(connection_, cipher, handshake_->session().choice.leaning);
   if (!install_secret(Level::kHandshake, tls::Direction::kOut, secret)) return std::nullopt;
   ngtcp2_transport_params announced = *ngtcp2_conn_get_local_transport_params(connection_);
   announced.active_connection_id_limit = kAnnouncedIds;

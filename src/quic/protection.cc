@@ -136,9 +136,9 @@ bool Protection::install_initial_keys(ngtcp2_conn* connection, Bytes id) const {
   return in.release_unless(error) && out.release_unless(error);
 }
 
-void Protection::choose(ngtcp2_conn* connection, crypto::Cipher cipher) {
+void Protection::choose(ngtcp2_conn* connection, crypto::Cipher cipher, tls::Family leaning) {
   cipher_.emplace(cipher, options_);
-  traffic_ = &all_traffic_.of(cipher);
+  traffic_ = &all_traffic_.of(cipher, leaning);
   const ngtcp2_crypto_ctx context{.aead = {this, crypto::kTagSize},
                                   .hp = {this},
                                   .max_encryption = cipher_->confidentiality_limit(),

@@ -55,7 +55,7 @@ class Protection {
   [[nodiscard]] bool install_initial_keys(ngtcp2_conn* connection, Bytes id) const;
 
   /// Comes before `install_keys`.
-  void choose(ngtcp2_conn* connection, crypto::Cipher cipher);
+  void choose(ngtcp2_conn* connection, crypto::Cipher cipher, tls::Family leaning);
   [[nodiscard]] bool install_keys(ngtcp2_conn* connection, tls::QuicHandshake::Level level,
                                   tls::Direction direction, Bytes secret) const;
 

@@ -55,6 +55,11 @@ size_t Context::text_bytes() const {
          record.id.size() + record.host.size() + record.target.size();
 }
 
+void Context::time_response() const {
+  if (const auto& session = peer().session)
+    frontend->response_times().observe(session->choice.suite->bulk, now() - record.began);
+}
+
 void Context::conclude() {
   frontend->request_metrics(route != nullptr ? route->upstream : std::nullopt)
       .count(request.version, record.logged_status(), record.answered.value_or(now()) - record.began);

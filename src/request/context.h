@@ -36,6 +36,9 @@ struct Context {
     services().warden().refusals().note(limit, record.client);
   }
 
+  /// Notes how long the response took, which is whole, under the connection's cipher.
+  void time_response() const;
+
   /// Counts and logs the request, which is over.
   void conclude();
 

@@ -373,6 +373,7 @@ void Exchange::conclude() {
   timer_.stop();
   stop_work();
   path_.stop();
+  if (answer_ != Answer::kSwitched && !path_.sending()) context_.time_response();
   context_.conclude();
 }
 

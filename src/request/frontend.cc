@@ -10,7 +10,8 @@ Frontend::Frontend(WorkerServices& services, std::shared_ptr<const Dispatcher> d
       balancers_(std::move(balancers)),
       access_log_(std::move(access_log)),
       tls_metrics_(tls_metrics),
-      alternative_service_(http3_port ? fmt::format(R"(h3=":{}"; ma=86400)", *http3_port) : "") {}
+      alternative_service_(http3_port ? fmt::format(R"(h3=":{}"; ma=86400)", *http3_port) : ""),
+      response_times_(services.registry(), listener().name) {}
 
 RequestMetrics& Frontend::request_metrics(std::optional<size_t> upstream) {
   const std::string_view name = upstream ? config().upstreams[*upstream].name : std::string_view();

@@ -39,6 +39,7 @@ class Frontend {
   std::string_view alternative_service() const { return alternative_service_; }
 
   RequestMetrics& request_metrics(std::optional<size_t> upstream);
+  ResponseTimes& response_times() { return response_times_; }
 
  private:
   WorkerServices& services_;
@@ -48,6 +49,7 @@ class Frontend {
   tls::ListenerMetrics* tls_metrics_;
   std::string alternative_service_;
   std::unordered_map<std::optional<size_t>, RequestMetrics> request_metrics_;
+  ResponseTimes response_times_;
 };
 
 }  // namespace twostep::request

@@ -1,7 +1,5 @@
 #include "request/metrics.h"
 
-#include <array>
-
 #include <fmt/core.h>
 
 namespace twostep::request {
@@ -16,6 +14,13 @@ constexpr metrics::Family kRequests{"twostep_requests_total",
 constexpr metrics::Family kRequestSeconds{"twostep_request_seconds",
                                           "Time from a request's head to the head of its response.",
                                           metrics::Type::kHistogram, 1e-6, kMicrosecondBounds};
+constexpr metrics::Family kResponseSeconds{"twostep_response_seconds",
+                                           "Time from a request's head to the end of its response.",
+                                           metrics::Type::kHistogram, 1e-6, kMicrosecondBounds};
+
+int64_t in_microseconds(Duration duration) {
+  return std::chrono::duration_cast<std::chrono::microseconds>(duration).count();
+}
 
 }  // namespace
 
@@ -27,7 +32,7 @@ RequestMetrics::RequestMetrics(metrics::Registry& registry, std::string_view lis
       seconds_(registry.histogram(kRequestSeconds, {{"listener", listener}, {"upstream", upstream}})) {}
 
 void RequestMetrics::count(http::Version version, uint16_t status, Duration duration) {
-  seconds_.observe(std::chrono::duration_cast<std::chrono::microseconds>(duration).count());
+  seconds_.observe(in_microseconds(duration));
   for (const Counter& counter : counters_) {
     if (counter.version == version && counter.status == status) return counter.value->add();
   }
@@ -38,6 +43,13 @@ void RequestMetrics::count(http::Version version, uint16_t status, Duration dura
                                   {"code", std::to_string(status)}});
   counters_.push_back({version, status, &value});
   value.add();
+}
+
+void ResponseTimes::observe(tls::Bulk cipher, Duration duration) {
+  metrics::Histogram*& seconds = seconds_[static_cast<size_t>(cipher)];
+  if (seconds == nullptr)
+    seconds = &registry_.histogram(kResponseSeconds, {{"listener", listener_}, {"cipher", name(cipher)}});
+  seconds->observe(in_microseconds(duration));
 }
 
 }  // namespace twostep::request

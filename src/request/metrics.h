@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "base/time.h"
 #include "http/message.h"
 #include "metrics/registry.h"
+#include "tls/policy/suite.h"
 
 namespace twostep::request {
 
@@ -29,6 +31,21 @@ class RequestMetrics {
   std::string upstream_;
   metrics::Histogram& seconds_;
   std::vector<Counter> counters_;
+};
+
+/// How long whole responses took on one listener and worker. Only a cipher's first use takes a lock.
+class ResponseTimes {
+ public:
+  /// `listener` must outlive it.
+  ResponseTimes(metrics::Registry& registry, std::string_view listener)
+      : registry_(registry), listener_(listener) {}
+
+  void observe(tls::Bulk cipher, Duration duration);
+
+ private:
+  metrics::Registry& registry_;
+  std::string_view listener_;
+  std::array<metrics::Histogram*, tls::kBulkCount> seconds_{};
 };
 
 }  // namespace twostep::request

@@ -164,8 +164,8 @@ void Fetch::write_head(http::Response& response) {
   replay_ = Replay::kImpossible;
   if (request_.has_body) kept_.clear();
   if (caller_.sharing == Sharing::kLogin) logins_->note_answer(response.status);
-  // A head proves that a suspect is back, but not that a server has stopped dying in its bodies.
-  if (!attempts_.pool()->server().health->healthy()) attempts_.note_success();
+  // A head proves that a newcomer or a suspect works, but not that a server has stopped dying in its bodies.
+  if (!attempts_.pool()->server().health->proven()) attempts_.note_success();
   if (const auto problem = check_switch(response)) {
     blame({Fault::kUpgrade, std::string(*problem)});
     return handler_.on_failure(502);

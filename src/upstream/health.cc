@@ -37,7 +37,13 @@ void Health::restore(const Record& record, Instant now) {
   reported_healthy_.store(healthy(), kRelaxed);
 }
 
+void Health::note_sign_of_life() {
+  has_worked_.store(true, kRelaxed);
+  on_probation_.store(true, kRelaxed);
+}
+
 void Health::note_success() {
+  if (!has_worked_.load(kRelaxed)) has_worked_.store(true, kRelaxed);
   if (strikes_.load(kRelaxed) == 0) return;
   strikes_.store(0, kRelaxed);
   suspect_until_.store({}, kRelaxed);

@@ -24,6 +24,9 @@ class Health {
     return !fails_checks() && (strikes_.load(kRelaxed) < kStrikesToSuspect || on_probation_.load(kRelaxed));
   }
 
+  /// Whether it is healthy by evidence, and not just because nothing has tried it yet.
+  bool proven() const { return has_worked_.load(kRelaxed) && healthy(); }
+
   /// `healthy()`, if it has changed since this last returned it. Only one thread is told.
   std::optional<bool> take_change();
 
@@ -35,7 +38,7 @@ class Health {
   bool unreachable() const { return unreachable_.load(kRelaxed); }
 
   /// Notes that a suspect has passed a probe. It keeps its strikes until it has answered a request.
-  void note_sign_of_life() { on_probation_.store(true, kRelaxed); }
+  void note_sign_of_life();
 
   /// Notes a health check. Two failures in a row take the server down, and one success brings it back.
   void note_check(bool passed);
@@ -65,6 +68,7 @@ class Health {
   std::atomic<uint32_t> failed_checks_ = 0;
   std::atomic<bool> unreachable_ = false;
   std::atomic<bool> on_probation_ = false;
+  std::atomic<bool> has_worked_ = false;
   std::atomic<bool> reported_healthy_ = true;
 };
 

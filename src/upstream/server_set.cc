@@ -1,6 +1,7 @@
 #include "upstream/server_set.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
 #include "net/resolver.h"
@@ -15,6 +16,10 @@ namespace {
 
 constexpr metrics::Family kBackendUp{
     "twostep_backend_up", "Whether a server is healthy; for a host name, whether any of its addresses is.",
+    metrics::Type::kGauge};
+
+constexpr metrics::Family kBackendChecked{
+    "twostep_backend_checked", "0 while a server counts as up only because nothing has shown otherwise.",
     metrics::Type::kGauge};
 
 constexpr metrics::Family kQueueLength{"twostep_backend_queue_length",
@@ -125,17 +130,21 @@ std::vector<Server> ServerSet::servers() const {
 }
 
 void ServerSet::report(metrics::Registry& scrape) const {
-  const auto up = [&](const config::Server& server) -> metrics::Value& {
-    return scrape.value(kBackendUp, {{"upstream", settings_->name}, {"server", server.label}});
-  };
+  // A label stands for every address of a host name, and for every entry of a server that is listed twice.
+  std::set<std::string_view> healthy;
+  std::set<std::string_view> proven;
+  for (const Server& server : servers()) {
+    if (server.health->healthy()) healthy.insert(server.configured->label);
+    if (server.health->proven()) proven.insert(server.configured->label);
+  }
   for (const config::Server& configured : settings_->servers) {
-    up(configured).set(0);
-    scrape.value(kRequestsInFlight, {{"upstream", settings_->name}, {"server", configured.label}});
+    const metrics::Labels labels = {{"upstream", settings_->name}, {"server", configured.label}};
+    const bool up = healthy.contains(configured.label);
+    scrape.value(kBackendUp, labels).set(up);
+    scrape.value(kBackendChecked, labels).set(!up || proven.contains(configured.label));
+    scrape.value(kRequestsInFlight, labels);
   }
   scrape.value(kQueueLength, {{"upstream", settings_->name}}).set(static_cast<int64_t>(queue_->length()));
-  for (const Server& server : servers()) {
-    if (server.health->healthy()) up(*server.configured).set(1);
-  }
 }
 
 std::vector<Server> ServerSet::unhealthy_servers() const {

@@ -1,6 +1,7 @@
 #include "server/certificates/upkeep.h"
 
 #include <algorithm>
+#include <map>
 
 #include "acme/serving/report.h"
 #include "server/certificates/crl_metrics.h"
@@ -21,7 +22,9 @@ using metrics::Family;
 using metrics::Type;
 
 constexpr Family kExpiry{"twostep_certificate_expiry_timestamp_seconds",
-                         "When a configured certificate expires.", Type::kGauge};
+                         "When the first certificate of a configured chain expires.", Type::kGauge};
+constexpr Family kStart{"twostep_certificate_start_timestamp_seconds",
+                        "From when every certificate of a configured chain is valid.", Type::kGauge};
 constexpr Family kStapled{"twostep_ocsp_stapled",
                           "1 if a certificate that should have an OCSP staple has a fresh one, else 0.",
                           Type::kGauge};
@@ -31,7 +34,10 @@ constexpr Family kFetches{"twostep_ocsp_fetches_total", "Requests to OCSP respon
 constexpr Family kCached{"twostep_certificate_directory_cached", "Certificates held in memory.",
                          Type::kGauge};
 constexpr Family kFirstExpiry{"twostep_certificate_directory_expiry_timestamp_seconds",
-                              "The earliest expiry among the certificates held in memory.", Type::kGauge};
+                              "The earliest expiry among the chains held in memory.", Type::kGauge};
+constexpr Family kFirstToExpire{"twostep_certificate_directory_next_expiry_info",
+                                "Always 1; the labels name the file in memory that expires first.",
+                                Type::kGauge};
 constexpr Family kLoads{"twostep_certificate_directory_loads_total", "Lookups that had to go to the disk."};
 
 std::string_view label_of(const tls::Credential& credential) {
@@ -48,7 +54,8 @@ void report_credential(const tls::Credential& credential, WallTime now, metrics:
   const auto set = [&](const Family& family, int64_t value) {
     scrape.value(family, {{"file", credential.files().cert}, {"name", name}, {"key_type", key}}).set(value);
   };
-  set(kExpiry, credential.not_after().time_since_epoch().count());
+  set(kStart, credential.chain_start().time_since_epoch().count());
+  set(kExpiry, credential.chain_expiry().time_since_epoch().count());
   const std::shared_ptr<const tls::Staple> staple = credential.staple(now);
   if (Stapler::fetches_for(credential) || !credential.files().ocsp_file.empty())
     set(kStapled, staple != nullptr);
@@ -65,11 +72,22 @@ void report_directory(const tls::CertificateDirectory& directory, metrics::Regis
   scrape.value(kLoads, {folder, {"result", "failed"}}).add(static_cast<int64_t>(counts.failed));
 
   scrape.value(kCached, {folder}).add(static_cast<int64_t>(counts.cached));
-  // A certificate on demand is left to expire when nobody visits, or when its customer has gone.
-  if (!counts.first_expiry || directory.role() == tls::FileRole::kManaged) return;
-  const int64_t first = counts.first_expiry->time_since_epoch().count();
-  metrics::Value& expiry = scrape.value(kFirstExpiry, {folder});
-  if (expiry.get() == 0 || first < expiry.get()) expiry.set(first);
+}
+
+void report_first_expiries(const std::set<std::shared_ptr<tls::CertificateDirectory>>& directories,
+                           metrics::Registry& scrape) {
+  std::map<std::string_view, tls::CertificateDirectory::Expiry> by_path;  // A folder may have several caches.
+  for (const auto& directory : directories) {
+    const auto expiry = directory->counts().first_expiry;
+    // A certificate on demand is left to expire when nobody visits, or when its customer has gone.
+    if (!expiry || directory->role() == tls::FileRole::kManaged) continue;
+    auto& first = by_path.try_emplace(directory->path(), *expiry).first->second;
+    first = std::min(first, *expiry);
+  }
+  for (const auto& [path, first] : by_path) {
+    scrape.value(kFirstExpiry, {{"directory", path}}).set(first.date.time_since_epoch().count());
+    scrape.value(kFirstToExpire, {{"directory", path}, {"name", first.name}}).set(1);
+  }
 }
 
 }  // namespace
@@ -158,6 +176,7 @@ void CertificateUpkeep::report(metrics::Registry& scrape) const {
       report_credential(*credential, now, scrape);
   }
   for (const DirectoryPtr& directory : directories_) report_directory(*directory, scrape);
+  report_first_expiries(directories_, scrape);
   for (const auto& trust : client_trusts_) report_revocation_lists(*trust, scrape);
   for (const auto& inventory : inventories_) acme::report(*inventory, now, scrape);
   const Stapler::Counts counts = stapler_->counts();

@@ -25,7 +25,11 @@ Credential::Credential(const CertificatePath& path, CredentialFiles files, std::
       responder_(responder_url(path.leaf())),
       files_(std::move(files)),
       stamps_(std::move(stamps)) {
-  for (X509* certificate : path.sent) chain_.push_back(encode_certificate(certificate));
+  for (X509* certificate : path.sent) {
+    chain_.push_back(encode_certificate(certificate));
+    chain_start_ = std::max(chain_start_, to_date(X509_get0_notBefore(certificate)));
+    chain_expiry_ = std::min(chain_expiry_, to_date(X509_get0_notAfter(certificate)));
+  }
   if (chain_.size() > 1) {
     issuer_ = bssl::UpRef(chain_[1]);
   } else if (path.root != nullptr) {
@@ -71,7 +75,7 @@ bool Credential::covers(std::string_view host) const {
 
 std::string Credential::describe() const {
   const std::string names = names_.empty() ? "no host name" : fmt::to_string(fmt::join(names_, ", "));
-  return fmt::format("{} ({}, expires {})", names, key_name(), format_date(not_after_));
+  return fmt::format("{} ({}, expires {})", names, key_name(), format_date(chain_expiry_));
 }
 
 std::shared_ptr<const Staple> Credential::staple(WallTime now) const {

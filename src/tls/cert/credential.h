@@ -78,10 +78,16 @@ class Credential {
   /// Whether one of the names stands for the canonical `host`.
   bool covers(std::string_view host) const;
 
+  /// These two go by the leaf alone. A client may know a way round an issuer that has expired, as when it
+  /// trusts a root that is sent cross-signed.
   Date not_after() const { return not_after_; }
   bool valid_at(WallTime now) const { return not_before_ <= to_date(now) && to_date(now) <= not_after_; }
 
-  /// One line for `twostep check`: names, key and expiry.
+  /// From when and until when every certificate that is sent is valid.
+  Date chain_start() const { return chain_start_; }
+  Date chain_expiry() const { return chain_expiry_; }
+
+  /// One line for `twostep check`: names, key and the chain's expiry.
   std::string describe() const;
 
   /// The response to staple at `now`; null if there is none or it has gone stale.
@@ -108,6 +114,8 @@ class Credential {
   std::vector<std::string> names_;
   Date not_before_;
   Date not_after_;
+  Date chain_start_ = Date::min();
+  Date chain_expiry_ = Date::max();
   std::string responder_;
   CredentialFiles files_;
   std::vector<FileStamp> stamps_;  // Taken just before the files were read.

@@ -90,12 +90,12 @@ void CertificateDirectory::remove_site(std::string_view name) {
 }
 
 void CertificateDirectory::note_added(const CredentialPtr& credential) {
-  expiries_.insert(credential->not_after());
+  expiries_.emplace(credential->chain_expiry(), credential.get());
   changes_.added.insert(credential);
 }
 
 void CertificateDirectory::note_removed(const CredentialPtr& credential) {
-  expiries_.erase(expiries_.find(credential->not_after()));
+  expiries_.erase({credential->chain_expiry(), credential.get()});
   if (changes_.added.erase(credential) == 0) changes_.removed.insert(credential);
 }
 
@@ -213,7 +213,10 @@ CertificateDirectory::Counts CertificateDirectory::counts() const {
   const std::scoped_lock lock(mutex_);
   Counts counts = counts_;
   counts.cached = expiries_.size();
-  if (!expiries_.empty()) counts.first_expiry = *expiries_.begin();
+  if (expiries_.empty()) return counts;
+  const auto& [date, credential] = *expiries_.begin();
+  const std::string& file = credential->files().cert;
+  counts.first_expiry = {date, file.substr(path_.size(), file.size() - path_.size() - kSuffix.size())};
   return counts;
 }
 

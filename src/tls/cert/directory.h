@@ -10,6 +10,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/background.h"
@@ -30,6 +31,13 @@ class CertificateDirectory {
   /// How many loaded files one `refresh` looks at.
   static constexpr size_t kFilesPerRefresh = 2000;
 
+  struct Expiry {
+    Date date;         // Of the chain.
+    std::string name;  // Of the file, without its suffix.
+
+    auto operator<=>(const Expiry&) const = default;
+  };
+
   struct Counts {
     // How first reads have ended so far.
     uint64_t loaded = 0;
@@ -37,7 +45,7 @@ class CertificateDirectory {
     uint64_t failed = 0;
 
     size_t cached = 0;
-    std::optional<Date> first_expiry;  // Among those cached.
+    std::optional<Expiry> first_expiry;  // Among those cached.
   };
 
   /// One that came and went in between is in neither set, so neither outgrows the cache.
@@ -105,7 +113,7 @@ class CertificateDirectory {
   mutable std::mutex mutex_;
   LruCache<Site> sites_;
   std::list<std::string> refresh_queue_;  // The sites' names; the one unchecked for longest is first.
-  std::multiset<Date> expiries_;
+  std::set<std::pair<Date, const Credential*>> expiries_;
   Changes changes_;
   LruCache<Miss> misses_;  // Kept apart, so that made-up names cannot push out real ones.
   StringMap<std::vector<std::function<void()>>> waiters_;

@@ -179,7 +179,7 @@ class ClientContext::ClientHandshake final : public Handshake {
       return give_up("the server does not offer HTTP/2; enable it there, or use protocol: http1");
     }
     SSL_set_app_data(ssl_.get(), nullptr);
-    channel_ = take_over(std::move(ssl_), context_.records_, nullptr, out);
+    channel_ = take_over(std::move(ssl_), context_.records_, nullptr, Family::kNone, out);
     return channel_ ? HandshakeStatus::kDone : give_up("cannot finish the TLS handshake");
   }
 

@@ -84,7 +84,7 @@ bool can_take_keys(const SSL* ssl) { return SSL_is_server(ssl) && aead_of(ssl) &
 }  // namespace
 
 std::unique_ptr<Channel> take_over(bssl::UniquePtr<SSL> ssl, const RecordOptions& options,
-                                   TrafficMetrics* metrics, Buffer& out) {
+                                   TrafficMetrics* metrics, Family leaning, Buffer& out) {
   if (SSL_in_init(ssl.get()) || !flush_tickets(ssl.get(), out)) {
     ERR_clear_error();
     return nullptr;
@@ -92,7 +92,7 @@ std::unique_ptr<Channel> take_over(bssl::UniquePtr<SSL> ssl, const RecordOptions
   const std::optional<Cipher> cipher = aead_of(ssl.get());
   const Channel::Setup setup{
       .sizing = options.sizing,
-      .traffic = metrics != nullptr ? &metrics->of(cipher) : nullptr,
+      .traffic = metrics != nullptr ? &metrics->of(cipher, leaning) : nullptr,
       .records_per_key = std::min(options.records_per_key, safe_records_per_key(ssl.get())),
       .record_overhead = static_cast<uint8_t>(SSL_max_seal_overhead(ssl.get())),
   };

@@ -15,8 +15,8 @@ namespace twostep::tls {
 /// Turns a handshake that finished over `use_buffers` into a channel, first flushing any session tickets
 /// to `out`. The native engine takes the traffic keys and frees `ssl`; CBC suites and the client's side
 /// stay with BoringSSL. `options` and `metrics` must outlive the channel; `metrics` may be null.
-/// Returns null on failure.
+/// `leaning` is the client's, and only the metrics read it. Returns null on failure.
 std::unique_ptr<Channel> take_over(bssl::UniquePtr<SSL> ssl, const RecordOptions& options,
-                                   TrafficMetrics* metrics, Buffer& out);
+                                   TrafficMetrics* metrics, Family leaning, Buffer& out);
 
 }  // namespace twostep::tls

@@ -22,6 +22,16 @@ constexpr metrics::Family kRecordFailures{"twostep_record_failures_total",
 constexpr metrics::Family kEngines{"twostep_engine_connections_total",
                                    "TLS connections by the record engine that carried them."};
 
+/// What a client without AES instructions spends on a byte of AES-GCM, less what it spends on one of
+/// ChaCha20-Poly1305. tests/bench/leanings.py measures it.
+constexpr double kSecondsSavedPerByte = 4e-9;
+
+/// It counts bytes, which its unit turns into seconds.
+constexpr metrics::Family kSavings{
+    "twostep_client_seconds_saved_total",
+    "An estimate of the decryption time that ChaCha20 saved the clients that lean to it.", Type::kCounter,
+    kSecondsSavedPerByte};
+
 /// Reading the clock twice costs as much as sealing a small record, so only one record in this many is
 /// timed. A prime keeps the sample from falling into step with the sizes of writes.
 constexpr int64_t kSamplePeriod = 31;
@@ -33,13 +43,15 @@ CipherTraffic::Flow::Flow(metrics::Registry& registry, metrics::Labels labels)
       records(registry.value(kRecords, labels)),
       nanoseconds(registry.value(kSeconds, labels)) {}
 
-CipherTraffic::CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher)
+CipherTraffic::CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher,
+                             metrics::Value* savings)
     : connections(registry.value(kConnections, {{"listener", listener}, {"cipher", cipher}})),
       spent_keys(registry.value(kSpentKeys, {{"listener", listener}, {"cipher", cipher}})),
       failures(registry.value(kRecordFailures, {{"listener", listener}, {"cipher", cipher}})),
       flows_{Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "in"}}),
              Flow(registry, {{"listener", listener}, {"cipher", cipher}, {"direction", "out"}})},
-      sent_sizes_(registry.histogram(kSizes, {{"listener", listener}, {"cipher", cipher}})) {}
+      sent_sizes_(registry.histogram(kSizes, {{"listener", listener}, {"cipher", cipher}})),
+      savings_(savings) {}
 
 RecordTimer::RecordTimer(CipherTraffic* traffic, Direction direction, size_t records)
     : traffic_(traffic), direction_(direction) {
@@ -60,7 +72,9 @@ void RecordTimer::count(std::span<const Bytes> run) const {
   flow.records.add(std::ssize(run));
   for (const Bytes content : run) {
     flow.bytes.add(std::ssize(content));
-    if (direction_ == Direction::kOut) traffic_->sent_sizes_.observe(std::ssize(content));
+    if (direction_ == Direction::kIn) continue;
+    traffic_->sent_sizes_.observe(std::ssize(content));
+    if (traffic_->savings_ != nullptr) traffic_->savings_->add(std::ssize(content));
   }
 }
 
@@ -69,6 +83,8 @@ TrafficMetrics::TrafficMetrics(metrics::Registry& registry, std::string_view lis
                CipherTraffic(registry, listener, crypto::name(crypto::kCiphers[1])),
                CipherTraffic(registry, listener, crypto::name(crypto::kCiphers[2])),
                CipherTraffic(registry, listener, "aes-cbc")},
+      wanted_chacha_(registry, listener, crypto::name(crypto::Cipher::kChaCha20Poly1305),
+                     &registry.value(kSavings, {{"listener", listener}})),
       engines_{&registry.value(kEngines, {{"listener", listener}, {"engine", "native"}}),
                &registry.value(kEngines, {{"listener", listener}, {"engine", "boringssl"}})} {}
 

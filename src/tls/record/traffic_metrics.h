@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "crypto/aead.h"
 #include "metrics/registry.h"
+#include "tls/policy/suite.h"
 #include "tls/record/options.h"
 
 namespace twostep::tls {
@@ -18,7 +19,9 @@ enum class Direction : uint8_t { kIn, kOut };
 /// The traffic series of one cipher.
 class CipherTraffic {
  public:
-  CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher);
+  /// The bytes that are sent are also added to `savings`, if there is one.
+  CipherTraffic(metrics::Registry& registry, std::string_view listener, std::string_view cipher,
+                metrics::Value* savings = nullptr);
 
   metrics::Value& connections;
   metrics::Value& spent_keys;
@@ -37,6 +40,7 @@ class CipherTraffic {
 
   std::array<Flow, 2> flows_;  // By `Direction`.
   metrics::Histogram& sent_sizes_;
+  metrics::Value* savings_;
 };
 
 /// Counts records of application data, and for a sample of them the time from construction to `count`.
@@ -60,8 +64,9 @@ class TrafficMetrics {
  public:
   TrafficMetrics(metrics::Registry& registry, std::string_view listener);
 
-  /// The series of `cipher`; no cipher means AES-CBC.
-  CipherTraffic& of(std::optional<crypto::Cipher> cipher) {
+  /// The series of `cipher` for a client with that leaning; no cipher means AES-CBC.
+  CipherTraffic& of(std::optional<crypto::Cipher> cipher, Family leaning) {
+    if (cipher == crypto::Cipher::kChaCha20Poly1305 && leaning == Family::kChaCha) return wanted_chacha_;
     return cipher ? ciphers_[static_cast<size_t>(*cipher)] : ciphers_.back();
   }
 
@@ -69,6 +74,7 @@ class TrafficMetrics {
 
  private:
   std::array<CipherTraffic, 4> ciphers_;
+  CipherTraffic wanted_chacha_;  // ChaCha20's series again, for the clients whose time it saves.
   std::array<metrics::Value*, 2> engines_;
 };
 

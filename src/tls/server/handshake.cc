@@ -41,7 +41,8 @@ HandshakeStatus ServerHandshake::advance(Buffer& in, Buffer& out, WallTime now) 
   use_buffers(ssl(), in, out);
   const HandshakeStatus status = step(now, plain_alert);
   if (status != HandshakeStatus::kDone) return status;
-  channel_ = take_over(take_ssl(), context().options().records, &metrics().traffic(), out);
+  channel_ =
+      take_over(take_ssl(), context().options().records, &metrics().traffic(), session().choice.leaning, out);
   if (channel_ == nullptr) return fail({Failure::kInternal, "the traffic keys could not be taken over"});
   return succeed(now);
 }

@@ -40,12 +40,12 @@ class Identity:
 class Authority:
     """A root, or with `parent` an intermediate. Its files are `cert` and `key`."""
 
-    def __init__(self, folder, name="twostep test CA", parent=None, key_type="ecdsa"):
+    def __init__(self, folder, name="twostep test CA", parent=None, key_type="ecdsa", days=(-1, 365)):
         self.folder = Path(tempfile.mkdtemp(prefix="ca-", dir=folder))
         self.private_key = KEY_TYPES[key_type]()
         self._list_numbers = itertools.count(255)
         self.name = _name(name)
-        builder = _builder(self.name, self.private_key, (-1, 365))
+        builder = _builder(self.name, self.private_key, days)
         builder = builder.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
         self.certificate = (parent or self)._sign(builder)
         self.cert = self.folder / "ca.pem"

@@ -61,7 +61,7 @@ class Protector {
     const NativePath path;
     ngtcp2_conn_server_new(&connection, &id, &id, &path, tls::kQuicVersion, &callbacks, &settings,
                            &parameters, nullptr, nullptr);
-    protection_.choose(connection, cipher);
+    protection_.choose(connection, cipher, tls::Family::kNone);
   }
   ~Protector() { ngtcp2_conn_del(connection); }
 

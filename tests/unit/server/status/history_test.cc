@@ -23,7 +23,23 @@ TEST(History, AddsUpEachCipherOverItsOtherLabels) {
   history.record(at(9), scrape);
   EXPECT_EQ(json_text(history.to_json()),
             R"([{"time":9.0,"handshakes":{},)"
-            R"("bytes":{"aes-128-gcm":7,"chacha20-poly1305":5},"connections":{}}])");
+            R"("bytes":{"aes-128-gcm":7,"chacha20-poly1305":5},"connections":{},)"
+            R"("replies":{},"refusals":{},"failures":{}}])");
+}
+
+TEST(History, AddsUpRepliesByClassAndKeeps499Apart) {
+  constexpr metrics::Family kRequests{"twostep_requests_total", ""};
+  metrics::Registry registry;
+  for (const char* code : {"200", "204", "404", "499", "502", "504"}) {
+    for (const char* listener : {"a", "b"})
+      registry.value(kRequests, {{"code", code}, {"listener", listener}}).add();
+  }
+  metrics::Scrape scrape;
+  registry.add_to(scrape);
+
+  History history;
+  history.record(at(9), scrape);
+  EXPECT_EQ(json_text(history.to_json()[0]["replies"]), R"({"2xx":4,"499":2,"4xx":2,"5xx":4})");
 }
 
 TEST(History, ForgetsTheOldestPoints) {

@@ -54,15 +54,17 @@ TEST_F(Directory, KeepsTheCountAndTheFirstExpiryCurrent) {
     write(name, days);
     return await_site(directory, name, now_)->not_after();
   };
+  using Expiry = CertificateDirectory::Expiry;
+  const auto first_expiry = [&] { return directory.counts().first_expiry.value_or(Expiry{}); };
   EXPECT_FALSE(directory.counts().first_expiry);
   const Date soon = load("a", 100);
   load("b", 100);
-  EXPECT_EQ(directory.counts().first_expiry, soon);
+  EXPECT_EQ(first_expiry().date, soon);
   const Date later = load("c", 200);  // Pushes out one of the two that expire first.
-  EXPECT_EQ(directory.counts().first_expiry, soon);
+  EXPECT_EQ(first_expiry(), (Expiry{soon, "b"}));
   write("b", 300);
   directory.refresh(now_);
-  EXPECT_EQ(directory.counts().first_expiry, later);
+  EXPECT_EQ(first_expiry(), (Expiry{later, "c"}));
   EXPECT_EQ(directory.counts().cached, 2U);
 
   std::filesystem::remove_all(folder_.path());

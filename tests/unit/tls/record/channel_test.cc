@@ -63,7 +63,7 @@ class ChannelTest : public testing::TestWithParam<Flavour> {
       SSL_accept(server.get());
     }
     options.engine = GetParam().engine;
-    channel = take_over(std::move(server), options, &traffic, client.in);
+    channel = take_over(std::move(server), options, &traffic, Family::kNone, client.in);
     ASSERT_TRUE(channel);
   }
 
