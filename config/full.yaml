@@ -87,6 +87,11 @@ listeners:
       tickets: {secret_file: ticket.key, rotate: 1h}
       ech: {key_file: ech.key}
       client_auth: {ca: clients.pem, crl: clients.crl, mode: required}
+      leanings:
+        - leaning: aes
+          networks: [10.9.0.0/16]
+          names: [reports.example.test]
+          fingerprints: [t13d1516h2_8daaf6152771_e5627efa2ab1]
       hosts:
         - names: [reports.example.test]
           min_version: "1.2"
@@ -144,6 +149,11 @@ tls:
   ech: {key_file: ech.key} # `twostep ech-key ech.key --public-name example.test` makes the file.
   # Leave it out for a public site: browsers may prompt.
   client_auth: {ca: clients.pem, crl: clients.crl, mode: optional}
+  leanings: # For clients whose hello does not show their hardware. All of an entry's conditions must hold.
+    - leaning: chacha
+      networks: [10.8.0.0/16]
+      names: [fleet.example.test]
+      fingerprints: [t13d3112h2_e8f1e7e78f70_b26ce05bbdd6]
   hosts:
     - names: [rpc.example.test]
       min_version: "1.3"

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -13,6 +15,16 @@ namespace twostep {
 inline std::string canonical_host(std::string_view host) {
   if (host.ends_with('.')) host.remove_suffix(1);
   return to_lower(host);
+}
+
+/// Whether one of `patterns` is the canonical `host`, or a wildcard for exactly its first label (RFC 9525
+/// §6.3).
+inline bool any_stands_for(std::span<const std::string> patterns, std::string_view host) {
+  const size_t dot = host.find('.');
+  const std::string_view parent = dot == 0 || dot == std::string_view::npos ? "" : host.substr(dot);
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+    return pattern == host || (pattern.starts_with("*.") && pattern.substr(1) == parent);
+  });
 }
 
 /// Lets a map keyed by strings be searched by a view.

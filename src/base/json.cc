@@ -21,4 +21,6 @@ void append_json_string(std::string& out, std::string_view text) {
   out += json_text(text);
 }
 
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
 }  // namespace twostep

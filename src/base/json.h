@@ -16,4 +16,7 @@ std::string json_text(const Json& value);
 /// Appends the same for one string, usually without allocating.
 void append_json_string(std::string& out, std::string_view text);
 
+/// Null if `text` is empty.
+Json text_or_null(std::string_view text);
+
 }  // namespace twostep

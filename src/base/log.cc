@@ -152,16 +152,19 @@ uint64_t dropped_lines() { return process_log().dropped_lines(); }
 
 void flush() { LineWriter::flush_all(Clock::now() + std::chrono::seconds(2)); }
 
-void Throttle::write(Instant now, Level level, std::string_view message, Fields fields) {
-  if (!enabled(level)) return;
+bool Throttle::leaves_out(Instant now, Level level) {
+  if (!enabled(level)) return true;
   if (now >= window_end_) {
     window_end_ = now + std::chrono::seconds(1);
     written_ = 0;
   }
-  if (written_ == kThrottledLinesPerSecond) {
-    ++left_out_;
-    return;
-  }
+  if (written_ < kThrottledLinesPerSecond) return false;
+  ++left_out_;
+  return true;
+}
+
+void Throttle::write(Instant now, Level level, std::string_view message, Fields fields) {
+  if (leaves_out(now, level)) return;
   ++written_;
   write_message(level, message, fields, std::exchange(left_out_, 0));
 }

@@ -76,6 +76,9 @@ class Throttle {
  public:
   void write(Instant now, Level level, std::string_view message, Fields fields = {});
 
+  /// Whether such a line would be left out, which it then counts as. That spares making costly fields.
+  bool leaves_out(Instant now, Level level);
+
  private:
   Instant window_end_;
   unsigned written_ = 0;

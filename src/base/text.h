@@ -33,11 +33,11 @@ std::string_view trim(std::string_view text);
 /// This is how a peer's text enters a message.
 std::string quote(std::string_view text);
 
-/// The number that all of `text` spells, if it fits a `T`.
-template <typename T>
-std::optional<T> parse_number(std::string_view text) {
+/// The number that all of `text` spells, if it fits a `T`. An integer may have a `base`.
+template <typename T, typename... Base>
+std::optional<T> parse_number(std::string_view text, Base... base) {
   T number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 

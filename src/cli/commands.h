@@ -52,12 +52,23 @@ int check(const CheckOptions& options);
 
 struct ExplainOptions {
   std::string config_path;
-  std::string hello_path;  // "-" for standard input.
-  std::string listen;      // An address at which to wait for clients instead.
-  std::string listener;    // The first that speaks TLS, when empty.
+  std::string hello;     // A path, "-" for standard input, or a fingerprint.
+  std::string address;   // Where a captured hello is taken to come from.
+  std::string clients;   // Where a fingerprint is looked up; the metrics address, when empty.
+  std::string listen;    // An address at which to wait for clients instead.
+  std::string listener;  // The first that speaks TLS, when empty.
   bool json = false;
 };
 int explain(const ExplainOptions& options);
+
+struct PreviewOptions {
+  std::string config_path;
+  std::vector<std::string> sources;
+  std::string listener;  // For kinds whose own the configuration lacks.
+  std::string max_refused = "0";
+  bool json = false;
+};
+int preview(const PreviewOptions& options);
 
 struct SpeedOptions {
   std::vector<size_t> sizes = {16, 64, 256, 1350, 1500, 8192, 16384};

@@ -22,11 +22,11 @@ namespace {
 class Visitor {
  public:
   Visitor(net::Loop& loop, const config::Listener& listener, const tls::ServerContext& context,
-          Descriptor socket, std::string name, const HelloHandler& handler)
+          Descriptor socket, const std::optional<Endpoint>& peer, const HelloHandler& handler)
       : socket_(std::move(socket)),
-        name_(std::move(name)),
+        name_(peer ? peer->to_string() : "unix"),
         handler_(handler),
-        examination_(context, WallClock::now()),
+        examination_(context, peer ? std::optional(peer->ip) : std::nullopt, WallClock::now()),
         deadline_(loop, [this] { close(); }) {
     readable_.assign<&Visitor::on_readable>(loop, socket_.get(), EV_READ, this);
     readable_.enable();
@@ -99,7 +99,7 @@ class QuicVisitors {
     Visit& visit = visit_for(quic::ConnectionId(header->destination));
     if (visit.explained || visit.datagrams.size() > 2 * tls::kMaxHelloBytes) return;
     visit.datagrams += as_text(datagram);
-    const auto explanation = quic::explain_initials(context_, as_bytes(visit.datagrams));
+    const auto explanation = quic::explain_initials(context_, as_bytes(visit.datagrams), path.remote.ip);
     visit.explained = explanation.has_value();
     if (explanation) handler_(path.remote.to_string(), explanation);
   }
@@ -129,8 +129,7 @@ Result<> receive_hellos(const config::Listener& listener, const tls::ServerConte
   std::list<Visitor> visitors;
   const auto welcome = [&](Descriptor client, std::optional<Endpoint> peer) {
     visitors.remove_if([](const Visitor& visitor) { return visitor.closed(); });
-    visitors.emplace_back(loop, listener, context, std::move(client), peer ? peer->to_string() : "unix",
-                          handler);
+    visitors.emplace_back(loop, listener, context, std::move(client), peer, handler);
   };
   const net::Acceptor acceptor(loop, *socket, 1, {.on_connection = welcome, .on_pause = [](int) {}});
 

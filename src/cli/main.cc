@@ -115,18 +115,49 @@ Example:
 void describe_explain(CLI::App& command, ExplainOptions& options) {
   add_config_flag(command, options.config_path);
   command
-      .add_option("HELLO", options.hello_path,
-                  "TLS records or QUIC Initials, raw or as hex; - reads standard input")
+      .add_option(
+          "HELLO", options.hello,
+          "A file of TLS records or QUIC Initials, raw or as hex; - for standard input; or a fingerprint")
       ->type_name("");
-  command.add_option("--listen", options.listen, "Wait for real clients here instead, and explain each")
-      ->type_name("ADDR");
+  CLI::Option* listen =
+      command.add_option("--listen", options.listen, "Wait for real clients here instead, and explain each")
+          ->type_name("ADDR");
+  command.add_option("--address", options.address, "Where the hello comes from, for tls.leanings")
+      ->type_name("IP")
+      ->excludes(listen);
+  command
+      .add_option("--clients", options.clients,
+                  "The table with the fingerprint; the metrics address by default")
+      ->type_name("SOURCE")
+      ->excludes(listen);
   command.add_option("--listener", options.listener, "Whose policy to apply; the first with TLS by default")
       ->type_name("NAME");
   command.add_flag("--json", options.json, "Print JSON");
   command.footer(R"(Examples:
   twostep explain -c twostep.yaml hello.bin
   twostep explain -c twostep.yaml --json - < hello.hex
-  twostep explain -c twostep.yaml --listen :8443)");
+  twostep explain -c twostep.yaml --listen :8443
+  twostep explain -c twostep.yaml t13d1516h2_8daaf6152771_e5627efa2ab1)");
+}
+
+void describe_preview(CLI::App& command, PreviewOptions& options) {
+  add_config_flag(command, options.config_path);
+  command
+      .add_option("CLIENTS", options.sources, "URLs of metrics addresses, saved /clients.json files, or -")
+      ->type_name("")
+      ->required();
+  command
+      .add_option("--max-refused", options.max_refused, "The share of handshakes that may be newly refused")
+      ->type_name("PERCENT")
+      ->capture_default_str();
+  command.add_option("--listener", options.listener, "Who takes the clients of a listener that FILE lacks")
+      ->type_name("NAME");
+  command.add_flag("--json", options.json, "Print JSON");
+  command.footer(R"(Exits with 1 if more would be refused than --max-refused allows.
+
+Examples:
+  twostep preview -c stricter.yaml http://127.0.0.1:9145
+  twostep preview -c stricter.yaml --max-refused 0.5 edge1.json edge2.json)");
 }
 
 void describe_speed(CLI::App& command, SpeedOptions& options) {
@@ -233,6 +264,7 @@ CommandLine::CommandLine() {
       [this](const RunOptions& options) { return run(options, arguments_); }, describe_run);
   add("check", "Validate a configuration and print it in full", check, describe_check);
   add("explain", "Say which suite a ClientHello gets, and why", explain, describe_explain);
+  add("preview", "Say whom a configuration would move or lock out", preview, describe_preview);
   add("speed", "Time this CPU's kernels beside BoringSSL", speed, describe_speed);
   add("ticket-key", "Make or rotate a fleet's ticket secret", ticket_key, describe_ticket_key);
   add("ech-key", "Make or rotate a key for Encrypted Client Hello", ech_key, describe_ech_key);

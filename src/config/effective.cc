@@ -156,6 +156,19 @@ void put_ech(Emitter& out, const std::optional<EchSettings>& ech) {
   }
 }
 
+void put_leanings(Emitter& out, const std::vector<tls::LeaningRule>& rules) {
+  out << "leanings" << (rules.empty() ? Flow : YAML::Block) << BeginSeq;
+  for (const tls::LeaningRule& rule : rules) {
+    out << BeginMap << "leaning" << std::string(tls::name(rule.leaning));
+    put_networks(out, "networks", rule.networks);
+    put_list(out, "names", rule.names);
+    put_list(out, "fingerprints", rule.fingerprints,
+             [](const auto& listed) { return std::string(listed.text()); });
+    out << EndMap;
+  }
+  out << EndSeq;
+}
+
 void put_tls(Emitter& out, const TlsSettings& settings, bool with_certificates) {
   const tls::Policy policy = settings.policy.applied_to({});
   out << "tls" << BeginMap;
@@ -166,6 +179,7 @@ void put_tls(Emitter& out, const TlsSettings& settings, bool with_certificates) 
   put_records(out, settings.records);
   put_tickets(out, settings.tickets);
   put_ech(out, settings.ech);
+  put_leanings(out, settings.leanings);
   out << "hosts" << (settings.hosts.empty() ? Flow : YAML::Block) << BeginSeq;
   for (const HostSettings& host : settings.hosts) {
     out << BeginMap;

@@ -19,6 +19,7 @@ const tls::Credential* CertificateSettings::file_for(std::string_view host, Wall
 
 tls::ServerOptions TlsSettings::server_options(std::vector<std::string> alpn) const {
   tls::ServerOptions options{.policy = policy.applied_to({}),
+                             .leanings = leanings,
                              .key_exchanges = key_exchanges,
                              .alpn = {std::move(alpn)},
                              .records = records};

@@ -58,6 +58,7 @@ struct TlsSettings {
 
   PolicySettings policy;
   std::vector<HostSettings> hosts;
+  std::vector<tls::LeaningRule> leanings;
   std::vector<tls::KeyExchange> key_exchanges = tls::default_key_exchanges();
   tls::RecordOptions records;
 

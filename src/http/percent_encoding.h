@@ -27,4 +27,7 @@ void percent_encode(std::string& out, std::string_view text, Predicate stays) {
   }
 }
 
+/// `text` with its percent-encoding undone. Malformed escapes stay as they are.
+std::string percent_decode(std::string_view text);
+
 }  // namespace twostep::http

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tls/policy/wording.h"
+
 namespace twostep::ingress {
 
 ClientConnection::ClientConnection(Clients& clients, std::shared_ptr<request::Frontend> frontend)
@@ -80,20 +82,59 @@ void ClientConnection::log_violation(std::string_view cause) {
       {{"listener", frontend_->listener().name}, describe_peer(peer_.address_text()), {"cause", cause}});
 }
 
+void ClientConnection::watch(tls::ServerHandshakeBase& handshake,
+                             std::shared_ptr<request::Frontend> frontend) {
+  handshake.locate(peer_.ip());
+  if (frontend->census() == nullptr && !log::enabled(log::Level::kDebug)) return;
+  handshake.observe(
+      [this, &session = handshake.session(), frontend = std::move(frontend)](const tls::Hearing& hearing) {
+        if (session.is_validation) return;
+        if (census::Table* census = frontend->census())
+          visit().kind = census->count(frontend->rulebook(), hearing, WallClock::now());
+        if (!hearing.selection.refusal && log::enabled(log::Level::kDebug)) log_choice(hearing, session);
+      });
+}
+
+void ClientConnection::log_choice(const tls::Hearing& hearing, const tls::Session& session) const {
+  log::debug("cipher chosen", {{"listener", frontend_->listener().name},
+                               describe_peer(peer_.address_text()),
+                               {"sni", session.server_name},
+                               {"fingerprint", session.fingerprint.text()},
+                               {"suite", session.suite_name()},
+                               {"leaning", session.leaning_name()},
+                               {"reason", session.reason_name()},
+                               {"cause", why(hearing.offer, hearing.terms, hearing.selection)},
+                               {"offer", describe(hearing.offer)}});
+}
+
+void ClientConnection::establish(tls::Session&& session) {
+  if (frontend_->census() != nullptr && !session.client_certificate().empty())
+    frontend_->census()->note_client_certificate(visit().kind);
+  peer_.session = std::move(session);
+}
+
 void ClientConnection::fail_handshake(tls::ServerHandshakeBase& handshake,
                                       std::optional<tls::Abandoned> why) {
   if (why) handshake.abandon(*why);
+  const tls::Failure failure = handshake.failure_kind();
+  if (frontend_->census() != nullptr && is_of_client_certificate(failure))
+    frontend_->census()->count_late_refusal(visit().kind, failure);
+
   // Port probes and browsers' spare connections leave all day long.
   const bool said_nothing = why == tls::Abandoned::kPeerLeft && handshake.session().server_name.empty();
   const bool logged_elsewhere = why == tls::Abandoned::kOverload;
   const log::Level level = said_nothing || logged_elsewhere ? log::Level::kDebug : log::Level::kInfo;
-  if (!log::enabled(level)) return;
-  clients_.log().write(services().loop().now(), level, "handshake failed",
+  const Instant now = services().loop().now();
+  if (clients_.log().leaves_out(now, level)) return;
+  clients_.log().write(now, level, "handshake failed",
                        {{"listener", frontend_->listener().name},
                         describe_peer(peer_.address_text()),
                         {"sni", handshake.session().server_name},
-                        {"reason", handshake.failure_reason()},
-                        {"cause", handshake.describe_failure()}});
+                        {"reason", name(failure)},
+                        {"cause", handshake.describe_failure()},
+                        {"remedy", handshake.remedy()},
+                        {"fingerprint", handshake.session().fingerprint.text()},
+                        {"offer", describe(handshake.offer())}});
 }
 
 }  // namespace twostep::ingress

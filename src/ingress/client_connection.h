@@ -60,6 +60,13 @@ class ClientConnection : public request::Connection, public SetMember, protected
   /// Logs a breach of protocol that ends the connection.
   void log_violation(std::string_view cause);
 
+  /// Tells a new handshake where the client is, and records what becomes of its hello. `frontend` is the one
+  /// whose settings it has.
+  void watch(tls::ServerHandshakeBase& handshake, std::shared_ptr<request::Frontend> frontend);
+
+  /// Keeps what a finished handshake settled.
+  void establish(tls::Session&& session);
+
   /// Logs a handshake that has failed, or abandons it first if there is a reason to.
   void fail_handshake(tls::ServerHandshakeBase& handshake, std::optional<tls::Abandoned> why = {});
 
@@ -87,6 +94,8 @@ class ClientConnection : public request::Connection, public SetMember, protected
   const tls::ServerContext* tls() const { return tls_.get(); }
 
  private:
+  void log_choice(const tls::Hearing& hearing, const tls::Session& session) const;
+
   Clients& clients_;
   std::shared_ptr<request::Frontend> frontend_;
   std::shared_ptr<const tls::ServerContext> tls_;  // The connection's keys refer to it, even after a reload.

@@ -60,6 +60,7 @@ void Opening::begin_tls() {
       net::Completion<>::make(services.loop(), waking_, [this] { client_.stream().resume_handshake(); });
   handshake_.emplace(*frontend_->dispatcher().tls(), frontend_->tls_metrics(), WallClock::now(),
                      std::move(wake));
+  client_.watch(*handshake_, frontend_);
   in_progress_ = client_.warden().arbiter().take(overload::Resource::kHandshakes);
   client_.stream().start_tls(*handshake_);
 }
@@ -71,7 +72,7 @@ void Opening::end_handshake() {
 
 void Opening::on_ready() {
   end_handshake();
-  client_.mutable_peer().session = std::move(handshake_->session());
+  client_.establish(std::move(handshake_->session()));
   if (client_.peer().session->is_validation) return client_.close(net::Ending::kClean);
   hand_over();
 }

@@ -218,6 +218,8 @@ void Tunnel::give_way() {
 
 void Tunnel::record(Outcome outcome) {
   record_.outcome = outcome;
+  if (census::Table* census = frontend_->census())
+    census->count_bytes(client_.visit().kind, record_.bytes_in, record_.bytes_out);
   log_access(*frontend_, client_.peer(), record_, nullptr, client_.services().loop().now());
 }
 

@@ -34,11 +34,12 @@ std::vector<Datagram> split_packets(Bytes capture) {
 /// A connection that is never asked to send, and so is never established.
 class SilentServer final : Connection::Host {
  public:
-  SilentServer(const tls::ServerContext& context, const PacketHeader& first)
+  SilentServer(const tls::ServerContext& context, const PacketHeader& first,
+               const std::optional<IpAddress>& address)
       : connection_(*this, {issuer_, batch_, context, witness_.metrics(), metrics_},
                     {ConnectionId(first.source), ConnectionId(first.destination)}, {}, {}, {},
                     witness_.waker()) {
-    witness_.watch(*connection_.handshake());
+    witness_.watch(*connection_.handshake(), address);
   }
 
   void receive(Bytes datagram) {
@@ -67,13 +68,14 @@ class SilentServer final : Connection::Host {
 
 }  // namespace
 
-Result<tls::Explanation> explain_initials(const tls::ServerContext& context, Bytes datagrams) {
+Result<tls::Explanation> explain_initials(const tls::ServerContext& context, Bytes datagrams,
+                                          const std::optional<IpAddress>& address) {
   const std::vector<Datagram> packets = split_packets(datagrams);
   // Only the packet with the start of the hello can begin a connection.
   for (const Datagram& first : packets) {
     const auto header = PacketHeader::parse(first);
     if (!header || header->kind != PacketHeader::Kind::kInitial) continue;
-    SilentServer server(context, *header);
+    SilentServer server(context, *header, address);
     server.receive(first);
     for (const Datagram& packet : packets) {
       if (!server.verdict()) server.receive(packet);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "census/kind.h"
 #include "net/loop.h"
 #include "net/peer.h"
 
@@ -29,6 +30,11 @@ class Connection : public net::Retirable {
   virtual const std::shared_ptr<Frontend>& frontend() const = 0;
 
   virtual upstream::Logins& logins() = 0;
+
+  census::Visit& visit() { return visit_; }
+
+ private:
+  census::Visit visit_;
 };
 
 }  // namespace twostep::request

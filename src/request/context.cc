@@ -15,6 +15,15 @@ std::string default_authority(Connection& connection) {
   return peer.local ? peer.local->to_string() : "localhost";
 }
 
+/// Tells the census what a connection's first request says of its client.
+void introduce_client(census::Table& census, const Context& context) {
+  census::Visit& visit = context.connection.visit();
+  // Behind a proxy, the User-Agent is not that of whoever sent the hello.
+  if (std::exchange(visit.has_made_request, true) || context.requester.via_trusted_proxy) return;
+  if (const auto agent = context.request.headers.find("user-agent"))
+    census.note_user_agent(visit.kind, *agent);
+}
+
 }  // namespace
 
 Context::Context(Connection& client)
@@ -27,6 +36,7 @@ void Context::receive(http::Request&& received) {
   const auto inherited_id = inherited_request_id(requester, request.headers);
   record.id = inherited_id ? std::string(*inherited_id) : services().next_request_id();
   record.client = requester.ip;
+  if (census::Table* census = frontend->census()) introduce_client(*census, *this);
   const bool logs = frontend->access_log() != nullptr;
   if (logs) keep_fields(frontend->config().log.kept);
   if (!logs && !frontend->dispatcher().keeps_targets()) return;
@@ -63,6 +73,8 @@ void Context::time_response() const {
 void Context::conclude() {
   frontend->request_metrics(route != nullptr ? route->upstream : std::nullopt)
       .count(request.version, record.logged_status(), record.answered.value_or(now()) - record.began);
+  if (census::Table* census = frontend->census())
+    census->count_bytes(connection.visit().kind, record.bytes_in, record.bytes_out);
   log_access(*frontend, peer(), record, &request, now());
 }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "census/census.h"
 #include "request/dispatcher.h"
 #include "request/metrics.h"
 #include "request/worker_services.h"
@@ -25,7 +26,8 @@ class Frontend {
   /// the listener over HTTP/3, if they can.
   Frontend(WorkerServices& services, std::shared_ptr<const Dispatcher> dispatcher,
            std::shared_ptr<Balancers> balancers, std::shared_ptr<log::Sink> access_log,
-           tls::ListenerMetrics* tls_metrics, std::optional<uint16_t> http3_port = {});
+           tls::ListenerMetrics* tls_metrics, std::optional<uint16_t> http3_port = {},
+           census::Recorder recorder = {});
 
   WorkerServices& services() const { return services_; }
   const Dispatcher& dispatcher() const { return *dispatcher_; }
@@ -34,6 +36,10 @@ class Frontend {
   upstream::Balancer& balancer(size_t upstream) const { return *(*balancers_)[upstream]; }
   log::Sink* access_log() const { return access_log_.get(); }
   tls::ListenerMetrics& tls_metrics() const { return *tls_metrics_; }
+
+  /// Both are null unless there is a metrics address and the listener speaks TLS.
+  census::Table* census() const { return recorder_.table.get(); }
+  const std::shared_ptr<const census::Rulebook>& rulebook() const { return recorder_.rulebook; }
 
   /// The value of Alt-Svc, or nothing.
   std::string_view alternative_service() const { return alternative_service_; }
@@ -47,6 +53,7 @@ class Frontend {
   std::shared_ptr<Balancers> balancers_;
   std::shared_ptr<log::Sink> access_log_;
   tls::ListenerMetrics* tls_metrics_;
+  census::Recorder recorder_;
   std::string alternative_service_;
   std::unordered_map<std::optional<size_t>, RequestMetrics> request_metrics_;
   ResponseTimes response_times_;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "http/percent_encoding.h"
 #include "http/syntax.h"
 #include "request/routing/path.h"
 
@@ -14,8 +15,8 @@ constexpr size_t kLongestPrefix = 1024;
 
 /// Whether `path`, which may have a query or a fragment, is at or below `prefix`.
 bool lies_under(std::string_view path, std::string_view prefix) {
-  const std::string closed = percent_decode(path.substr(0, path.find_first_of("?#;"))) + '/';
-  return closed.starts_with(percent_decode(prefix) + '/');
+  const std::string closed = http::percent_decode(path.substr(0, path.find_first_of("?#;"))) + '/';
+  return closed.starts_with(http::percent_decode(prefix) + '/');
 }
 
 /// An application that knows of the prefix has added it already.

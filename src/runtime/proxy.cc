@@ -69,9 +69,12 @@ void Proxy::configure(const Snapshot& snapshot, const net::DatagramPlan& datagra
   balancers_ = renew_balancers(snapshot);
   frontends_.clear();
   for (const auto& dispatcher : snapshot.dispatchers) {
+    const size_t index = frontends_.size();
+    const auto& rulebook = snapshot.rulebooks[index];
     frontends_.push_back(std::make_shared<request::Frontend>(
         services_, dispatcher, balancers_, snapshot.access_log, tls_metrics_for(dispatcher->listener()),
-        http3_port(datagrams, frontends_.size(), dispatcher->listener())));
+        http3_port(datagrams, index, dispatcher->listener()),
+        census::Recorder{rulebook ? snapshot.census->table_of(worker_) : nullptr, rulebook}));
   }
   clients_.move_all([this](const request::Frontend& frontend) { return successor_of(frontend); });
   if constexpr (kHasHttp3) {

@@ -49,6 +49,14 @@ Result<> add_listeners(Snapshot& next) {
   });
 }
 
+void add_census(Snapshot& next) {
+  if (next.config->metrics_address)
+    next.census = *next.state.keep<census::Census>("", [] { return std::make_shared<census::Census>(); });
+  for (const config::Listener& listener : next.config->listeners)
+    next.rulebooks.push_back(next.census && listener.tls ? std::make_shared<census::Rulebook>(listener)
+                                                         : nullptr);
+}
+
 Result<> add_access_log(Snapshot& next) {
   const std::string& destination = next.config->log.access;
   if (destination.empty()) return {};
@@ -80,6 +88,7 @@ Result<std::shared_ptr<const Snapshot>> Snapshot::prepare(std::shared_ptr<const 
       .and_then([&] { return before_writing ? before_writing() : Result<>(); })
       .and_then([&] { return add_access_log(*next); })
       .map([&] {
+        add_census(*next);
         next->state.drop_unclaimed();
         return std::shared_ptr<const Snapshot>(next);
       });

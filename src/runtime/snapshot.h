@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/log.h"
+#include "census/census.h"
 #include "runtime/tls_contexts.h"
 #include "upstream/server_set.h"
 
@@ -28,7 +29,10 @@ struct Snapshot {
   TlsContexts tls;
   std::vector<std::shared_ptr<const request::Dispatcher>> dispatchers;  // By listener.
   std::vector<std::shared_ptr<upstream::ServerSet>> upstreams;
-  std::shared_ptr<log::Sink> access_log;  // Null when it is off.
+  std::shared_ptr<log::Sink> access_log;   // Null when it is off.
+  std::shared_ptr<census::Census> census;  // Null without a metrics address.
+  std::vector<std::shared_ptr<const census::Rulebook>>
+      rulebooks;  // By listener; null where nothing is counted.
 };
 
 }  // namespace twostep::runtime

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "http/http1_writer.h"
+#include "http/percent_encoding.h"
 #include "http_limits.h"
 #include "request/routing/path.h"
 #include "request/routing/router.h"
@@ -145,8 +146,7 @@ void check_stream(std::string_view wire) {
 
 /// One of the ways in which a lenient backend reads a path.
 std::string read_leniently(std::string_view target) {
-  std::string path =
-      to_lower(request::percent_decode(request::percent_decode(target.substr(0, target.find('?')))));
+  std::string path = to_lower(http::percent_decode(http::percent_decode(target.substr(0, target.find('?')))));
   std::ranges::replace(path, '\\', '/');
   return std::filesystem::path(path).lexically_normal().string() + "/";
 }

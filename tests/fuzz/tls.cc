@@ -31,7 +31,7 @@ void hello(Bytes input) {
   if (!explained || explained->session.choice.suite == nullptr) return;
   const tls::Suite& suite = *explained->session.choice.suite;
   const tls::Policy& policy = context.policy_for(explained->session.server_name);
-  require(std::ranges::count(explained->offered, suite.id) != 0);
+  require(tls::lists(explained->offer.suites, suite.id));
   require(policy.ciphers.contains(suite) || policy.ciphers_tls13.contains(suite));
 }
 

@@ -10,6 +10,7 @@
 
 namespace twostep::tls {
 class Credential;
+struct LeaningRule;
 }  // namespace twostep::tls
 
 // One function for each part of the file. Each reports its faults through the value that it is given,
@@ -104,6 +105,12 @@ std::vector<std::pair<std::string, std::string>> read_response_fields(const Valu
 void read_tls(const Value& value, TlsSettings& settings);
 void read_policy(Section& section, PolicySettings& policy);
 void read_timeouts(Section& section, Timeouts& timeouts);
+
+/// A `tls` section's `leanings`.
+std::vector<tls::LeaningRule> read_leanings(const Value& value);
+
+/// A host name or "*.name" that a hello could ask for.
+Result<std::string> parse_server_name(std::string_view text);
 
 /// A `tls` section's `ech`. Nothing for `off`.
 std::optional<EchSettings> read_ech(const Value& value);

@@ -61,9 +61,7 @@ std::vector<HostSettings> read_hosts(const Value& value) {
   std::vector<HostSettings> hosts;
   std::unordered_set<std::string> seen;
   const auto parse_new_name = [&](std::string_view text) -> Result<std::string> {
-    auto name = parse_host_pattern(text);
-    if (name && IpAddress::parse(*name))
-      return fail("clients send no IP address as a server name; write a host name");
+    auto name = parse_server_name(text);
     if (name && !seen.insert(*name).second) return fail("{} is already listed; keep it in one entry", *name);
     return name;
   };
@@ -173,6 +171,13 @@ void read_tickets(const Value& value, TlsSettings& settings) {
 
 }  // namespace
 
+Result<std::string> parse_server_name(std::string_view text) {
+  auto name = parse_host_pattern(text);
+  if (name && IpAddress::parse(*name))
+    return fail("clients send no IP address as a server name; write a host name");
+  return name;
+}
+
 tls::CredentialPtr read_credential(Section& section, const Value& cert,
                                    const std::optional<Value>& ocsp_file) {
   tls::CredentialFiles files;
@@ -196,6 +201,7 @@ void read_tls(const Value& value, TlsSettings& settings) {
   Section section(value);
   read_store(section, settings);
   read_policies(value, section, settings);
+  if (const Value leanings = section["leanings"]) settings.leanings = read_leanings(leanings);
   if (const Value exchanges = section["key_exchanges"])
     settings.key_exchanges = read_key_exchanges(exchanges);
   section["record_engine"].choose(settings.records.engine, kEngineNames);

@@ -32,6 +32,7 @@ QuicClient::QuicClient(QuicServer& server, Entrance& entrance, quic::Admission a
                                   [this] { services().loop().defer_costly(handshake_step_); })) {
   mutable_peer().address = path.remote;
   mutable_peer().local = path.local;
+  watch(*connection_.handshake(), frontend());
   handshake_timer_->start(timeouts().handshake);
   entrance_.add(*this);
 }
@@ -102,7 +103,7 @@ bool QuicClient::on_validated(const Path& path) {
 }
 
 quic::Application& QuicClient::on_established(tls::Session&& session) {
-  mutable_peer().session = std::move(session);
+  establish(std::move(session));
   waking_.cancel();
   in_progress_ = {};
   handshake_timer_.reset();

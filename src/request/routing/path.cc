@@ -63,22 +63,6 @@ std::string encode_path(std::string_view decoded) {
   return encoded;
 }
 
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  decoded.reserve(text.size());
-  for (const char* next = text.begin(); next != text.end();) {
-    uint8_t byte = 0;
-    if (*next == '%' && text.end() - next >= 3 &&
-        std::from_chars(next + 1, next + 3, byte, 16).ptr == next + 3) {
-      decoded += static_cast<char>(byte);
-      next += 3;
-    } else {
-      decoded += *next++;
-    }
-  }
-  return decoded;
-}
-
 size_t find_hidden_boundary(std::string_view decoded) { return decoded.find_first_of("/\\;?#\0"sv); }
 
 std::optional<std::string> resolve_dots(std::string_view path) {
@@ -86,7 +70,7 @@ std::optional<std::string> resolve_dots(std::string_view path) {
   while (!path.empty()) {
     const std::string_view with_slash = path.substr(0, path.find('/', 1));
     path.remove_prefix(with_slash.size());
-    const std::string decoded = percent_decode(with_slash.substr(1));
+    const std::string decoded = http::percent_decode(with_slash.substr(1));
     if (is_dots(decoded)) {
       if (decoded == ".." && !resolved.empty()) resolved.erase(resolved.rfind('/'));
       if (path.empty()) resolved += '/';
@@ -114,7 +98,7 @@ bool may_still_climb(std::string_view resolved) {
 std::optional<std::string_view> after_plain_prefix(std::string_view path, std::string_view prefix) {
   for (const char c : prefix) {
     const bool escaped = path.starts_with('%') && !needs_no_escape(c);
-    if (escaped ? percent_decode(path.substr(0, 3)) != std::string_view(&c, 1) : !path.starts_with(c))
+    if (escaped ? http::percent_decode(path.substr(0, 3)) != std::string_view(&c, 1) : !path.starts_with(c))
       return std::nullopt;
     path.remove_prefix(escaped ? 3 : 1);
   }
@@ -140,7 +124,7 @@ bool decode_leniently(std::string& text) {
     rest.remove_prefix(starts_with_ignoring_case(rest, "%u00") ? 4 : 1);
   }
   const size_t size = text.size();
-  text = percent_decode(narrow);
+  text = http::percent_decode(narrow);
   return text.size() != size;
 }
 

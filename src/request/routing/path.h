@@ -22,9 +22,6 @@ bool needs_no_escape(char c);
 /// A decoded path as it stands in a URL.
 std::string encode_path(std::string_view decoded);
 
-/// `text` with its percent-encoding undone. Malformed escapes stay as they are.
-std::string percent_decode(std::string_view text);
-
 /// Where, in a decoded segment, the first character stands that some backend would end the segment at.
 size_t find_hidden_boundary(std::string_view decoded);
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "http/percent_encoding.h"
 #include "request/routing/path.h"
 
 namespace twostep::request {
@@ -48,7 +49,7 @@ class Router::Search {
 
  private:
   void descend(const Node& node, std::string_view rest) {
-    const std::string segment = percent_decode(take_segment(rest));
+    const std::string segment = http::percent_decode(take_segment(rest));
     if (const auto child = node.children.find(segment); child != node.children.end())
       return visit(*child->second, rest);
     // "/admin%2Fusers" and "/admin;x" are not under "/admin" to us, but are to some backends.
@@ -88,7 +89,7 @@ RouteGroup& Router::group_of(std::string_view host, const config::Route& route) 
   Node* node = host.empty() ? &any_host_ : &by_host_[host];
   std::string_view path = route.path_or_prefix();
   for (auto segment = take_segment(path); !segment.empty(); segment = take_segment(path)) {
-    auto& child = node->children[percent_decode(segment)];
+    auto& child = node->children[http::percent_decode(segment)];
     if (!child) child = std::make_unique<Node>();
     node = child.get();
   }

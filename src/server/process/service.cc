@@ -36,7 +36,12 @@ Service::Service(net::Loop& loop)
       certificates_(loop),
       status_(loop, {.everything = [this] { return scrape_everything(); },
                      .traffic = [this] { return scrape_workers(); },
-                     .acme = [this] { return json_text(acme::describe(snapshot_->tls.inventories)); }}) {}
+                     .acme = [this] { return json_text(acme::describe(snapshot_->tls.inventories)); },
+                     // A connection can ask once more after a reload has taken the address away.
+                     .clients =
+                         [this](size_t most) {
+                           return snapshot_->census ? snapshot_->census->heaviest(most) : census::Tally();
+                         }}) {}
 
 void Service::switch_to(std::shared_ptr<const runtime::Snapshot> snapshot, Sockets sockets,
                         std::function<void()> done) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "census/row.h"
 #include "metrics/registry.h"
 #include "net/timer.h"
 #include "server/status/history.h"
@@ -9,7 +10,8 @@
 
 namespace twostep::server {
 
-/// The metrics address: the dashboard, /metrics, /stats.json, /acme.json, /healthz and /readyz.
+/// The metrics address: the dashboard, /metrics, /stats.json, /clients.json, /acme.json, /healthz and
+/// /readyz.
 class StatusSite {
  public:
   struct Sources {
@@ -17,6 +19,7 @@ class StatusSite {
     /// Only what the workers count, which is cheap enough to read all the time.
     std::function<metrics::Scrape()> traffic;
     std::function<std::string()> acme;  // As JSON.
+    std::function<census::Tally(size_t most)> clients;
   };
 
   StatusSite(net::Loop& loop, Sources sources);
@@ -29,6 +32,7 @@ class StatusSite {
  private:
   WebReply answer(const http::Request& request) const;
   std::string stats_json() const;
+  WebReply answer_clients(std::string_view query) const;
   void sample();
 
   Sources sources_;

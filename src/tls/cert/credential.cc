@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <openssl/ssl.h>
 
+#include "base/host_map.h"
 #include "tls/cert/chain.h"
 
 namespace twostep::tls {
@@ -64,14 +65,7 @@ std::string Credential::key_name() const {
   return fmt::format("RSA {}", EVP_PKEY_bits(key_.get()));
 }
 
-bool Credential::covers(std::string_view host) const {
-  // RFC 9525 §6.3: a wildcard stands for exactly one label.
-  const size_t dot = host.find('.');
-  const std::string_view parent = dot == 0 || dot == std::string_view::npos ? "" : host.substr(dot);
-  return std::ranges::any_of(names_, [&](std::string_view name) {
-    return name == host || (name.starts_with("*.") && name.substr(1) == parent);
-  });
-}
+bool Credential::covers(std::string_view host) const { return any_stands_for(names_, host); }
 
 std::string Credential::describe() const {
   const std::string names = names_.empty() ? "no host name" : fmt::to_string(fmt::join(names_, ", "));

@@ -3,15 +3,14 @@
 #include <openssl/ssl.h>
 
 #include "tls/ech/keys.h"
+#include "tls/policy/offer.h"
 
 namespace twostep::tls {
 
-EchOutcome ech_outcome(const SSL_CLIENT_HELLO& hello, std::string_view server_name, const EchKeys* keys) {
-  if (SSL_ech_accepted(hello.ssl)) return EchOutcome::kAccepted;
-  const uint8_t* data = nullptr;
-  size_t size = 0;
-  if (!SSL_early_callback_ctx_extension_get(&hello, TLSEXT_TYPE_encrypted_client_hello, &data, &size))
-    return EchOutcome::kAbsent;
+EchOutcome ech_outcome(const SSL* ssl, const Offer& offer, std::string_view server_name,
+                       const EchKeys* keys) {
+  if (SSL_ech_accepted(ssl)) return EchOutcome::kAccepted;
+  if (!offer.has_extension(TLSEXT_TYPE_encrypted_client_hello)) return EchOutcome::kAbsent;
   if (keys == nullptr) return EchOutcome::kIgnored;
   return keys->is_public_name(server_name) ? EchOutcome::kRejected : EchOutcome::kGrease;
 }

@@ -9,6 +9,7 @@
 namespace twostep::tls {
 
 class EchKeys;
+struct Offer;
 
 /// What became of a hello's Encrypted Client Hello extension.
 ///
@@ -26,7 +27,7 @@ enum class EchOutcome : uint8_t {
 inline constexpr size_t kCountedEchOutcomes = static_cast<size_t>(EchOutcome::kIgnored);
 
 /// `hello` and its canonical `server_name` are the inner ones if it was decrypted. `keys` may be null.
-EchOutcome ech_outcome(const SSL_CLIENT_HELLO& hello, std::string_view server_name, const EchKeys* keys);
+EchOutcome ech_outcome(const SSL* ssl, const Offer& offer, std::string_view server_name, const EchKeys* keys);
 
 /// The `result` label in the metrics, and the same in a sentence. Both are empty for `kAbsent`.
 std::string_view name(EchOutcome outcome);

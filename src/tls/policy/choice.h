@@ -12,23 +12,23 @@ namespace twostep::tls {
 enum class Reason : uint8_t {
   kClientPrefersAes,
   kClientPrefersChaCha,
+  kOperatorRule,
   kServerLacksAes,
-  kClientLacksChaCha,  // It leans that way but offers only the draft.
+  kClientLacksChaCha,  // It leans that way but offers the draft at most.
   kServerOrder,        // The winning group left no choice of family.
   kNoSharedCipher,
 };
-inline constexpr size_t kReasonCount = 6;
+inline constexpr size_t kReasonCount = 7;
 
 /// The `reason` label in the metrics.
 std::string_view name(Reason reason);
-
-/// The same as a sentence.
-std::string_view describe(Reason reason);
 
 struct Choice {
   const Suite* suite = nullptr;  // Null with `kNoSharedCipher`.
   Family leaning = Family::kNone;
   Reason reason = Reason::kNoSharedCipher;
+
+  bool operator==(const Choice&) const = default;
 };
 
 }  // namespace twostep::tls

@@ -49,6 +49,9 @@ Family family_of(uint16_t id, Version version);
 /// Whether `id` is ChaCha20-Poly1305 as browsers spoke it before RFC 7905.
 constexpr bool is_draft_chacha(uint16_t id) { return id >= 0xCC13 && id <= 0xCC15; }
 
+/// No suite, but a client's word that it has already tried a newer version (RFC 7507).
+inline constexpr uint16_t kFallbackSignal = 0x5600;
+
 /// These are the values of metric labels.
 std::string_view name(Version version);
 std::string_view name(Bulk bulk);

@@ -1,14 +1,6 @@
 #include "tls/quic/handshake.h"
 
 namespace twostep::tls {
-namespace {
-
-const Alpn& http3_alpn() {
-  static const Alpn kAlpn{.protocols = {"h3"}};
-  return kAlpn;
-}
-
-}  // namespace
 
 /// BoringSSL's calls, turned into ours.
 struct QuicHandshake::Method {
@@ -60,7 +52,7 @@ struct QuicHandshake::Method {
 
 QuicHandshake::QuicHandshake(Transport& transport, const ServerContext& context, ListenerMetrics& metrics,
                              WallTime now, std::function<void()> wake)
-    : ServerHandshakeBase(context, http3_alpn(), metrics, now, std::move(wake)), transport_(transport) {}
+    : ServerHandshakeBase(context, Alpn::http3(), metrics, now, std::move(wake)), transport_(transport) {}
 
 bool QuicHandshake::receive(Level level, Bytes messages) {
   if (outcome()) return false;

@@ -78,18 +78,15 @@ Result<std::shared_ptr<const ServerContext>> ServerContext::build(ServerOptions 
 // The buffer-based method keeps certificates as bytes, so no handshake parses one unless a client sends it.
 ServerContext::ServerContext(ServerOptions options)
     : options_(std::move(options)),
+      host_entries_(options_.host_entries()),
       handshake_bytes_(handshake_bytes_under(options_)),
-      ssl_context_(SSL_CTX_new(TLS_with_buffers_method()), SSL_CTX_free) {
-  for (const HostPolicy& host : options_.hosts) {
-    for (const std::string& name : host.names) host_policies_[name] = &host.policy;
-  }
-}
+      ssl_context_(SSL_CTX_new(TLS_with_buffers_method()), SSL_CTX_free) {}
 
 ServerContext::~ServerContext() = default;
 
-const Policy& ServerContext::policy_for(std::string_view host) const {
-  const Policy* const* policy = options_.hosts.empty() ? nullptr : host_policies_.find(host);
-  return policy != nullptr ? **policy : options_.policy;
+Terms ServerContext::terms_for(std::string_view host) const {
+  const size_t* entry = options_.hosts.empty() ? nullptr : host_entries_.find(host);
+  return options_.terms_for(entry != nullptr ? std::optional(*entry) : std::nullopt);
 }
 
 bool ServerContext::policy_covers(const Session& session, std::string_view host) const {

@@ -23,7 +23,10 @@ class ServerContext {
   const auto& certificates() const { return options_.certificates; }
 
   /// The policy for the canonical `host`: by exact name, else by wildcard, else the listener's.
-  const Policy& policy_for(std::string_view host) const;
+  const Policy& policy_for(std::string_view host) const { return *terms_for(host).policy; }
+
+  /// What a hello for that host meets, but for its ruling, the keys and the protocols.
+  Terms terms_for(std::string_view host) const;
 
   /// Whether a request for the canonical `host` may travel on `session`: it was established under
   /// rules at least as strict as those of `host`, and its certificate has not been revoked since. The session
@@ -41,7 +44,7 @@ class ServerContext {
   explicit ServerContext(ServerOptions options);
 
   ServerOptions options_;
-  HostMap<const Policy*> host_policies_;
+  HostMap<size_t> host_entries_;
   size_t handshake_bytes_;
   std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> ssl_context_;
 };

@@ -2,22 +2,27 @@
 
 #include <algorithm>
 
+#include "tls/policy/wording.h"
+
 namespace twostep::tls {
 namespace {
 
-bool means_no_hello(std::string_view reason) {
+bool means_no_hello(Failure failure) {
   constexpr Failure kFailures[] = {Failure::kPlainHttp, Failure::kProxyHeader, Failure::kNotTls,
                                    Failure::kProtocolError};
-  return std::ranges::any_of(kFailures, [&](Failure failure) { return name(failure) == reason; });
+  return std::ranges::count(kFailures, failure) > 0;
 }
 
 }  // namespace
 
-void Witness::watch(ServerHandshakeBase& handshake) {
+void Witness::watch(ServerHandshakeBase& handshake, const std::optional<IpAddress>& address) {
   handshake_ = &handshake;
-  handshake.observe([this](const ClientHello& hello, Version version) {
-    seen_.version = version;
-    for (size_t index = 0; index < hello.suites.size(); ++index) seen_.offered.push_back(hello.suites[index]);
+  handshake.locate(address);
+  handshake.observe([this](const Hearing& hearing) {
+    seen_ = {.version = hearing.selection.version,
+             .offer = hearing.offer,
+             .ruling = hearing.terms.ruling,
+             .detail = why(hearing.offer, hearing.terms, hearing.selection)};
   });
 }
 
@@ -35,17 +40,19 @@ HandshakeStatus Witness::advance(const std::function<HandshakeStatus()>& step) {
 Result<Explanation> Witness::conclude(bool refused) {
   seen_.session = handshake_->session();
   if (!refused) return seen_;
-  if (!seen_.version && means_no_hello(handshake_->failure_reason()))
+  if (!seen_.version && means_no_hello(handshake_->failure_kind()))
     return tl::unexpected(handshake_->describe_failure());
   seen_.session.choice = {.leaning = seen_.session.choice.leaning};
   seen_.session.credential = nullptr;
-  seen_.failure = handshake_->failure_reason();
-  seen_.failure_detail = handshake_->describe_failure();
+  seen_.failure = handshake_->failure_kind();
+  seen_.detail = handshake_->describe_failure();
+  seen_.remedy = handshake_->remedy();
   return seen_;
 }
 
-Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now) {
-  Examination examination(context, now);
+Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now,
+                                  const std::optional<IpAddress>& address) {
+  Examination examination(context, address, now);
   Buffer in;
   Buffer out;
   for (size_t index = 0; index < records.size(); ++index) {

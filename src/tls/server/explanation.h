@@ -17,10 +17,12 @@ namespace twostep::tls {
 /// What a server made of one hello.
 struct Explanation {
   std::optional<Version> version;  // Absent if none was agreed.
-  std::vector<uint16_t> offered;   // The client's suites, in its order.
+  Offer offer;                     // Empty if the hello was refused unread.
   Session session;                 // Holds the name, the choice and the certificate; no suite if refused.
-  std::string failure;             // The `reason` label of a refusal.
-  std::string failure_detail;
+  std::optional<Ruling> ruling;
+  std::optional<Failure> failure;
+  std::string detail;  // The reason or the failure, in words.
+  std::string remedy;
 };
 
 /// Watches a real handshake up to the server's first answer, so that an explanation cannot differ from what
@@ -34,7 +36,7 @@ class Witness {
     return [wakings = wakings_] { wakings->release(); };
   }
 
-  void watch(ServerHandshakeBase& handshake);
+  void watch(ServerHandshakeBase& handshake, const std::optional<IpAddress>& address);
 
   /// Calls `step`, which advances that handshake, and again after blocking while a certificate loads.
   HandshakeStatus advance(const std::function<HandshakeStatus()>& step);
@@ -56,9 +58,9 @@ class Witness {
 /// A handshake in TLS records, with its witness.
 class Examination {
  public:
-  Examination(const ServerContext& context, WallTime now)
+  Examination(const ServerContext& context, const std::optional<IpAddress>& address, WallTime now)
       : handshake_(context, witness_.metrics(), now, witness_.waker()) {
-    witness_.watch(handshake_);
+    witness_.watch(handshake_, address);
   }
 
   HandshakeStatus advance(Buffer& in, Buffer& out, WallTime now) {
@@ -73,6 +75,7 @@ class Examination {
 };
 
 /// Examines the hello with which `records` begin. Whatever follows it is left unread.
-Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now);
+Result<Explanation> explain_hello(const ServerContext& context, Bytes records, WallTime now,
+                                  const std::optional<IpAddress>& address = {});
 
 }  // namespace twostep::tls

@@ -12,34 +12,46 @@ namespace {
 struct Words {
   std::string_view name;
   std::string_view description;
+  std::string_view remedy = {};
 };
 
 // In the order of `Failure`.
 constexpr Words kFailureWords[] = {
     {"no_hello", "the client closed without sending a hello, as TCP health checks and port scans do"},
-    {"plain_http", "the client sent plain HTTP to a TLS port; it should use https://"},
-    {"unexpected_proxy_header",
-     "the client sent a PROXY header; if it is your balancer, list it in proxy_protocol.from"},
-    {"not_tls", "the client does not speak TLS"},
-    {"message_too_large", "the client's hello is larger than 16 KiB, or its certificates than 100 KiB"},
-    {"old_version", "the client's newest TLS version is below min_version"},
-    {"no_certificate", "there is no certificate for the name that the client asked for"},
-    {"no_shared_cipher", "the client offers no suite that the policy lists and the certificate fits"},
-    {"no_shared_signature",
-     "the client cannot verify the certificate's kind of key; add a certificate of another kind"},
-    {"no_shared_key_exchange", "the client offers none of key_exchanges"},
-    {"no_shared_protocol", "the client's ALPN list holds none of the listener's protocols"},
-    {"certificate_rejected",
-     "the client rejected our certificate; check its names, dates and chain, and the client's trust store"},
-    {"client_certificate_missing", "the client sent no certificate, and client_auth requires one"},
-    {"client_certificate_invalid", "the client's certificate was refused"},
-    {"client_certificate_revoked", "the client's certificate is revoked"},
-    {"client_alert", "the client gave up with an alert"},
-    {"protocol_error", "the client broke the TLS protocol"},
-    {"timeout", "the handshake did not finish within timeouts.handshake"},
+    {"plain_http", "the client sent plain HTTP to a TLS port",
+     "link to https://, and add a listener in redirect mode"},
+    {"unexpected_proxy_header", "the client sent a PROXY header",
+     "if it is your balancer, list it in proxy_protocol.from"},
+    {"not_tls", "the client does not speak TLS", "if it is one of yours, check its port and turn its TLS on"},
+    {"message_too_large", "the client's hello is larger than 16 KiB, or its certificates than 100 KiB",
+     "have the client send less"},
+    {"old_version", "the client's newest TLS version is below min_version",
+     "update the client; min_version can go no lower than 1.2"},
+    {"no_certificate", "there is no certificate for the name that the client asked for",
+     "if the name is yours, add a certificate for it"},
+    {"no_shared_cipher", "the client offers no suite that the policy lists and the certificate fits",
+     "update the client, or add one of its suites to the policy"},
+    {"no_shared_signature", "the client cannot verify the certificate's kind of key",
+     "add a certificate of another kind"},
+    {"no_shared_key_exchange", "the client offers none of key_exchanges",
+     "update the client, or add one that it has to key_exchanges"},
+    {"no_shared_protocol", "the client's ALPN list holds none of the listener's protocols",
+     "check the listener's mode, alpn and http3"},
+    {"certificate_rejected", "the client rejected our certificate",
+     "check its names, dates and chain, and the client's trust store"},
+    {"client_certificate_missing", "the client sent no certificate, and client_auth requires one",
+     "give the client a certificate, or set client_auth.mode to optional"},
+    {"client_certificate_invalid", "the client's certificate was refused",
+     "check its dates and chain against client_auth.ca"},
+    {"client_certificate_revoked", "the client's certificate is revoked",
+     "issue a new one, if the client should have one"},
+    {"client_alert", "the client gave up with an alert", "the log names the alert"},
+    {"protocol_error", "the client broke the TLS protocol", "if it is one of yours, update it"},
+    {"timeout", "the handshake did not finish within timeouts.handshake",
+     "raise that, if your clients are on slow links"},
     {"client_left", "the client closed during the handshake"},
-    {"overload", "too many handshakes were in progress; see limits.handshakes"},
-    {"internal_error", "the handshake failed inside the server"},
+    {"overload", "too many handshakes were in progress", "see limits.handshakes"},
+    {"internal_error", "the handshake failed inside the server", "report it, with the log's line"},
 };
 static_assert(std::size(kFailureWords) == kFailureCount);
 
@@ -48,6 +60,19 @@ static_assert(std::size(kFailureWords) == kFailureCount);
 std::string_view name(Failure failure) { return kFailureWords[static_cast<size_t>(failure)].name; }
 
 std::string_view describe(Failure failure) { return kFailureWords[static_cast<size_t>(failure)].description; }
+
+std::string_view remedy_for(Failure failure) { return kFailureWords[static_cast<size_t>(failure)].remedy; }
+
+bool is_harmless(Failure failure) { return failure == Failure::kNoHello || failure == Failure::kClientLeft; }
+
+bool is_mismatch(Failure failure) {
+  return failure >= Failure::kOldVersion && failure <= Failure::kNoSharedProtocol;
+}
+
+bool is_of_client_certificate(Failure failure) {
+  return failure == Failure::kClientCertificateMissing || failure == Failure::kClientCertificateInvalid ||
+         failure == Failure::kClientCertificateRevoked;
+}
 
 std::optional<Failure> failure_from_greeting(Bytes greeting) {
   const bool is_record =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -16,7 +17,7 @@ enum class Failure : uint8_t {
   kProxyHeader,
   kNotTls,
   kMessageTooLarge,
-  kOldVersion,
+  kOldVersion,  // From here to `kNoSharedProtocol` are the mismatches.
   kNoCertificate,
   kNoSharedCipher,
   kNoSharedSignature,
@@ -35,11 +36,27 @@ enum class Failure : uint8_t {
 };
 inline constexpr size_t kFailureCount = static_cast<size_t>(Failure::kInternal) + 1;
 
+inline constexpr auto kEveryFailure = [] {
+  std::array<Failure, kFailureCount> all{};
+  for (size_t index = 0; index < all.size(); ++index) all[index] = static_cast<Failure>(index);
+  return all;
+}();
+
 /// The `reason` label in the metrics.
 std::string_view name(Failure failure);
 
-/// What happened, in words that an operator can act on.
+/// What happened, and what to do about it in general, which may be nothing.
 std::string_view describe(Failure failure);
+std::string_view remedy_for(Failure failure);
+
+/// Whether it is what probes and browsers' spare connections do all day long.
+bool is_harmless(Failure failure);
+
+/// Whether a sound hello and the configuration have nothing in common.
+bool is_mismatch(Failure failure);
+
+/// Whether the server turned the client's certificate down, or the lack of one.
+bool is_of_client_certificate(Failure failure);
 
 /// How many of a client's first bytes tell which protocol it speaks.
 inline constexpr size_t kGreetingSize = 5;

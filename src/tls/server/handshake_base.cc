@@ -4,6 +4,8 @@
 
 #include <openssl/err.h>
 
+#include "tls/policy/wording.h"
+
 namespace twostep::tls {
 namespace {
 
@@ -34,7 +36,19 @@ HandshakeStatus ServerHandshakeBase::begin() {
 }
 
 HandshakeStatus ServerHandshakeBase::step(WallTime now, std::optional<uint8_t> plain_alert) {
-  switch (const int status = negotiation_.step(ssl(), now)) {
+  const bool was_heard = negotiation_.hearing() != nullptr;
+  const HandshakeStatus status = interpret(negotiation_.step(ssl(), now), plain_alert);
+  memory_.set(context_.handshake_bytes() + offer().size());
+  if (Hearing* hearing = negotiation_.hearing(); hearing != nullptr && !was_heard) {
+    // BoringSSL checks the version before it asks for the suite, and much else after.
+    if (status == HandshakeStatus::kFailed) hearing->selection = hearing->selection.refused(refusal_.failure);
+    if (observer_) observer_(*hearing);
+  }
+  return status;
+}
+
+HandshakeStatus ServerHandshakeBase::interpret(int status, std::optional<uint8_t> plain_alert) {
+  switch (status) {
     case SSL_ERROR_NONE:
       return negotiation_.finish(ssl()) ? HandshakeStatus::kDone : fail(*negotiation_.refusal());
     case SSL_ERROR_WANT_READ: return HandshakeStatus::kNeedInput;
@@ -69,6 +83,12 @@ void ServerHandshakeBase::abandon(Abandoned why) {
 std::string ServerHandshakeBase::describe_failure() const {
   const auto& [failure, detail] = refusal_;
   return detail.empty() ? std::string(describe(failure)) : fmt::format("{} ({})", describe(failure), detail);
+}
+
+std::string ServerHandshakeBase::remedy() const {
+  const Hearing* hearing = negotiation_.hearing();
+  return hearing != nullptr ? remedy_for(hearing->offer, hearing->terms, refusal_.failure)
+                            : std::string(remedy_for(refusal_.failure));
 }
 
 }  // namespace twostep::tls

@@ -26,16 +26,25 @@ class ServerHandshakeBase {
   /// An estimate, which is part of the thread's `memory_tally`.
   size_t held_bytes() const { return memory_.bytes(); }
 
-  /// After a failure: its `reason` label in the metrics, and words that an operator can act on.
-  std::string_view failure_reason() const { return name(refusal_.failure); }
+  /// After a failure: which it was, and in words what happened and what would avoid it.
+  Failure failure_kind() const { return refusal_.failure; }
   std::string describe_failure() const;
+  std::string remedy() const;
 
   /// Complete after `kDone`. After a failure it holds the server name, if one arrived.
   Session& session() { return negotiation_.session(); }
   const Session& session() const { return negotiation_.session(); }
 
-  /// `observer` will be shown the hello, unless the handshake fails before a version is agreed.
-  void observe(HelloObserver observer) { negotiation_.observe(std::move(observer)); }
+  /// Empty before the hello.
+  const Offer& offer() const { return negotiation_.offer(); }
+
+  /// Where the client is, for `tls.leanings`.
+  void locate(const std::optional<IpAddress>& address) { negotiation_.locate(address); }
+
+  /// `observer` is called once, when the hello has been answered or refused. That is never if it could not be
+  /// read.
+  using Observer = std::function<void(const Hearing&)>;
+  void observe(Observer observer) { observer_ = std::move(observer); }
 
  protected:
   /// The first three must outlive the handshake. `wake` is called, on any thread and perhaps after the
@@ -58,10 +67,13 @@ class ServerHandshakeBase {
   bssl::UniquePtr<SSL> take_ssl() { return std::move(ssl_); }
 
  private:
+  HandshakeStatus interpret(int status, std::optional<uint8_t> plain_alert);
+
   const ServerContext& context_;
   ListenerMetrics& metrics_;
   WallTime started_;
   Negotiation negotiation_;
+  Observer observer_;
   bssl::UniquePtr<SSL> ssl_;
   std::optional<HandshakeStatus> outcome_;
   Refusal refusal_ = {Failure::kInternal};

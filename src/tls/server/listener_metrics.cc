@@ -12,6 +12,8 @@ constexpr int64_t kMicroseconds[] = {500,     1'000,   2'500,   5'000,     10'00
                                      100'000, 250'000, 500'000, 1'000'000, 2'500'000, 10'000'000};
 
 constexpr metrics::Family kHandshakes = {"twostep_handshakes_total", "Completed handshakes with clients."};
+constexpr metrics::Family kKeyExchanges = {"twostep_key_exchanges_total",
+                                           "Completed handshakes, by their key exchange."};
 constexpr metrics::Family kChoices = {
     "twostep_cipher_choices_total",
     "Hellos that were given a cipher, by the client's leaning and the reason."};
@@ -78,6 +80,14 @@ void ListenerMetrics::count_success(const Session& session, Duration elapsed) {
                                            {"resumed", session.resumed ? "true" : "false"}});
   }
   count->add();
+
+  metrics::Value*& exchanges = key_exchanges_[session.key_exchange];
+  if (exchanges == nullptr) {
+    exchanges = &registry_.value(
+        kKeyExchanges, {{"listener", listener_},
+                        {"key_exchange", session.key_exchange ? name(*session.key_exchange) : "none"}});
+  }
+  exchanges->add();
 
   metrics::Histogram*& durations = durations_[at(suite.bulk)];
   if (durations == nullptr)

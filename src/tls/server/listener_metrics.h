@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -36,6 +38,7 @@ class ListenerMetrics {
   // Each of these is looked up when first counted, since few of the combinations ever occur.
   metrics::Value* choices_[kBulkCount][kFamilyCount][kReasonCount] = {};
   metrics::Value* handshakes_[kSuiteCount][2] = {};
+  std::map<std::optional<KeyExchange>, metrics::Value*> key_exchanges_;
   metrics::Histogram* durations_[kBulkCount] = {};
 };
 

@@ -1,39 +1,14 @@
 #include "tls/server/negotiation.h"
 
-#include <openssl/bytestring.h>
-
-#include "tls/policy/selection.h"
-
 namespace twostep::tls {
 namespace {
-
-/// Whether an ALPN list (RFC 7301 §3.1) holds `protocol`.
-bool lists_protocol(Bytes list, std::string_view protocol) {
-  CBS rest;
-  CBS name;
-  CBS_init(&rest, list.data(), list.size());
-  while (CBS_get_u8_length_prefixed(&rest, &name)) {
-    if (as_text({CBS_data(&name), CBS_len(&name)}) == protocol) return true;
-  }
-  return false;
-}
 
 constexpr std::string_view kAcmeProtocol = "acme-tls/1";
 
 /// RFC 8737 §3: an authority offers that protocol and no other.
-bool is_from_validator(const SSL_CLIENT_HELLO& hello) {
-  constexpr size_t kLengthFields = 3;
-  const uint8_t* data = nullptr;
-  size_t size = 0;
-  return SSL_early_callback_ctx_extension_get(&hello, TLSEXT_TYPE_application_layer_protocol_negotiation,
-                                              &data, &size) &&
-         size == kLengthFields + kAcmeProtocol.size() &&
-         lists_protocol(Bytes(data, size).subspan(2), kAcmeProtocol);
-}
-
-/// RFC 9113 §9.2.2: HTTP/2 needs an ephemeral key exchange and an AEAD.
-bool fits_http2(const Suite& suite) {
-  return suite.bulk != Bulk::kAesCbc && suite.exchange != Exchange::kStaticRsa;
+bool is_from_validator(const Offer& offer) {
+  return offer.protocols.size() == 1 + kAcmeProtocol.size() &&
+         offer.protocol_names() == std::vector{kAcmeProtocol};
 }
 
 }  // namespace
@@ -45,11 +20,11 @@ void Negotiation::install_callbacks(SSL_CTX* context) {
   SSL_CTX_set_tlsext_servername_callback(context, [](SSL*, int*, void*) { return SSL_TLSEXT_ERR_OK; });
   SSL_CTX_set_cert_cb(
       context, [](SSL* ssl, void*) { return of(ssl).on_certificate_needed(ssl) ? 1 : 0; }, nullptr);
-  const auto select_protocol = [](SSL* ssl, const uint8_t** name, uint8_t* size, const uint8_t* list,
-                                  unsigned list_size, void*) {
+  const auto select_protocol = [](SSL* ssl, const uint8_t** name, uint8_t* size, const uint8_t*, unsigned,
+                                  void*) {
     const Negotiation& self = of(ssl);
     if (self.alpn_.protocols.empty() && !self.session_.is_validation) return SSL_TLSEXT_ERR_NOACK;
-    const std::optional<std::string_view> protocol = self.on_protocols({list, list_size});
+    const std::optional<std::string_view> protocol = self.on_protocols();
     if (!protocol) return SSL_TLSEXT_ERR_ALERT_FATAL;
     *name = as_bytes(*protocol).data();
     *size = static_cast<uint8_t>(protocol->size());
@@ -72,13 +47,20 @@ int Negotiation::step(SSL* ssl, WallTime now) {
 }
 
 ssl_select_cert_result_t Negotiation::on_hello(const SSL_CLIENT_HELLO& hello) {
-  const char* name = SSL_get_servername(hello.ssl, TLSEXT_NAMETYPE_host_name);
-  if (name != nullptr) session_.server_name = canonical_host(name);
-  session_.fingerprint = Fingerprint::of(hello);
-  if (alpn_.find_validation && is_from_validator(hello)) return on_validation_hello(hello);
+  // BoringSSL asks again after each wait for a certificate.
+  if (session_.fingerprint.text().empty()) {
+    const char* name = SSL_get_servername(hello.ssl, TLSEXT_NAMETYPE_host_name);
+    if (name != nullptr) session_.server_name = canonical_host(name);
+    hearing_.offer = Offer::of(hello);
+    session_.fingerprint = Fingerprint::of(offer());
+  }
+  if (alpn_.find_validation && is_from_validator(offer())) return on_validation_hello(hello);
   std::optional<Candidates> candidates = context_.certificates()->find(session_.server_name, now_, wake_);
   if (!candidates) return ssl_select_cert_retry;
-  return accept_hello(hello, std::move(*candidates), context_.policy_for(session_.server_name));
+  Terms terms = context_.terms_for(session_.server_name);
+  terms.ruling =
+      find_ruling(context_.options().leanings, address_, session_.server_name, offer(), session_.fingerprint);
+  return accept_hello(hello, std::move(*candidates), std::move(terms));
 }
 
 ssl_select_cert_result_t Negotiation::on_validation_hello(const SSL_CLIENT_HELLO& hello) {
@@ -94,48 +76,49 @@ ssl_select_cert_result_t Negotiation::on_validation_hello(const SSL_CLIENT_HELLO
     if (CredentialPtr credential = validation_.get()) candidates.push_back({std::move(credential)});
   }
   SSL_set_options(hello.ssl, SSL_OP_NO_TICKET);
-  return accept_hello(hello, std::move(candidates), kDefaultPolicy);
+  Terms terms = context_.terms_for({});
+  terms.policy = &kDefaultPolicy;
+  return accept_hello(hello, std::move(candidates), std::move(terms));
 }
 
 ssl_select_cert_result_t Negotiation::accept_hello(const SSL_CLIENT_HELLO& hello, Candidates candidates,
-                                                   const Policy& policy) {
+                                                   Terms terms) {
   candidates_ = std::move(candidates);
-  hello_ = ClientHello::view(hello);
-  if (const EchKeys* ech_keys = context_.options().ech_keys.get(); ech_keys != nullptr || observer_) {
-    session_.ech = ech_outcome(hello, session_.server_name, ech_keys);
-    metrics_.count_ech(session_.ech);
-  }
-  policy_ = &policy;
+  terms.keys = kinds_of(candidates_);
+  terms.protocols = alpn_.protocols;
+  hearing_.terms = std::move(terms);
+  wire_suites_ = {hello.cipher_suites, hello.cipher_suites_len};
+  session_.ech = ech_outcome(hello.ssl, offer(), session_.server_name, context_.options().ech_keys.get());
+  metrics_.count_ech(session_.ech);
   if (apply_policy(hello.ssl)) return ssl_select_cert_success;
   refuse(hello.ssl, SSL_AD_INTERNAL_ERROR, {Failure::kInternal});
   return ssl_select_cert_error;
 }
 
 bool Negotiation::apply_policy(SSL* ssl) {
-  if (const std::optional<ClientAuth>& auth = policy_->client_auth) {
+  const Policy& policy = *hearing_.terms.policy;
+  if (const std::optional<ClientAuth>& auth = policy.client_auth) {
     const int mode = SSL_VERIFY_PEER | (auth->required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0);
     SSL_set_custom_verify(ssl, mode, [](SSL* self, uint8_t* alert) {
       return of(self).on_client_certificate(self, *alert) ? ssl_verify_ok : ssl_verify_invalid;
     });
     client_check_.emplace(*auth).name_authorities(ssl);
   }
-  return SSL_set_min_proto_version(
-             ssl, policy_->min_version == Version::kTls13 ? TLS1_3_VERSION : TLS1_2_VERSION) &&
+  return SSL_set_min_proto_version(ssl,
+                                   policy.min_version == Version::kTls13 ? TLS1_3_VERSION : TLS1_2_VERSION) &&
          ClientCheck::bind_tickets(ssl, session_.server_name, client_check_);
 }
 
 bool Negotiation::on_certificate_needed(SSL* ssl) {
   const Version version = SSL_version(ssl) == TLS1_3_VERSION ? Version::kTls13 : Version::kTls12;
-  if (observer_) observer_(hello_, version);
-  Selection selection =
-      choose_suite_and_certificate(hello_, version, *policy_, candidates_, context_.options());
+  const Selection& selection = hearing_.selection = choose_suite_and_tier(offer(), version, hearing_.terms);
   session_.choice = selection.choice;
-  session_.credential = std::move(selection.credential);
   if (selection.refusal) {
     const bool unknown_name = selection.refusal == Failure::kNoCertificate && !session_.server_name.empty();
     return refuse(ssl, unknown_name ? SSL_AD_UNRECOGNIZED_NAME : SSL_AD_HANDSHAKE_FAILURE,
                   {*selection.refusal});
   }
+  session_.credential = choose_certificate(offer(), *session_.choice.suite, candidates_[selection.tier]);
   if (!session_.is_validation) metrics_.count_choice(session_.choice);
   if (session_.credential->install(ssl, now_) && enforce_suite(ssl)) return true;
   return refuse(ssl, SSL_AD_INTERNAL_ERROR,
@@ -146,20 +129,17 @@ bool Negotiation::enforce_suite(SSL* ssl) {
   const Suite& suite = *session_.choice.suite;
   if (suite.version() == Version::kTls12)
     return SSL_set_strict_cipher_list(ssl, std::string(suite.openssl_name).c_str());
-  if (!steering_.begin(hello_.suites, suite)) return true;
+  if (!steering_.begin(wire_suites_, suite)) return true;
   SSL_set_info_callback(ssl, [](const SSL* self, int event, int) {
     if (event == SSL_CB_ACCEPT_LOOP && SSL_get_pending_cipher(self) != nullptr) of(self).steering_.restore();
   });
   return true;
 }
 
-std::optional<std::string_view> Negotiation::on_protocols(Bytes offered) const {
+std::optional<std::string_view> Negotiation::on_protocols() const {
   if (session_.is_validation) return kAcmeProtocol;
-  for (const std::string& protocol : alpn_.protocols) {
-    if (protocol == "h2" && !fits_http2(*session_.choice.suite)) continue;
-    if (lists_protocol(offered, protocol)) return protocol;
-  }
-  return std::nullopt;
+  const std::string* protocol = choose_protocol(offer(), *session_.choice.suite, alpn_.protocols);
+  return protocol != nullptr ? std::optional<std::string_view>(*protocol) : std::nullopt;
 }
 
 bool Negotiation::on_client_certificate(SSL* ssl, uint8_t& alert) {
@@ -187,6 +167,10 @@ bool Negotiation::finish(SSL* ssl) {
   SSL_get0_alpn_selected(ssl, &protocol, &size);
   session_.alpn = as_text({protocol, size});
   session_.resumed = SSL_session_reused(ssl) != 0;
+  // A resumed TLS 1.2 session makes no exchange, but remembers its first.
+  const bool exchanged = !session_.resumed || session_.choice.suite->version() == Version::kTls13;
+  if (const uint16_t group = SSL_get_curve_id(ssl); exchanged && group != 0)
+    session_.key_exchange = static_cast<KeyExchange>(group);
   return true;
 }
 

@@ -10,7 +10,7 @@
 
 #include "base/time.h"
 #include "tls/cert/store.h"
-#include "tls/policy/client_hello.h"
+#include "tls/policy/selection.h"
 #include "tls/server/client_auth.h"
 #include "tls/server/context.h"
 #include "tls/server/failure.h"
@@ -55,8 +55,16 @@ class Negotiation {
   Session& session() { return session_; }
   const Session& session() const { return session_; }
 
-  /// `observer` will be shown the hello once its version is settled.
-  void observe(HelloObserver observer) { observer_ = std::move(observer); }
+  /// Where the client is, for `tls.leanings`.
+  void locate(const std::optional<IpAddress>& address) { address_ = address; }
+
+  /// Null until the hello has met its terms. The step in which it does also ends with the answer or a
+  /// refusal.
+  Hearing* hearing() { return hearing_.terms.policy != nullptr ? &hearing_ : nullptr; }
+  const Hearing* hearing() const { return hearing_.terms.policy != nullptr ? &hearing_ : nullptr; }
+
+  /// Empty before the hello.
+  const Offer& offer() const { return hearing_.offer; }
 
  private:
   static Negotiation& of(const SSL* ssl);
@@ -65,11 +73,10 @@ class Negotiation {
   ssl_select_cert_result_t on_hello(const SSL_CLIENT_HELLO& hello);
   ssl_select_cert_result_t on_validation_hello(const SSL_CLIENT_HELLO& hello);
   bool on_certificate_needed(SSL* ssl);
-  std::optional<std::string_view> on_protocols(Bytes offered) const;
+  std::optional<std::string_view> on_protocols() const;
   bool on_client_certificate(SSL* ssl, uint8_t& alert);
 
-  ssl_select_cert_result_t accept_hello(const SSL_CLIENT_HELLO& hello, Candidates candidates,
-                                        const Policy& policy);
+  ssl_select_cert_result_t accept_hello(const SSL_CLIENT_HELLO& hello, Candidates candidates, Terms terms);
   bool apply_policy(SSL* ssl);
   bool enforce_suite(SSL* ssl);
   bool refuse(SSL* ssl, uint8_t alert, Refusal refusal);
@@ -78,13 +85,13 @@ class Negotiation {
   const Alpn& alpn_;
   ListenerMetrics& metrics_;
   std::function<void()> wake_;
-  HelloObserver observer_;
+  std::optional<IpAddress> address_;
   WallTime now_;
-  const Policy* policy_ = nullptr;
+  Hearing hearing_;
   std::optional<ClientCheck> client_check_;
   Candidates candidates_;
   std::future<CredentialPtr> validation_;
-  ClientHello hello_;  // Valid from `on_hello` to `on_certificate_needed`, which follows at once.
+  Bytes wire_suites_;  // Valid from `on_hello` to `on_certificate_needed`, which follows at once.
   Steering steering_;
   Session session_;
   std::optional<Refusal> refusal_;

@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "base/host_map.h"
 #include "crypto/aead.h"
 #include "tls/policy/key_exchange.h"
+#include "tls/policy/leaning_rule.h"
 #include "tls/policy/policy.h"
+#include "tls/policy/selection.h"
 #include "tls/record/options.h"
 
 namespace twostep::tls {
@@ -37,15 +40,29 @@ struct Alpn {
 
   /// For `mode: http`.
   static Alpn http() { return {.protocols = {"h2", "http/1.1", "http/1.0"}}; }
+
+  /// For QUIC.
+  static const Alpn& http3() {
+    static const Alpn kAlpn{.protocols = {"h3"}};
+    return kAlpn;
+  }
 };
 
 /// What one listener's `tls` section says, with its files loaded.
 struct ServerOptions {
+  /// The positions in `hosts`, by name.
+  HostMap<size_t> host_entries() const;
+
+  /// What a hello for that entry of `hosts`, or for none, meets, but for its ruling, the keys and the
+  /// protocols.
+  Terms terms_for(std::optional<size_t> host_entry) const;
+
   std::shared_ptr<CertificateStore> certificates;
   std::shared_ptr<TicketKeys> ticket_keys;  // Null turns resumption off.
   std::shared_ptr<EchKeys> ech_keys;        // Null turns Encrypted Client Hello off.
   Policy policy;                            // For every name that `hosts` leaves out.
   std::vector<HostPolicy> hosts;
+  std::vector<LeaningRule> leanings;
   std::vector<KeyExchange> key_exchanges = default_key_exchanges();
   Alpn alpn;
   RecordOptions records;

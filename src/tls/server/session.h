@@ -11,6 +11,7 @@
 #include "tls/ech/outcome.h"
 #include "tls/policy/choice.h"
 #include "tls/policy/fingerprint.h"
+#include "tls/policy/key_exchange.h"
 
 namespace twostep::tls {
 
@@ -36,8 +37,9 @@ struct Session {
   std::string server_name;  // Canonical; empty without SNI.
   std::string alpn;
   bool resumed = false;
-  EchOutcome ech = EchOutcome::kAbsent;  // Without ECH keys, only an explanation looks for the extension.
+  EchOutcome ech = EchOutcome::kAbsent;
   bool is_validation = false;  // Of an ACME challenge. It has met no policy, so it must carry no data.
+  std::optional<KeyExchange> key_exchange;  // Absent with static RSA, and when TLS 1.2 resumes.
   Fingerprint fingerprint;
   Choice choice;
   std::shared_ptr<const Credential> credential;

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "tls/policy/client_hello.h"
 #include "tls/policy/suite.h"
 
 namespace twostep::tls {
@@ -25,7 +24,7 @@ class Steering {
   /// Call this as the last act of a certificate callback that will succeed, never before a retry.
   /// `offered` points into BoringSSL's copy of the hello and holds `chosen`. Returns false, having changed
   /// nothing, if BoringSSL would choose the same.
-  bool begin(CodeList offered, const Suite& chosen);
+  bool begin(Bytes offered, const Suite& chosen);
 
   /// Call this as soon as `SSL_get_pending_cipher` is set. No destructor does it, because after a failure
   /// the copy may be gone.

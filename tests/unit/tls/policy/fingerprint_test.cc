@@ -22,7 +22,7 @@ std::string ja4(const Codes& suites, const std::map<uint16_t, std::string, std::
   hello.cipher_suites_len = suite_bytes.size();
   hello.extensions = reinterpret_cast<const uint8_t*>(extension_bytes.data());
   hello.extensions_len = extension_bytes.size();
-  return std::string(Fingerprint::of(hello).text());
+  return std::string(Fingerprint::of(Offer::of(hello)).text());
 }
 
 TEST(Ja4, TheSpecificationsExampleWithGrease) {

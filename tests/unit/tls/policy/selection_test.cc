@@ -36,7 +36,7 @@ using Outcome = std::tuple<uint16_t, std::string_view, std::string_view>;
 
 Outcome choose(Version version, const Codes& offered, std::string_view list = "", ServerTraits server = {}) {
   const Choice choice = choose_suite(list.empty() ? CipherList::defaults(version) : ciphers(list, version),
-                                     version, CodeList(as_bytes(encode(offered))), server);
+                                     version, offered, server);
   return {choice.suite != nullptr ? choice.suite->id : 0, name(choice.leaning), name(choice.reason)};
 }
 
@@ -116,7 +116,8 @@ Explanation explained(const ServerContext& context, std::string_view records) {
 /// The kind of certificate that `hello` is served, or why it is refused.
 std::string served(const ServerContext& context, const Hello& hello) {
   const Explanation explanation = explained(context, hello.records());
-  return explanation.failure.empty() ? explanation.session.credential->key_name() : explanation.failure;
+  return explanation.failure ? std::string(name(*explanation.failure))
+                             : explanation.session.credential->key_name();
 }
 
 TEST(ChooseCertificate, EcdsaGoesToEveryClientThatCanVerifyIt) {
@@ -158,7 +159,7 @@ TEST(Hellos, MayBeSplitOverRecordsAndFillTheLimit) {
     EXPECT_EQ(explained(*context, hello.records(size)).session.choice.suite, find_suite(kAes128)) << size;
   }
   ++hello.padding;
-  EXPECT_EQ(explained(*context, hello.records(100).substr(0, 105)).failure, "message_too_large");
+  EXPECT_EQ(explained(*context, hello.records(100).substr(0, 105)).failure, Failure::kMessageTooLarge);
 }
 
 /// The suite in the ServerHello or HelloRetryRequest that answers `records`; 0 for any other answer.
@@ -173,7 +174,8 @@ uint16_t suite_on_the_wire(const ServerContext& context, std::string_view record
   const Bytes answer = out.bytes();
   constexpr size_t kSessionId = 5 + 4 + 2 + 32;
   if (answer.size() <= kSessionId || answer[0] != 22) return 0;
-  return CodeList(answer.subspan(kSessionId + 1 + answer[kSessionId]))[0];
+  const Bytes suite = answer.subspan(kSessionId + 1 + answer[kSessionId]);
+  return static_cast<uint16_t>(suite[0] << 8 | suite[1]);
 }
 
 TEST(Hellos, NeverGetASuiteOutsideThePolicyOrTheirOffer) {

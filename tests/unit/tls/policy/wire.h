@@ -2,12 +2,11 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
+
+#include "tls/policy/offer.h"
 
 // Lists as a hello has them.
 namespace twostep::tls {
-
-using Codes = std::vector<uint16_t>;
 
 inline std::string encode(const Codes& codes) {
   std::string bytes;

@@ -73,7 +73,7 @@ class Meeting {
 
   /// "full", "resumed" or the reason of the failure.
   std::string outcome() {
-    if (status != kDone) return std::string(server.failure_reason());
+    if (status != kDone) return std::string(name(server.failure_kind()));
     EXPECT_EQ(SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl.get())), server.session().suite_name());
     EXPECT_EQ(SSL_session_reused(ssl.get()) != 0, server.session().resumed);
     return server.session().resumed ? "resumed" : "full";
@@ -320,7 +320,7 @@ TEST(ServerHandshake, NamesWhatWasSentInsteadOfAHello) {
     in.append(greeting);
     handshake.advance(in, out, WallClock::now());
     handshake.abandon(Abandoned::kPeerLeft);
-    EXPECT_EQ(handshake.failure_reason(), reason);
+    EXPECT_EQ(name(handshake.failure_kind()), reason);
     EXPECT_EQ(as_text(out.bytes()).starts_with("HTTP/1.1 400"), reason == "plain_http"sv);
   }
 }
