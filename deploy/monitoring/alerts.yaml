@@ -30,7 +30,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "More than 5% of the requests for {{ $labels.upstream }} get a 5xx status."
+          summary: "More than 5% of the requests for {{ or $labels.upstream \"routes without an upstream\" }} get a 5xx status."
 
       # What ACME renews may never have 14 days, and has the rules below.
       - alert: TwostepCertificateExpiresSoon
@@ -41,6 +41,31 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.file }} has less than 14 days left. Renew it; twostep picks up the new file."
+
+      # The dates are the chain's, so this covers an intermediate too, and ACME's certificates with the others.
+      - alert: TwostepCertificateExpired
+        expr: twostep_certificate_expiry_timestamp_seconds < time()
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A certificate in {{ $labels.file }} has expired. Renew it, or remove it if clients need it no more."
+
+      - alert: TwostepCertificateNotValidYet
+        expr: twostep_certificate_start_timestamp_seconds > time()
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate in {{ $labels.file }} is not valid yet, so clients that get it refuse it."
+
+      # Its sites may be renewed by anyone and live for days, so no notice suits them all.
+      - alert: TwostepDirectoryCertificateExpired
+        expr: |
+          twostep_certificate_directory_next_expiry_info
+          and on (instance, directory) twostep_certificate_directory_expiry_timestamp_seconds < time()
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.directory }}{{ $labels.name }}.pem has expired, and others may have. Renew or remove it."
 
       - alert: TwostepRevocationListExpired
         expr: twostep_crl_next_update_timestamp_seconds < time()
@@ -110,7 +135,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "More than a tenth of the handshakes on {{ $labels.listener }} fail. The dashboard says why."
+          summary: "More than a tenth of the handshakes on {{ $labels.listener }} fail. The dashboard says who and why."
 
       - alert: TwostepReloadFailed
         expr: twostep_last_reload_successful == 0

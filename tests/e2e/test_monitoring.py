@@ -24,6 +24,7 @@ from harness.pebble import DAY, problem
 ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
 GRAFANA = ROOT / "deploy/monitoring/grafana-dashboard.json"
 MANUAL = ROOT / "docs/metrics.md"
+STEERED = "127.0.0.9"
 AES, CHACHA = "ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305"
 PHONE = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
 
@@ -36,7 +37,7 @@ def proxy(twostep, backend, ca):
     return twostep(
         {
             "upstreams": {"app": {"servers": servers, "health": {"type": "tcp", "interval": "100ms"}}},
-            "tls": {"certificates": certificates},
+            "tls": {"certificates": certificates, "leanings": [{"leaning": "chacha", "networks": [STEERED]}]},
         }
     )
 
@@ -238,10 +239,14 @@ def test_prometheus_scrapes_it_and_answers_every_query(proxy, prometheus, pebble
     def query(expression):
         return (prometheus("query", query=expression) or {}).get("result")
 
+    def traffic():
+        mixed_traffic(proxy)
+        assert proxy.connect(source=STEERED).fetch().status == 200
+
     add_acme(proxy, pebble)
-    mixed_traffic(proxy)
+    traffic()
     wait_until(lambda: query("twostep_handshakes_total"), "the first scrape", timeout=60)
-    mixed_traffic(proxy)
+    traffic()
 
     dashboard = json.loads(GRAFANA.read_text())
     for target in (target for panel in dashboard["panels"] for target in panel["targets"]):
@@ -274,6 +279,13 @@ def acme_certificate(renews, expires):
     }
 
 
+def directory(path, expires):
+    return {
+        f'twostep_certificate_directory_expiry_timestamp_seconds{{directory="{path}"}}': f"{expires}x60",
+        f'twostep_certificate_directory_next_expiry_info{{directory="{path}", name="a.test"}}': "1x60",
+    }
+
+
 def on_demand_orders(**series):
     name = 'twostep_acme_orders_total{{kind="on_demand", result="{}"}}'
     return {name.format(result): values for result, values in series.items()}
@@ -297,6 +309,12 @@ ALERT_CASES = {
         {"twostep_certificate_expiry_timestamp_seconds": f"{13 * DAY}x60"} | acme_certificate(DAY, 4 * DAY),
         {"twostep_certificate_expiry_timestamp_seconds": f"{15 * DAY}x60"} | acme_certificate(DAY, 4 * DAY),
     ),
+    "TwostepCertificateExpired": (acme_certificate(-DAY, 60), acme_certificate(-DAY, DAY)),
+    "TwostepCertificateNotValidYet": (
+        {"twostep_certificate_start_timestamp_seconds": f"{DAY}x60"},
+        {"twostep_certificate_start_timestamp_seconds": "60x60"},
+    ),
+    "TwostepDirectoryCertificateExpired": (directory("a/", 60) | directory("b/", DAY), directory("a/", DAY)),
     "TwostepNameWithoutCertificate": (
         {"twostep_acme_certificate_valid": "0x60"},
         {"twostep_acme_certificate_valid": "1x47 0x12"},
@@ -321,6 +339,7 @@ ALERT_CASES = {
         {
             FAILING: "0+90x60",
             'twostep_handshake_failures_total{reason="no_hello"}': "0+5000x60",
+            'twostep_handshake_failures_total{reason="client_left"}': "0+5000x60",
             "twostep_handshakes_total": "0+910x60",
         },
     ),

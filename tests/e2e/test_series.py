@@ -80,10 +80,11 @@ def saving(size):
 
 def test_only_what_is_sent_to_clients_that_lean_to_chacha_saves_time(twostep, backend):
     size = 200_000
-    proxy = twostep({"tls": {"ciphers": f"{CHACHA}:{AES}"}}, to=backend(reply(response(payload(size)))))
+    policy = {"ciphers": f"{CHACHA}:{AES}", "leanings": [{"leaning": "chacha", "networks": ["127.0.0.9"]}]}
+    proxy = twostep({"tls": policy}, to=backend(reply(response(payload(size)))))
 
-    def exchange(ciphers):
-        with proxy.connect(version="1.2", ciphers=ciphers) as client:
+    def exchange(ciphers, source=None):
+        with proxy.connect(version="1.2", ciphers=ciphers, source=source) as client:
             assert len(client.fetch("/", "POST", body=payload(size)).body) == size
             return client.tls.cipher()[0]
 
@@ -91,6 +92,20 @@ def test_only_what_is_sent_to_clients_that_lean_to_chacha_saves_time(twostep, ba
     assert [sample.value for sample in proxy.metrics().select(SAVED)] == [0]
     assert exchange(f"{CHACHA}:{AES}") == CHACHA
     assert proxy.metrics()(SAVED) == saving(size)
+    assert [exchange(AES, "127.0.0.9"), exchange(f"{AES}:{CHACHA}", "127.0.0.9")] == [AES, CHACHA]
+    assert proxy.metrics()(SAVED) == saving(2 * size)
+
+
+@pytest.mark.http3
+def test_quic_clients_save_time_too(twostep, backend):
+    size = 200_000
+    proxy = twostep(to=backend(reply(response(payload(size)))))
+    client = proxy.client("h3", suites=["CHACHA20_POLY1305_SHA256", "AES_128_GCM_SHA256"])
+    assert len(client.fetch().body) == size
+    proxy.wait_for_metric("twostep_response_seconds_count", 1, cipher="chacha20-poly1305")
+    metrics = proxy.metrics()
+    sent = metrics("twostep_plaintext_bytes_total", direction="out")
+    assert sent > size and metrics(SAVED) == saving(sent)
 
 
 def standing(proxy):
