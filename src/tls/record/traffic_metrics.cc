@@ -23,7 +23,7 @@ constexpr metrics::Family kEngines{"twostep_engine_connections_total",
                                    "TLS connections by the record engine that carried them."};
 
 /// What a client without AES instructions spends on a byte of AES-GCM, less what it spends on one of
-/// ChaCha20-Poly1305. tests/bench/leanings.py measures it.
+/// ChaCha20-Poly1305. tests/bench/proxies/leanings.py measures it.
 constexpr double kSecondsSavedPerByte = 4e-9;
 
 /// It counts bytes, which its unit turns into seconds.

@@ -76,10 +76,10 @@ def ratios(rounds: Rounds, label: str, peer: str) -> list[float]:
     return sorted(own / theirs for own, theirs in zip(rounds[label], rounds[peer], strict=True))
 
 
-def with_quartiles(ordered: list[float]) -> str:
+def with_quartiles(ordered: list[float], digits: int = 2) -> str:
     quarter = len(ordered) // 4
-    spread = f" ({ordered[quarter]:.2f}-{ordered[-1 - quarter]:.2f})" if quarter else ""
-    return f"{statistics.median(ordered):.2f}{spread}"
+    spread = f" ({ordered[quarter]:.{digits}f}-{ordered[-1 - quarter]:.{digits}f})" if quarter else ""
+    return f"{statistics.median(ordered):.{digits}f}{spread}"
 
 
 def ratio_to_best_peer(rounds: Rounds, label: str) -> str:
