@@ -190,6 +190,16 @@ class Twostep:
         except pytest.fail.Exception:
             pytest.fail(f"{name}{labels} is not {value}: {self.metrics().select(name)}", pytrace=False)
 
+    def clients(self, handshakes=0):
+        """The document /clients.json, once it has counted that many handshakes."""
+        __tracebackhide__ = True
+
+        def document():
+            found = json.loads(self.admin("/clients.json").body)
+            return found["handshakes"] >= handshakes and found
+
+        return wait_until(document, f"{handshakes} handshakes in the table of clients")
+
     def acme_status(self, name):
         """That name's entry in /acme.json, or None."""
         entries = json.loads(self.admin("/acme.json").body)["certificates"]
