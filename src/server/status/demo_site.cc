@@ -19,16 +19,34 @@ constexpr std::string_view kTextPage = R"(You got {{cipher}}.
   dashboard  {{dashboard}}
 )";
 
-std::string_view explain(std::string_view reason) {
+bool mentions(std::string_view text, std::string_view word) {
+  return text.find(word) != std::string_view::npos;
+}
+
+/// Why the ranking decided. The demo's policy is the default: AES-128 or ChaCha20, and then AES-256.
+std::string_view explain_ranking(std::string_view suite) {
+  if (mentions(suite, "CHACHA20")) {
+    return "Your client lists AES-GCM first, but offers no AES-128 suite that this server can use, and the "
+           "policy ranks AES-256 lower than ChaCha20.";
+  }
+  if (mentions(suite, "AES_256")) {
+    return "The policy ranks AES-256 lower than AES-128 and ChaCha20, but your client offers neither in a "
+           "suite that this server can use.";
+  }
+  return "Your client leans to ChaCha20, but offers it in no suite that this server can use.";
+}
+
+std::string_view explain(std::string_view reason, std::string_view suite) {
   if (reason == "client_prefers_aes") {
     return "Your client lists AES-GCM first, as devices with AES instructions do.";
   }
   if (reason == "client_prefers_chacha") {
     return "Your client lists ChaCha20-Poly1305 first, as devices without AES instructions do.";
   }
+  if (reason == "operator_rule") return "A rule in tls.leanings says that this cipher suits your client.";
   if (reason == "server_lacks_aes") return "This server has no AES instructions, so it favours ChaCha20.";
   if (reason == "client_lacks_chacha") return "Your client leans to ChaCha20, but offers only its old draft.";
-  return "Your client and this server have no choice of cipher in common, so the server's order decided.";
+  return explain_ranking(suite);
 }
 
 std::string escape_html(std::string_view text) {
@@ -65,12 +83,12 @@ WebReply demo_reply(const http::Request& request, std::string_view dashboard_url
   const std::string_view suite = header("X-TLS-Cipher");
   if (suite.empty()) return {.status = 400, .body = "this is the demo's backend; visit it through twostep\n"};
   const std::string_view reason = header("X-TLS-Reason");
-  const bool chacha = suite.find("CHACHA20") != std::string_view::npos;
-  const bool html = header("Accept").find("text/html") != std::string_view::npos;
+  const bool chacha = mentions(suite, "CHACHA20");
+  const bool html = mentions(header("Accept"), "text/html");
   const Values values = {
       {"family", chacha ? "chacha" : "aes"},
       {"cipher", chacha ? "ChaCha20-Poly1305" : "AES-GCM"},
-      {"why", explain(reason)},
+      {"why", explain(reason, suite)},
       {"version", header("X-TLS-Version")},
       {"suite", suite},
       {"leaning", header("X-TLS-Leaning")},
