@@ -40,6 +40,7 @@ TEST_PACKAGES=(
   chromium-sandbox
   chromium-driver
   curl
+  firefox-esr
   fonts-dejavu-core
   gnutls-bin
   gpg
@@ -71,6 +72,7 @@ TEST_PACKAGES=(
   python3-pytest-xdist
   python3-selenium
   python3-venv
+  python3-websocket
   python3-websockets
   python3-yaml
   systemd

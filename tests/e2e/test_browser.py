@@ -15,6 +15,7 @@ from websockets.http11 import Request
 from websockets.server import ServerConnection
 
 from harness import PATIENCE, echo_http, payload, wait_until
+from harness.browsers import CHROMIUM_FLAGS
 
 IMAGES = 30
 PAGE = '<!doctype html><link rel="stylesheet" href="style.css"><script src="app.js"></script>' + "".join(
@@ -53,20 +54,9 @@ def chromium_command(identity, profile):
     key = identity.certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
     return [
         "chromium",
-        "--headless",
-        "--disable-gpu",
-        "--disable-dev-shm-usage",
-        "--no-first-run",
+        *CHROMIUM_FLAGS,
         f"--user-data-dir={profile}",
         f"--ignore-certificate-errors-spki-list={base64.b64encode(hashlib.sha256(key).digest()).decode()}",
-        # Keep it on loopback.
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--no-proxy-server",
-        # Over QUIC it would try only ::1 for localhost.
-        "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND",
-        *["--no-sandbox"] * (os.geteuid() == 0),
     ]
 
 

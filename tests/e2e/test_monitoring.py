@@ -1,11 +1,8 @@
-"""The metrics address, as Prometheus, a browser and the manual see it."""
+"""The metrics address, as Prometheus and the manual see it."""
 
 import email.utils
-import functools
 import json
-import os
 import re
-import shutil
 import ssl
 import subprocess
 import time
@@ -15,18 +12,15 @@ import urllib.request
 
 import pytest
 import yaml
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
 from harness import ROOT, free_port, payload, reply, request, response, run, wait_until
-from harness.pebble import DAY, problem
+from harness.pebble import DAY
 
 ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
 GRAFANA = ROOT / "deploy/monitoring/grafana-dashboard.json"
 MANUAL = ROOT / "docs/metrics.md"
 STEERED = "127.0.0.9"
 AES, CHACHA = "ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305"
-PHONE = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
 
 
 @pytest.fixture
@@ -415,179 +409,3 @@ def test_every_limit_raises_the_alerts_of_its_kind(tmp_path):
     assert set(limits.values()) == set(severities)
     cases = [case(limit, kind) for limit, kind in limits.items()]
     check_alert_cases([*cases, case("not_yet_invented", "One client")], tmp_path)
-
-
-@pytest.fixture
-def browser(tmp_path):
-    options = webdriver.ChromeOptions()
-    flags = "headless no-sandbox disable-gpu disable-dev-shm-usage no-proxy-server disable-component-update"
-    for flag in *flags.split(), "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1":
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    options.ignore_local_proxy_environment_variables()
-    service = Service(shutil.which("chromedriver"), env=os.environ | {"TMPDIR": str(tmp_path.parent)})
-    with webdriver.Chrome(options=options, service=service) as driver:
-        yield driver
-
-
-def panel_text(browser, panel):
-    return " ".join(browser.execute_script(f"return document.getElementById('{panel}').innerText").split())
-
-
-def test_the_dashboard_shows_mixed_traffic(proxy, browser):
-    text = functools.partial(panel_text, browser)
-
-    def style(name):
-        return browser.execute_script(f"return getComputedStyle(document.body).{name}")
-
-    url = f"http://127.0.0.1:{proxy.metrics_port}/"
-    browser.get(url)
-    wait_until(lambda: "Serving" in text("status"))
-    assert "No client has connected yet" in browser.find_element("tag name", "body").text
-    assert not re.search("NaN|undefined|Infinity", browser.find_element("tag name", "body").text)
-
-    mixed_traffic(proxy)
-    shares = "AES-128-GCM 75% ChaCha20-Poly1305 25%"
-    wait_until(lambda: shares in text("connections") and shares in text("bytes"), "the page to follow")
-    browser.get(url)  # The history is the server's, so a new page has it too.
-    wait_until(lambda: "Serving" in text("status"))
-    assert shares in text("connections")
-    assert text("reasons") == "Client lists AES first 3 · 75% Client lists ChaCha20 first 1 · 25%"
-    kernel = proxy.metrics().select("twostep_kernel_info", cipher="chacha20-poly1305")[0].labels["kernel"]
-    assert re.search(
-        rf"ChaCha20-Poly1305 {kernel} ~[\d.]+ Serving ChaCha20 took .* same 100 kB", text("costs")
-    )
-    assert sum(map(float, re.findall(r"([\d.]+)%", text("sizes")))) == pytest.approx(100, abs=1)
-    assert text("resumption") == "TLS 1.2 25% of 4"
-    assert text("failures") == "plain http 1"
-    wait_until(lambda: re.fullmatch(r"Server State In flight app \S+ down 0 app \S+ up 0", text("backends")))
-    assert re.match(r"soon.example.test .* 4 days localhost ", text("certificates"))
-    assert "No client has connected yet" not in browser.find_element("tag name", "body").text
-
-    browser.find_element("id", "bytes-share").click()
-    assert text("bytes").startswith("100%")
-
-    colours = []
-    for scheme in "light", "dark":
-        feature = {"name": "prefers-color-scheme", "value": scheme}
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [feature]})
-        colours.append(
-            [int(re.findall(r"\d+", style(name))[0]) > 128 for name in ("backgroundColor", "color")]
-        )
-    assert colours == [[True, False], [False, True]]
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
-    assert browser.execute_script("return document.documentElement.scrollWidth") == 360
-
-    loaded = browser.execute_script("return performance.getEntriesByType('resource').map(each => each.name)")
-    assert "ACME" not in browser.find_element("tag name", "body").text
-    assert set(loaded) == {url + "stats.json"}
-    assert browser.get_log("browser") == []
-    proxy.stop()
-    wait_until(lambda: "No answer" in text("status"))
-
-
-def test_the_dashboard_follows_an_upstream_that_fills_up(twostep, backend, browser):
-    text = functools.partial(panel_text, browser)
-    app = backend()
-    upstream = {"max_connections": 1, "queue": {"size": 1, "timeout": "5m"}}
-    config = {"upstreams": {"app": upstream}, "limits": {"memory": "64MiB"}}
-    proxy = twostep(config, to=app)
-    browser.get(f"http://127.0.0.1:{proxy.metrics_port}/")
-    wait_until(lambda: "Serving" in text("status"))
-    descriptors = int(proxy.metrics()("twostep_descriptors_budget"))
-    assert text("budgets") == f"Memory 0 B of 64 MiB Descriptors 0 of {descriptors:,}"
-    assert (text("refusals"), text("queues")) == ("None.", "No request is waiting for a server.")
-    assert browser.find_elements("css selector", "main .bad, main .warn") == []
-
-    with proxy.connect() as served, proxy.connect() as waiting:
-        served.send(request())
-        server = app.accept()
-        server.read_request()
-        waiting.send(request())
-        proxy.wait_for_metric("twostep_backend_queue_length", 1)
-        assert proxy.fetch().status == 503
-        refusing = r"queue [\d.]+/s · 1 An upstream's queue was full\. .*"
-        wait_until(lambda: re.fullmatch(refusing, text("refusals")), "the refusal to show")
-        assert text("queues") == "Upstream Waiting app 1"
-        assert text("backends") == f"Server State In flight app {app.address} up 1"
-        in_use = r"Memory [1-9][\d.]* \w+ of 64 MiB Descriptors [1-9]"
-        wait_until(lambda: re.match(in_use, text("budgets")), "the budgets to be in use")
-
-        waiting.reset()
-        proxy.wait_for_metric("twostep_backend_queue_length", 0)
-        successor = backend()
-        proxy.reload(config, to=successor)
-        draining = f"Server State In flight app {app.address} removed 1 app {successor.address} up 0"
-        wait_until(lambda: text("backends") == draining, "the removed server to show")
-        server.send(response())
-        assert served.read_response().status == 200
-    wait_until(lambda: app.address not in text("backends"), "the removed server to go")
-
-
-def test_the_dashboard_explains_every_limit_and_puts_those_now_refusing_first(twostep, browser):
-    def stats(when, counts):
-        series = [{"labels": {"limit": limit}, "value": count} for limit, count in counts.items()]
-        return {"time": when, "metrics": {"twostep_limit_refusals_total": {"series": series}}}
-
-    browser.get(f"http://127.0.0.1:{twostep().metrics_port}/")
-    old = dict.fromkeys(documented_limits(), 50)
-    newest, *others = browser.execute_script(
-        "const lines = (entry) => [...entry.children].map((line) => line.textContent);"
-        "return refusals(new Stats(...arguments)).map(lines)",
-        stats(10, old | {"<i>unknown</i>": 20}),
-        stats(0, old),
-    )
-    assert newest == ["<i>unknown</i>2/s · 20", ""]
-    assert {heading for heading, _ in others} == {f"{limit.replace('_', ' ')}50" for limit in old}
-    assert all(advice.endswith(".") for _, advice in others)
-
-
-def test_the_dashboard_follows_a_name_from_waiting_through_failure_to_its_certificate(
-    twostep, pebble, browser
-):
-    text = functools.partial(panel_text, browser)
-    authority = pebble(profiles={"default": 6 * DAY})
-    hold = authority.hold("new_order")
-    proxy = twostep(authority.config("a.test"))
-    browser.get(f"http://127.0.0.1:{proxy.metrics_port}/")
-    trouble = browser.find_element("id", "trouble-section")
-    wait_until(lambda: text("trouble") == "a.test no certificate yet ordering", "the name to wait")
-    assert text("status") == "● Serving; no certificate for 1 name"
-    assert (
-        trouble.is_displayed() and trouble.location["y"] < browser.find_element("id", "tiles").location["y"]
-    )
-
-    words = "<img src=x onerror=alert(1)> &amp; " + "w" * 150
-    authority.intercept("new_order", problem("rateLimited", words, 429, {"Retry-After": "7200"}))
-    hold.drop()
-    wait_until(lambda: words in text("trouble"), "the authority's words")
-    assert re.fullmatch(
-        r"a.test no certificate yet next try in 2 h Attempt \d failed: .* Likely cause: .+", text("trouble")
-    )
-    assert browser.find_elements("tag name", "img") == []
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
-    assert browser.execute_script("return document.documentElement.scrollWidth") == PHONE["width"]
-
-    authority.restore("new_order")
-    next(authority.storage.glob("*/orders/a.test.json")).unlink()
-    wait_until(lambda: not trouble.is_displayed(), "the certificate")
-    assert re.fullmatch(r"Name Expires Renews a.test in 5 days in \d days", text("managed"))
-    assert (text("status"), text("certificates")) == ("● Serving", "None that you must renew.")
-    assert browser.find_elements("css selector", "main .bad, main .warn") == []
-    assert browser.get_log("browser") == []
-
-
-def test_the_dashboard_puts_unserved_names_before_failed_renewals_and_those_on_demand(twostep, browser):
-    def entry(name, expires, on_demand=False, failed=True):
-        failure = {"count": 2, "error": "No.", "cause": "", "retry": 1060} if failed else None
-        return {"name": name, "on_demand": on_demand, "expires": expires, "renews": 900, "failure": failure}
-
-    names = [entry("guest", None, on_demand=True), entry("well", 9000, failed=False)]
-    names += [entry("late", 1000 + 3 * DAY), entry("gone", 999)]
-    browser.get(f"http://127.0.0.1:{twostep().metrics_port}/")
-    script = "return trouble(new Stats(arguments[0])).map((entry) => entry.firstChild.firstChild.textContent)"
-    assert browser.execute_script(script, {"time": 1000, "acme": names}) == [
-        "gone expired",
-        "late not renewed; expires in 3 days",
-        "guest not renewed on demand",
-    ]

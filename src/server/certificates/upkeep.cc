@@ -25,6 +25,8 @@ constexpr Family kExpiry{"twostep_certificate_expiry_timestamp_seconds",
                          "When the first certificate of a configured chain expires.", Type::kGauge};
 constexpr Family kStart{"twostep_certificate_start_timestamp_seconds",
                         "From when every certificate of a configured chain is valid.", Type::kGauge};
+constexpr Family kSelfSigned{"twostep_certificate_self_signed",
+                             "1 if a configured certificate is its own issuer, else 0.", Type::kGauge};
 constexpr Family kStapled{"twostep_ocsp_stapled",
                           "1 if a certificate that should have an OCSP staple has a fresh one, else 0.",
                           Type::kGauge};
@@ -56,6 +58,7 @@ void report_credential(const tls::Credential& credential, WallTime now, metrics:
   };
   set(kStart, credential.chain_start().time_since_epoch().count());
   set(kExpiry, credential.chain_expiry().time_since_epoch().count());
+  set(kSelfSigned, std::ranges::equal(credential.issuer(), credential.leaf()));
   const std::shared_ptr<const tls::Staple> staple = credential.staple(now);
   if (Stapler::fetches_for(credential) || !credential.files().ocsp_file.empty())
     set(kStapled, staple != nullptr);
