@@ -7,7 +7,7 @@ find_package(nlohmann_json REQUIRED)
 
 # One test program per folder of unit/, linked against that folder's library alone.
 add_custom_target(unit_tests)
-set(modules base crypto metrics tls http compression net config overload upstream acme request ingress runtime server)
+set(modules base crypto metrics tls http compression net config census overload upstream acme request ingress runtime server)
 if(TWOSTEP_HAS_HTTP3)
   list(APPEND modules quic)
 endif()
@@ -24,6 +24,7 @@ foreach(module ${modules})
   add_dependencies(unit_tests ${module}_test)
 endforeach()
 
+add_subdirectory(bench/census)
 add_subdirectory(bench/kernels)
 add_subdirectory(fuzz)
 add_subdirectory(kernels)

@@ -135,7 +135,7 @@ std::vector<std::optional<size_t>> Forecaster::leaning_entries(const Site& site,
     const tls::LeaningRule& rule = rulebook_.options().leanings[entry];
     if (!rule.holds_for_name(site.name)) continue;
     entries.emplace_back(entry);
-    is_caught = rule.networks.empty() || entry == clues.leaning_entry;
+    is_caught = rule.holds_for_every_address() || entry == clues.leaning_entry;
     if (is_caught) break;
   }
   if (!is_caught) entries.emplace_back();

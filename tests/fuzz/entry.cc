@@ -40,6 +40,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 #endif
         {"proxy_header", proxy_header},
         {"configuration", configuration},
+        {"clients", clients},
     };
     const char* name = std::getenv("FUZZ_TARGET");
     require(name != nullptr && targets.contains(name));

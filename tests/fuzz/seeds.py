@@ -33,6 +33,7 @@ tls:
   ciphers: [[ECDHE+AESGCM, ECDHE+CHACHA20]]
   record_size: 4096
   hosts: [{names: [c.test], min_version: "1.3"}]
+  leanings: [{leaning: chacha, networks: [10.8.0.0/16], names: ["*.b.test"]}]
 upstreams: {app: {servers: [{address: "a.test:80", weight: 2}], protocol: http2, health: {type: tcp}}}
 """
 SPLIT = """include: ["*.site"]
@@ -66,6 +67,7 @@ def write_material(folder):
         chain + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     )
     (folder / "twostep.yaml").write_text(SMALLEST)
+    (folder / "rich.yaml").write_text(RICH)
     (folder / "b.site").write_text(INCLUDED)
     response = (
         ocsp.OCSPResponseBuilder()
@@ -224,6 +226,31 @@ def acme_dialogues(chain):
     return ["\0".join(replies).encode() for replies in dialogues]
 
 
+def table_of_clients():
+    offer = {
+        "versions": ["0303"],
+        "suites": ["c02b", "cca9"],
+        "groups": ["0017"],
+        "signature_algorithms": ["0403"],
+        "extensions": ["0000", "0010"],
+        "protocols": ["h2", "%00"],
+    }
+    digests = dict.fromkeys(["host_entry", "leaning_entry", "hosts", "leanings", "certificates"], "1f")
+    served = {
+        "listener": "web",
+        "user_agent": "curl/8",
+        "handshakes": 2,
+        "refusals": 1,
+        "suite": "TLS_AES_128_GCM_SHA256",
+        "failure": None,
+        "client_certificate": False,
+        "offer": offer,
+        "rules": {**digests, "keys": [["P-256", "RSA"]]},
+    }
+    refused = {**served, "suite": None, "failure": "old_version"}
+    return json.dumps({"version": 1, "handshakes": 5, "clients": [served, refused]}).encode()
+
+
 def main():
     folder = Path(sys.argv[1])
     chunks = b'Transfer-Encoding: chunked\r\n\r\n2;a="b"\r\nhi\r\n0\r\nSum: 1\r\n\r\n'
@@ -265,6 +292,7 @@ def main():
             b"\r\n\r\n\0\r\nQUIT\n\x21\x21\0\x24" + bytes(36),
         ],
         "configuration": [SMALLEST.encode(), RICH.encode(), SPLIT.encode()],
+        "clients": [table_of_clients(), b"Mozilla/5.0 (a (b) \\)) curl/8"],
     }
     for target, inputs in seeds.items():
         (folder / "corpus" / target).mkdir(parents=True, exist_ok=True)

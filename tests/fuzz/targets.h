@@ -29,5 +29,6 @@ void http2(Bytes input);
 void datagrams(Bytes input);
 void proxy_header(Bytes input);
 void configuration(Bytes input);
+void clients(Bytes input);
 
 }  // namespace twostep::fuzz

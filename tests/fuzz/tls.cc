@@ -21,7 +21,7 @@ struct NoPath final : tls::PathProbe {
 
 }  // namespace
 
-/// A suite is chosen only if the client offered it and the policy lists it.
+/// A suite is chosen only if the client offered it and the policy lists it, and a preview foresees it.
 void hello(Bytes input) {
   static const auto contexts =
       runtime::TlsContexts::make(*config::load_file(material_folder() + "/twostep.yaml").config);
@@ -33,6 +33,10 @@ void hello(Bytes input) {
   const tls::Policy& policy = context.policy_for(explained->session.server_name);
   require(tls::lists(explained->offer.suites, suite.id));
   require(policy.ciphers.contains(suite) || policy.ciphers_tls13.contains(suite));
+  tls::Terms terms = context.terms_for(explained->session.server_name);
+  terms.keys = {tls::KeyKinds().with(kind_of(*explained->session.credential))};
+  terms.protocols = context.options().alpn.protocols;
+  require(foresee(explained->offer, terms).choice == explained->session.choice);
 }
 
 /// Only application data that the peer sealed comes out, in order. The input is a script for a peer that

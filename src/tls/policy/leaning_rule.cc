@@ -6,8 +6,10 @@
 
 namespace twostep::tls {
 
+bool LeaningRule::holds_for_every_address() const { return networks.empty() || covers_everyone(networks); }
+
 bool LeaningRule::holds_for_address(const std::optional<IpAddress>& address) const {
-  return networks.empty() || (address && any_contains(networks, *address));
+  return holds_for_every_address() || (address && any_contains(networks, *address));
 }
 
 bool LeaningRule::holds_for_name(std::string_view server_name) const {

@@ -20,6 +20,7 @@ struct LeaningRule {
   std::vector<std::string> names;  // Canonical host names or "*.name".
   std::vector<Fingerprint> fingerprints;
 
+  bool holds_for_every_address() const;
   bool holds_for_address(const std::optional<IpAddress>& address) const;
   bool holds_for_name(std::string_view server_name) const;
   bool holds_for_hello(const Offer& offer, const Fingerprint& own) const;

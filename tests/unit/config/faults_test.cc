@@ -311,6 +311,14 @@ TEST_F(Faults, Tls) {
   listener("tls: {certificates: [{cert: fullchain.pem}]}", "fullchain.pem");
 }
 
+TEST_F(Faults, Leanings) {
+  tls("leanings: [{leaning: chacha}]", "no condition");
+  tls("leanings: [{networks: [10.0.0.0/8]}]", "leaning");
+  tls("leanings: [{leaning: chacha20, names: [a.test]}]", "aes or chacha");
+  tls("leanings: [{leaning: aes, networks: []}]", "at least one");
+  tls("leanings: [{leaning: aes, fingerprints: [cd08e31494f9531f560d64c695473da9]}]", "no JA4 fingerprint");
+}
+
 TEST_F(Faults, Upstreams) {
   upstream("protocol: grpc", "http1 or http2");
   upstream("proxy_protocol: true", "v1 or v2");

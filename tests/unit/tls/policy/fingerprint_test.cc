@@ -54,5 +54,34 @@ TEST(Ja4, OddHellosKeepItsShape) {
     EXPECT_EQ(ja4({}, {{0x0010, with_length(list)}}).substr(8, 2), code);
 }
 
+TEST(Ja4, IsReadAsPeopleTypeIt) {
+  EXPECT_EQ(Fingerprint::parse("T13D1516h2_8DAAF6152771_E5627EFA2AB1")->text(),
+            "t13d1516h2_8daaf6152771_e5627efa2ab1");
+  for (const char* wrong : {"", "t13d1516h2_8daaf6152771", "x13d1516h2_8daaf6152771_e5627efa2ab1",
+                            "t13d1516h2_8daaf6152771_e5627efa2abg", "cd08e31494f9531f560d64c695473da9"}) {
+    EXPECT_FALSE(Fingerprint::parse(wrong)) << wrong;
+  }
+}
+
+TEST(Ja4, MatchesItsClientWhetherOrNotItResumes) {
+  const auto offer = [](Codes extensions) {
+    return Offer{.versions = {0x0304},
+                 .suites = {0x1301},
+                 .signature_algorithms = {0x0403},
+                 .extensions = std::move(extensions)};
+  };
+  const auto matches = [](const Offer& listed, const Offer& seen) {
+    return Fingerprint::of(listed).matches(seen, Fingerprint::of(seen));
+  };
+  const Offer first = offer({10, 13, 21, 35, 43});
+  const Offer resuming = offer({10, 13, 41, 42, 43});
+  EXPECT_TRUE(matches(first, resuming));
+  EXPECT_TRUE(matches(resuming, first));
+  EXPECT_FALSE(matches(first, offer({10, 13, 21, 23, 43})));
+  Offer other = resuming;
+  other.signature_algorithms = {0x0804};
+  EXPECT_FALSE(matches(first, other));
+}
+
 }  // namespace
 }  // namespace twostep::tls

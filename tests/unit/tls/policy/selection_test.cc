@@ -4,10 +4,10 @@
 #include <random>
 #include <set>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "tls/policy/wire.h"
+#include "tls/policy/hello.h"
 #include "tls/server/captured_hello.h"
 #include "tls/server/explanation.h"
 #include "tls/server/fixture.h"
@@ -18,19 +18,6 @@ namespace {
 
 using namespace fixture;
 using enum Version;
-constexpr uint16_t kAes128 = 0x1301;
-constexpr uint16_t kAes256 = 0x1302;
-constexpr uint16_t kChaCha = 0x1303;
-constexpr uint16_t kEcdsaAes128 = 0xC02B;
-constexpr uint16_t kEcdsaAes256 = 0xC02C;
-constexpr uint16_t kEcdsaChaCha = 0xCCA9;
-constexpr uint16_t kEcdsaCbc = 0xC009;
-constexpr uint16_t kRsaAes128 = 0xC02F;
-constexpr uint16_t kRsaChaCha = 0xCCA8;
-constexpr uint16_t kStaticRsaAes128 = 0x009C;
-constexpr uint16_t kDheChaCha = 0xCCAA;
-constexpr uint16_t kDraftChaCha = 0xCC14;
-constexpr uint16_t kGrease = 0x7A7A;
 
 using Outcome = std::tuple<uint16_t, std::string_view, std::string_view>;
 
@@ -81,33 +68,6 @@ TEST(ChooseSuite, AServerWithoutAesPicksChaChaWithinTheGroup) {
   EXPECT_EQ(choose(kTls13, {kAes128, kChaCha}, "AES128:CHACHA20", server),
             Outcome(kAes128, "aes", "server_order"));
 }
-
-/// A hello made to order.
-struct Hello {
-  Version version = kTls12;
-  Codes suites = {kRsaAes128, kEcdsaAes128};
-  Codes groups = {29, 23};
-  Codes signatures = {0x0804, 0x0403};
-  size_t padding = 0;
-
-  std::string message() const {
-    std::string extensions = encode({10}) + with_length(with_length(encode(groups))) + encode({13}) +
-                             with_length(with_length(encode(signatures))) + encode({21}) +
-                             with_length(std::string(padding, '\0'));
-    if (version == kTls13) extensions += encode({43, 3}) + "\x02\x03\x04" + encode({51, 2, 0});
-    const std::string body = "\x03\x03" + std::string(32, 'r') + '\0' + with_length(encode(suites)) +
-                             encode({0x0100}) + with_length(extensions);
-    return encode({0x0100}) + with_length(body);
-  }
-
-  std::string records(size_t size = kMaxRecordPlaintext) const {
-    const std::string whole = message();
-    std::string wire;
-    for (size_t start = 0; start < whole.size(); start += size)
-      wire += "\x16\x03\x01" + with_length(whole.substr(start, size));
-    return wire;
-  }
-};
 
 Explanation explained(const ServerContext& context, std::string_view records) {
   return explain_hello(context, as_bytes(records), WallClock::now()).value();
@@ -160,6 +120,44 @@ TEST(Hellos, MayBeSplitOverRecordsAndFillTheLimit) {
   }
   ++hello.padding;
   EXPECT_EQ(explained(*context, hello.records(100).substr(0, 105)).failure, Failure::kMessageTooLarge);
+}
+
+TEST(ChooseSuite, AnOperatorsRuleActsOnlyInsideTheWinningGroup) {
+  const auto ruled = [](const Codes& offered, std::string_view list, ServerTraits server = {}) {
+    const Choice choice =
+        choose_suite(ciphers(list, kTls13), kTls13, offered, server, Ruling{0, Family::kChaCha});
+    return Outcome(choice.suite->id, name(choice.leaning), name(choice.reason));
+  };
+  EXPECT_EQ(ruled({kAes128, kChaCha}, "[AES128|CHACHA20]"), Outcome(kChaCha, "chacha", "operator_rule"));
+  EXPECT_EQ(ruled({kAes128, kChaCha}, "AES128:CHACHA20"), Outcome(kAes128, "chacha", "server_order"));
+  EXPECT_EQ(ruled({kAes128}, "[AES128|CHACHA20]"), Outcome(kAes128, "chacha", "client_lacks_chacha"));
+}
+
+TEST(Wording, SaysWhatBecameOfTheClientsFavourite) {
+  ServerOptions options = options_with();
+  const auto detail = [&](const Codes& suites) {
+    return explained(*serve(options), Hello{.version = kTls13, .suites = suites}.records()).detail;
+  };
+  EXPECT_THAT(detail({kAes256, kChaCha}),
+              testing::EndsWith("ranks the client's favourite, TLS_AES_256_GCM_SHA384, lower"));
+  EXPECT_THAT(detail({kChaCha, kAes128}), testing::EndsWith("has both families"));
+  options.policy.ciphers_tls13 = ciphers("CHACHA20", kTls13);
+  EXPECT_THAT(detail({kAes256, kChaCha}),
+              testing::EndsWith("leaves out the client's favourite, TLS_AES_256_GCM_SHA384"));
+}
+
+TEST(Wording, ARemedyNamesEachChangeThatTheClientNeedsAndNoOther) {
+  ServerOptions options = options_with();
+  const auto remedy = [&](const Hello& hello) { return explained(*serve(options), hello.records()).remedy; };
+  EXPECT_EQ(remedy({.suites = {kRsaAes128}}), "update the client, or add an RSA certificate");
+  EXPECT_EQ(remedy({.groups = {25, 0x0100}, .signatures = {0x0804}}),
+            "update the client, or add an RSA certificate and add P-521 to key_exchanges");
+  EXPECT_EQ(remedy({.suites = {kDheChaCha}}), "update the client, which no setting can let in");
+  options.policy.min_version = kTls13;
+  EXPECT_EQ(remedy({}), "update the client, or set min_version to 1.2");
+  EXPECT_EQ(
+      remedy({.suites = {kEcdsaCbc}}),
+      "update the client, or set min_version to 1.2 and add the weaker ECDHE-ECDSA-AES128-SHA to ciphers");
 }
 
 /// The suite in the ServerHello or HelloRetryRequest that answers `records`; 0 for any other answer.

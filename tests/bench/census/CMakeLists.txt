@@ -1,0 +1,2 @@
+add_executable(time_census EXCLUDE_FROM_ALL time_census.cc)
+target_link_libraries(time_census PRIVATE twostep_census)
