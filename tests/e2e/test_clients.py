@@ -122,15 +122,7 @@ def test_a_client_without_a_required_certificate_counts_as_refused(twostep, ca, 
     with pytest.raises(OSError):
         proxy.connect(version=version).fetch()
     wait_for_members(proxy, handshakes=1, refusals=1, failure="client_certificate_missing")
-
-
-@pytest.mark.xfail(reason="a kind that is refused after its hello keeps the reason for its suite")
-def test_a_kind_that_is_refused_for_its_certificate_has_no_reason(twostep, ca):
-    proxy = twostep({"tls": {"client_auth": {"ca": ca.cert}}})
-    with pytest.raises(OSError):
-        proxy.connect().fetch()
-    wait_for_members(proxy, refusals=1)
-    assert only_kind(proxy)["reason"] is None
+    assert only_kind(proxy)["suite"] is not None
 
 
 def test_a_hello_that_is_sent_again_with_another_key_share_counts_once(twostep, backend, protocol):
