@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "census/forecast.h"
 #include "census/row.h"
 
 // /clients.json, which docs/clients.md describes. Operators save it, so a change needs a new version.
@@ -15,7 +17,10 @@ namespace twostep::census {
 inline constexpr int kDocumentVersion = 1;
 inline constexpr size_t kLargestDocument = 32 << 20;
 
-std::string write_document(const Tally& tally);
+/// Those of the configuration that is in force. One without TLS is null.
+using RunningListeners = std::span<const std::shared_ptr<const Forecaster>>;
+
+std::string write_document(const Tally& tally, RunningListeners running);
 
 /// What a preview needs of a row.
 struct Sighting {
@@ -23,14 +28,18 @@ struct Sighting {
   Edition edition;
   std::string user_agent;
   uint64_t handshakes = 0;
-  const tls::Suite* suite = nullptr;  // Null if the kind is refused, even if only for its certificate.
-  std::optional<tls::Failure> failure;
-  bool has_shown_certificate = false;
+  Showings showings;  // They add up to no more than that.
+  std::string got;    // The name of its latest hello's failure or suite.
+
+  // What the server's running configuration has for it.
+  const tls::Suite* suite = nullptr;  // Null for a refusal.
+  Demand demand = Demand::kOff;
 };
 
 struct Document {
   std::vector<Sighting> sightings;
   uint64_t left_out = 0;
+  uint64_t tls_listeners = 0;  // How many the server has.
 };
 
 /// `text` may be anything. The error follows the name of its source in a message.

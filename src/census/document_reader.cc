@@ -23,10 +23,10 @@ class Member {
     if (!condition) throw Misfit(fmt::format("has a wrong `{}`", name_));
   }
 
-  Member operator[](std::string_view name) const {
-    const auto found = value_->find(name);
-    if (found == value_->end()) throw Misfit(fmt::format("lacks `{}`", name));
-    return {*found, name};
+  Member operator[](std::string_view key) const {
+    const auto found = value_->find(key);
+    if (found == value_->end()) throw Misfit(fmt::format("lacks `{}`", key));
+    return {*found, key};
   }
 
   std::vector<Member> list(size_t most) const {
@@ -49,11 +49,6 @@ class Member {
     return *value_;
   }
 
-  bool flag() const {
-    require(value_->is_boolean());
-    return *value_;
-  }
-
   /// Zero for null.
   template <typename Number>
   Number hexadecimal() const {
@@ -68,6 +63,10 @@ class Member {
     const auto found = std::ranges::find(choices, text(), name_of);
     require(found != std::ranges::end(choices));
     return *found;
+  }
+  template <typename Enum, size_t kCount>
+  Enum one_of(const std::array<Enum, kCount>& choices) const {
+    return one_of(choices, [](Enum choice) { return name(choice); });
   }
 
  private:
@@ -102,15 +101,18 @@ tls::KeyTiers read_keys(const Member& member) {
   tls::KeyTiers tiers;
   for (const Member& tier : member.list(kMostTiers)) {
     tls::KeyKinds& kinds = tiers.emplace_back();
-    for (const Member& key : tier.list(tls::kKeyKinds.size()))
-      kinds = kinds.with(key.one_of(tls::kKeyKinds, [](tls::KeyKind kind) { return name(kind); }));
+    for (const Member& key : tier.list(tls::kKeyKinds.size())) kinds = kinds.with(key.one_of(tls::kKeyKinds));
   }
   return tiers;
 }
 
+const tls::Suite& read_suite(const Member& member) {
+  return member.one_of(tls::all_suites(), &tls::Suite::name);
+}
+
 Sighting read_sighting(const Member& row) {
   const Member rules = row["rules"];
-  const auto digest = [&](std::string_view name) { return rules[name].hexadecimal<Digest>(); };
+  const auto digest = [&](std::string_view key) { return rules[key].hexadecimal<Digest>(); };
   Sighting seen = {.kind = {.listener = std::string(row["listener"].text()),
                             .offer = read_offer(row["offer"]),
                             .host_entry = digest("host_entry"),
@@ -119,15 +121,18 @@ Sighting read_sighting(const Member& row) {
                    .edition = {digest("hosts"), digest("leanings"), digest("certificates")},
                    .user_agent = product_tokens(row["user_agent"].text()),
                    .handshakes = row["handshakes"].count(),
-                   .has_shown_certificate = row["client_certificate"].flag()};
-  if (!row["failure"].text().empty())
-    seen.failure =
-        row["failure"].one_of(tls::kEveryFailure, [](tls::Failure failure) { return name(failure); });
-  if (row["suite"].text().empty()) {
-    row["failure"].require(seen.failure.has_value());
-    if (!is_mismatch(*seen.failure)) seen.kind.fault = seen.failure;
-  } else if (row["refusals"].count() < seen.handshakes || !seen.failure) {
-    seen.suite = &row["suite"].one_of(tls::all_suites(), &tls::Suite::name);
+                   .demand = row["running"]["client_auth"].one_of(kDemands)};
+  // A row may be younger than a handshake whose certificate it counts.
+  uint64_t rest = seen.handshakes;
+  for (const Showing showing : kShowings)
+    rest -= seen.showings[showing] = std::min(rest, row["client_certificates"][name(showing)].count());
+
+  if (const Member suite = row["running"]["suite"]; !suite.text().empty()) seen.suite = &read_suite(suite);
+  if (!row["suite"].text().empty()) seen.got = read_suite(row["suite"]).name;
+  if (seen.got.empty() || !row["failure"].text().empty()) {
+    const tls::Failure failure = row["failure"].one_of(tls::kEveryFailure);
+    if (seen.got.empty() && !is_mismatch(failure)) seen.kind.fault = failure;
+    seen.got = name(failure);
   }
   return seen;
 }
@@ -143,7 +148,8 @@ Result<Document> read_document(std::string_view text) {
     const std::vector<Member> rows = root["clients"].list(kLargestDocument);
     if (const uint64_t version = root["version"].count(); version != kDocumentVersion)
       return fail("is in version {} of the format; read it with the twostep that wrote it", version);
-    Document document = {.left_out = root["handshakes"].count()};
+    Document document = {.left_out = root["handshakes"].count(),
+                         .tls_listeners = root["tls_listeners"].count()};
     for (const Member& row : rows) {
       const Sighting& seen = document.sightings.emplace_back(read_sighting(row));
       root["handshakes"].require(seen.handshakes <= document.left_out);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
@@ -47,8 +49,31 @@ Json write_rules(const Kind& kind, const Edition& edition) {
           {"certificates", write_digest(edition.certificates)}};
 }
 
+Json write_showings(const Showings& showings) {
+  Json counts;
+  for (const Showing showing : kShowings) counts[std::string(name(showing))] = showings[showing];
+  return counts;
+}
+
+/// What the kind would get now. That is what its latest hello got, unless there has been a reload since.
+Json write_running(const Row& row, Prospect prospect, RunningListeners running) {
+  for (const auto& forecaster : running) {
+    if (!forecaster || forecaster->rulebook() == row.rulebook ||
+        forecaster->rulebook()->listener() != row.kind->listener)
+      continue;
+    // In doubt it counts as served, so that no preview takes a lock-out for an old one.
+    const auto likelihood = [&](const Prospect& each) {
+      return std::pair(!each.selection.refusal, each.selection.choice == row.latest.selection.choice);
+    };
+    prospect = std::ranges::max(forecaster->prospects(*row.kind, row.rulebook->edition()), {}, likelihood);
+  }
+  const tls::Suite* suite = prospect.selection.choice.suite;
+  return {{"suite", text_or_null(suite != nullptr ? suite->name : "")},
+          {"client_auth", name(demand_of(*prospect.terms.policy))}};
+}
+
 // The words are made here, so that they cost a handshake nothing.
-Json write_row(const Row& row) {
+Json write_row(const Row& row, RunningListeners running) {
   const Kind& kind = *row.kind;
   const auto& [time, host_entry, leaning_entry, selection, failure] = row.latest;
   const tls::Terms terms = row.rulebook->terms_for(kind.offer, {host_entry, leaning_entry, kind.keys});
@@ -70,23 +95,25 @@ Json write_row(const Row& row) {
           {"failure", text_or_null(failure ? name(*failure) : "")},
           {"detail", failure ? std::string(describe(*failure)) : why(kind.offer, terms, selection)},
           {"remedy", text_or_null(failure ? remedy_for(kind.offer, terms, *failure) : "")},
-          {"client_certificate", row.has_shown_certificate},
+          {"client_certificates", write_showings(row.showings)},
+          {"running", write_running(row, {terms, selection}, running)},
           {"offer", write_offer(kind.offer)},
           {"rules", write_rules(kind, row.rulebook->edition())}};
 }
 
 }  // namespace
 
-std::string write_document(const Tally& tally) {
+std::string write_document(const Tally& tally, RunningListeners running) {
   Json clients = Json::array();
   uint64_t left_out = tally.handshakes;
   for (const Row& row : tally.rows) {
-    clients.push_back(write_row(row));
+    clients.push_back(write_row(row, running));
     left_out -= row.handshakes;
   }
   return json_text({{"version", kDocumentVersion},
                     {"handshakes", tally.handshakes},
                     {"left_out", left_out},
+                    {"tls_listeners", running.size() - std::ranges::count(running, nullptr)},
                     {"clients", std::move(clients)}}) +
          '\n';
 }

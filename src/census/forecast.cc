@@ -40,32 +40,22 @@ std::vector<tls::KeyTiers> possible_keys(const config::CertificateSettings& cert
   return keys;
 }
 
-Prospect prospect_of(const Sighting& seen, tls::Terms terms) {
-  const tls::Selection selection = foresee(seen.kind.offer, terms);
-  const auto& auth = terms.policy->client_auth;
-  Prospect prospect = {std::move(terms), selection};
-  if (selection.refusal) return prospect;
-  if (seen.kind.fault) {
-    prospect.selection = selection.refused(*seen.kind.fault);
-  } else if (auth && auth->required && !seen.has_shown_certificate) {
-    const bool was_turned_down = seen.suite == nullptr && is_of_client_certificate(*seen.failure);
-    if (was_turned_down) prospect.selection = selection.refused(*seen.failure);
-    prospect.needs_unseen_certificate = !was_turned_down;
-  }
-  return prospect;
+Prospect prospect_of(const Kind& kind, tls::Terms terms) {
+  const tls::Selection selection = foresee(kind.offer, terms);
+  return {std::move(terms), kind.fault && !selection.refusal ? selection.refused(*kind.fault) : selection};
 }
 
 bool ends_alike(const Prospect& a, const Prospect& b) {
   return a.selection.choice == b.selection.choice && a.selection.refusal == b.selection.refusal &&
-         a.needs_unseen_certificate == b.needs_unseen_certificate;
+         demand_of(*a.terms.policy) == demand_of(*b.terms.policy);
 }
 
 }  // namespace
 
 Forecaster::Forecaster(const config::Listener& listener, WallTime now)
-    : certificates_(listener.tls->certificates), rulebook_(listener) {
+    : certificates_(listener.tls->certificates), rulebook_(std::make_shared<Rulebook>(listener)) {
   tls::CertificateStore files(certificates_->credentials);
-  const HostMap<size_t> host_entries = rulebook_.options().host_entries();
+  const HostMap<size_t> host_entries = rulebook_->options().host_entries();
   for (const std::string& name : telling_names(*listener.tls)) {
     const size_t* entry = host_entries.find(name);
     const tls::KeyTiers listed = kinds_of(*files.find(name, now, {}));
@@ -75,42 +65,43 @@ Forecaster::Forecaster(const config::Listener& listener, WallTime now)
   }
 }
 
-std::vector<Prospect> Forecaster::prospects(const Sighting& seen) const {
+std::vector<Prospect> Forecaster::prospects(const Kind& kind, const Edition& edition) const {
+  const bool has_same_keys = edition.certificates == rulebook_->edition().certificates;
   std::set<Standing> possible =
-      standings(seen, {.host_entry = rulebook_.find_host(seen.kind.host_entry),
-                       .leaning_entry = rulebook_.find_leaning(seen.kind.leaning_entry),
-                       .has_same_hosts = seen.edition.hosts == rulebook_.edition().hosts,
-                       .has_same_leanings = seen.edition.leanings == rulebook_.edition().leanings});
-  if (possible.empty())
-    possible = standings(seen, {});  // The digests of an edited file may contradict each other.
+      standings(kind, has_same_keys,
+                {.host_entry = rulebook_->find_host(kind.host_entry),
+                 .leaning_entry = rulebook_->find_leaning(kind.leaning_entry),
+                 .has_same_hosts = edition.hosts == rulebook_->edition().hosts,
+                 .has_same_leanings = edition.leanings == rulebook_->edition().leanings});
+  // The digests of an edited file may contradict each other.
+  if (possible.empty()) possible = standings(kind, has_same_keys, {});
   std::vector<Prospect> prospects;
   for (const Standing& standing : possible) {
-    Prospect prospect = prospect_of(seen, rulebook_.terms_for(seen.kind.offer, standing));
+    Prospect prospect = prospect_of(kind, rulebook_->terms_for(kind.offer, standing));
     if (std::ranges::none_of(prospects, [&](const Prospect& other) { return ends_alike(prospect, other); }))
       prospects.push_back(std::move(prospect));
   }
   return prospects;
 }
 
-std::set<Standing> Forecaster::standings(const Sighting& seen, const Clues& clues) const {
-  const tls::Offer& offer = seen.kind.offer;
+std::set<Standing> Forecaster::standings(const Kind& kind, bool has_same_keys, const Clues& clues) const {
+  const tls::Offer& offer = kind.offer;
   const tls::Fingerprint fingerprint = tls::Fingerprint::of(offer);
-  const std::vector<tls::LeaningRule>& rules = rulebook_.options().leanings;
+  const std::vector<tls::LeaningRule>& rules = rulebook_->options().leanings;
   std::vector<size_t> fitting;
   for (size_t entry = 0; entry < rules.size(); ++entry) {
     if (rules[entry].holds_for_hello(offer, fingerprint)) fitting.push_back(entry);
   }
-  const bool has_same_keys = seen.edition.certificates == rulebook_.edition().certificates;
   // The configuration does not show what the directory holds, or which names `ask` turns down.
   const bool may_have_same_keys =
       has_same_keys || !certificates_->directory.empty() ||
-      (seen.kind.keys.empty() && certificates_->acme && !certificates_->acme->ask.empty());
+      (kind.keys.empty() && certificates_->acme && !certificates_->acme->ask.empty());
 
   std::set<Standing> standings;
   for (const Site& site : sites_) {
     if (offer.names_server() == site.name.empty() || !could_ask_for(site, clues)) continue;
     for (const auto leaning_entry : leaning_entries(site, fitting, clues)) {
-      if (may_have_same_keys) standings.insert({site.host_entry, leaning_entry, seen.kind.keys});
+      if (may_have_same_keys) standings.insert({site.host_entry, leaning_entry, kind.keys});
       if (has_same_keys) continue;
       for (const tls::KeyTiers& keys : site.keys) standings.insert({site.host_entry, leaning_entry, keys});
     }
@@ -119,7 +110,7 @@ std::set<Standing> Forecaster::standings(const Sighting& seen, const Clues& clue
 }
 
 bool Forecaster::could_ask_for(const Site& site, const Clues& clues) const {
-  const tls::ServerOptions& options = rulebook_.options();
+  const tls::ServerOptions& options = rulebook_->options();
   if (clues.leaning_entry && !options.leanings[*clues.leaning_entry].holds_for_name(site.name)) return false;
   if (clues.has_same_hosts) return site.host_entry == clues.host_entry;
   return !clues.host_entry || any_stands_for(options.hosts[*clues.host_entry].names, site.name);
@@ -132,7 +123,7 @@ std::vector<std::optional<size_t>> Forecaster::leaning_entries(const Site& site,
   std::vector<std::optional<size_t>> entries;
   bool is_caught = false;
   for (const size_t entry : fitting) {
-    const tls::LeaningRule& rule = rulebook_.options().leanings[entry];
+    const tls::LeaningRule& rule = rulebook_->options().leanings[entry];
     if (!rule.holds_for_name(site.name)) continue;
     entries.emplace_back(entry);
     is_caught = rule.holds_for_every_address() || entry == clues.leaning_entry;

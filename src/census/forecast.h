@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "census/document.h"
+#include "census/certificates.h"
 #include "census/rulebook.h"
 #include "config/tls_settings.h"
 
@@ -14,8 +14,6 @@ namespace twostep::census {
 struct Prospect {
   tls::Terms terms;  // It points into the `Forecaster`.
   tls::Selection selection;
-  bool needs_unseen_certificate =
-      false;  // It is served only if it has one, and nothing says whether it does.
 };
 
 /// Tells what one listener would do with the kinds that a server has seen.
@@ -26,8 +24,10 @@ class Forecaster {
  public:
   Forecaster(const config::Listener& listener, WallTime now);
 
-  /// One for each different result, and never none.
-  std::vector<Prospect> prospects(const Sighting& seen) const;
+  const std::shared_ptr<const Rulebook>& rulebook() const { return rulebook_; }
+
+  /// One for each different result, and never none. `edition` is the one under which the kind was seen.
+  std::vector<Prospect> prospects(const Kind& kind, const Edition& edition) const;
 
  private:
   /// A name that stands for all that the listener treats alike.
@@ -46,13 +46,13 @@ class Forecaster {
     bool has_same_leanings = false;
   };
 
-  std::set<Standing> standings(const Sighting& seen, const Clues& clues) const;
+  std::set<Standing> standings(const Kind& kind, bool has_same_keys, const Clues& clues) const;
   bool could_ask_for(const Site& site, const Clues& clues) const;
   std::vector<std::optional<size_t>> leaning_entries(const Site& site, const std::vector<size_t>& fitting,
                                                      const Clues& clues) const;
 
   std::shared_ptr<const config::CertificateSettings> certificates_;
-  Rulebook rulebook_;
+  std::shared_ptr<const Rulebook> rulebook_;
   std::vector<Site> sites_;
 };
 

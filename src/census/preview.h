@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "census/forecast.h"
+#include "census/document.h"
 
 namespace twostep::census {
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "census/certificates.h"
 #include "census/kind.h"
 #include "census/rulebook.h"
 #include "census/user_agent.h"
@@ -28,7 +29,7 @@ struct Row {
     refusals += other.refusals;
     bytes_in += other.bytes_in;
     bytes_out += other.bytes_out;
-    has_shown_certificate |= other.has_shown_certificate;
+    for (const Showing showing : kShowings) showings[showing] += other.showings[showing];
     user_agent.add(other.user_agent);
     if (other.latest.time <= latest.time) return;
     latest = other.latest;
@@ -41,7 +42,7 @@ struct Row {
   uint64_t refusals = 0;
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
-  bool has_shown_certificate = false;
+  Showings showings;
   Poll user_agent;
   Latest latest;
   std::shared_ptr<const Rulebook> rulebook;  // The one that `latest` refers to.

@@ -60,16 +60,17 @@ KindId Table::count(const std::shared_ptr<const Rulebook>& rulebook, const tls::
   return id;
 }
 
-void Table::count_late_refusal(KindId kind, tls::Failure failure) {
+void Table::count_certificate_refusal(KindId kind, tls::Failure failure) {
   update(kind, [&](Row& row) {
     // The row may be younger than the handshake.
     row.refusals = std::min(row.refusals + 1, row.handshakes);
+    ++row.showings[failure == tls::Failure::kClientCertificateMissing ? Showing::kNone : Showing::kBad];
     if (!row.latest.failure) row.latest.failure = failure;
   });
 }
 
-void Table::note_client_certificate(KindId kind) {
-  update(kind, [](Row& row) { row.has_shown_certificate = true; });
+void Table::count_showing(KindId kind, Showing showing) {
+  update(kind, [&](Row& row) { ++row.showings[showing]; });
 }
 
 void Table::note_user_agent(KindId kind, std::string_view user_agent) {

@@ -28,8 +28,8 @@ class Table {
   KindId count(const std::shared_ptr<const Rulebook>& rulebook, const tls::Hearing& hearing, WallTime now);
 
   // These do nothing for a kind that has no row.
-  void count_late_refusal(KindId kind, tls::Failure failure);
-  void note_client_certificate(KindId kind);
+  void count_certificate_refusal(KindId kind, tls::Failure failure);
+  void count_showing(KindId kind, Showing showing);
   void note_user_agent(KindId kind, std::string_view user_agent);
   void count_bytes(KindId kind, uint64_t in, uint64_t out);
 

@@ -22,7 +22,9 @@ Result<std::string> metrics_url(const config::Config& config) {
 std::vector<Row> rows_of_kind(const census::Sighting& seen, const census::Prospect& prospect,
                               bool is_certain) {
   const tls::Offer& offer = seen.kind.offer;
-  const auto& [terms, selection, needs_certificate] = prospect;
+  const auto& [terms, selection] = prospect;
+  const bool needs_certificate =
+      !selection.refusal && census::demand_of(*terms.policy) == census::Demand::kRequired;
   const tls::Explanation explanation = {
       .version = selection.version,
       .offer = offer,
@@ -35,11 +37,11 @@ std::vector<Row> rows_of_kind(const census::Sighting& seen, const census::Prospe
       {"user_agent", "User-Agent", seen.user_agent},
       {"seen", "Seen",
        fmt::format("{} on {}", counted(seen.handshakes, "handshake"), quote(seen.kind.listener))},
-      {"got", "Last got", std::string(seen.suite != nullptr ? seen.suite->name : name(*seen.failure))}};
+      {"got", "Last got", seen.got}};
   std::ranges::move(rows_of(explanation, *terms.policy), std::back_inserter(rows));
   rows.push_back({"doubt", "Depends on",
                   !is_certain         ? "its name or address, which the table lacks; this is one of the ways"
-                  : needs_certificate ? "a client certificate, which it has never shown"
+                  : needs_certificate ? "a client certificate, which the policy requires"
                                       : ""});
   return rows;
 }
@@ -52,13 +54,14 @@ Result<> explain_kinds(const config::Config& config, const tls::Fingerprint& fin
   const Result<census::Document> document = source.and_then(read_clients);
   if (!document) return tl::unexpected(document.error());
 
-  Forecasters forecasters(config, options.listener);
+  Forecasters forecasters(config);
   size_t printed = 0;
   for (const census::Sighting& seen : document->sightings) {
     if (tls::Fingerprint::of(seen.kind.offer) != fingerprint) continue;
-    const auto forecaster = forecasters.of(seen.kind);
+    const auto forecaster = options.listener.empty() ? forecasters.of(seen.kind, *document, {})
+                                                     : forecasters.named(options.listener);
     if (!forecaster) return tl::unexpected(forecaster.error());
-    const std::vector<census::Prospect> prospects = (*forecaster)->prospects(seen);
+    const std::vector<census::Prospect> prospects = (*forecaster)->prospects(seen.kind, seen.edition);
     for (const census::Prospect& prospect : prospects) {
       if (printed++ > 0 && !options.json) fmt::print("\n");
       print_rows(rows_of_kind(seen, prospect, prospects.size() == 1), options.json);

@@ -17,18 +17,23 @@ Result<const config::Listener*> find_listener(const config::Config& config, cons
   return fail("no TLS listener is named {}; choose from {}", quote(name), names);
 }
 
-Result<const census::Forecaster*> Forecasters::of(const census::Kind& kind) {
-  return listener_for(kind.listener).map([&](const config::Listener* listener) -> const census::Forecaster* {
+Result<const census::Forecaster*> Forecasters::named(const std::string& name) {
+  return find_listener(config_, name).map([&](const config::Listener* listener) -> const census::Forecaster* {
     return &made_.try_emplace(listener, *listener, WallClock::now()).first->second;
   });
 }
 
-Result<const config::Listener*> Forecasters::listener_for(const std::string& name) const {
-  auto own = find_listener(config_, name);
+Result<const census::Forecaster*> Forecasters::of(const census::Kind& kind, const census::Document& document,
+                                                  const std::string& fallback) {
+  auto own = named(kind.listener);
   if (own) return own;
+  // A listener that has gone locks its clients out, so only a plain change of name or address is taken for
+  // granted.
   const auto has_tls = [](const config::Listener& listener) { return listener.tls != nullptr; };
-  if (!fallback_.empty() || std::ranges::count_if(config_.listeners, has_tls) <= 1)
-    return find_listener(config_, fallback_);
+  const bool has_moved = std::ranges::count_if(config_.listeners, has_tls) == 1 &&
+                         std::ranges::count(config_.listeners, kind.listener, &config::Listener::name) == 0 &&
+                         document.tls_listeners == 1;
+  if (has_moved || !fallback.empty()) return named(fallback);
   return fail("{}, and say with --listener which takes its clients", own.error());
 }
 

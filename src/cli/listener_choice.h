@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "census/forecast.h"
+#include "census/document.h"
 #include "config/config.h"
 
 // Which listener `explain` and `preview` judge a client by.
@@ -12,20 +12,20 @@ namespace twostep::cli {
 /// The TLS listener of that name, or the first if `name` is empty.
 Result<const config::Listener*> find_listener(const config::Config& config, const std::string& name);
 
-/// Finds the listener for each kind in a table.
+/// A forecaster for each listener of a configuration, made when it is first needed.
 class Forecasters {
  public:
-  /// `fallback`, which may be empty, names the listener for kinds whose own the configuration lacks.
-  Forecasters(const config::Config& config, std::string fallback)
-      : config_(config), fallback_(std::move(fallback)) {}
+  explicit Forecasters(const config::Config& config) : config_(config) {}
 
-  Result<const census::Forecaster*> of(const census::Kind& kind);
+  /// The one that takes a kind of `document`: its own listener's, or else that of `fallback`, which may be
+  /// empty.
+  Result<const census::Forecaster*> of(const census::Kind& kind, const census::Document& document,
+                                       const std::string& fallback);
+
+  Result<const census::Forecaster*> named(const std::string& name);
 
  private:
-  Result<const config::Listener*> listener_for(const std::string& name) const;
-
   const config::Config& config_;
-  std::string fallback_;
   std::map<const config::Listener*, census::Forecaster> made_;
 };
 

@@ -19,14 +19,14 @@ Result<double> parse_percent(std::string_view text) {
 Result<census::Preview> make_preview(const config::Config& config, const PreviewOptions& options) {
   if (const auto listener = find_listener(config, options.listener); !listener)
     return tl::unexpected(listener.error());
-  Forecasters forecasters(config, options.listener);
+  Forecasters forecasters(config);
   census::Preview preview;
   for (const std::string& source : options.sources) {
     const Result<census::Document> document = read_clients(source);
     if (!document) return tl::unexpected(document.error());
     preview.add_left_out(document->left_out);
     for (const census::Sighting& seen : document->sightings) {
-      const auto forecaster = forecasters.of(seen.kind);
+      const auto forecaster = forecasters.of(seen.kind, *document, options.listener);
       if (!forecaster) return tl::unexpected(forecaster.error());
       preview.add(seen, **forecaster);
     }

@@ -108,8 +108,11 @@ void ClientConnection::log_choice(const tls::Hearing& hearing, const tls::Sessio
 }
 
 void ClientConnection::establish(tls::Session&& session) {
-  if (frontend_->census() != nullptr && !session.client_certificate().empty())
-    frontend_->census()->note_client_certificate(visit().kind);
+  if (frontend_->census() != nullptr && session.client) {
+    const bool has_none = session.client_certificate().empty();
+    frontend_->census()->count_showing(visit().kind,
+                                       has_none ? census::Showing::kNone : census::Showing::kGood);
+  }
   peer_.session = std::move(session);
 }
 
@@ -118,7 +121,7 @@ void ClientConnection::fail_handshake(tls::ServerHandshakeBase& handshake,
   if (why) handshake.abandon(*why);
   const tls::Failure failure = handshake.failure_kind();
   if (frontend_->census() != nullptr && is_of_client_certificate(failure))
-    frontend_->census()->count_late_refusal(visit().kind, failure);
+    frontend_->census()->count_certificate_refusal(visit().kind, failure);
 
   // Port probes and browsers' spare connections leave all day long.
   const bool said_nothing = why == tls::Abandoned::kPeerLeft && handshake.session().server_name.empty();

@@ -70,11 +70,12 @@ void Proxy::configure(const Snapshot& snapshot, const net::DatagramPlan& datagra
   frontends_.clear();
   for (const auto& dispatcher : snapshot.dispatchers) {
     const size_t index = frontends_.size();
-    const auto& rulebook = snapshot.rulebooks[index];
+    census::Recorder recorder;
+    if (const auto& forecaster = snapshot.forecasters[index])
+      recorder = {snapshot.census->table_of(worker_), forecaster->rulebook()};
     frontends_.push_back(std::make_shared<request::Frontend>(
         services_, dispatcher, balancers_, snapshot.access_log, tls_metrics_for(dispatcher->listener()),
-        http3_port(datagrams, index, dispatcher->listener()),
-        census::Recorder{rulebook ? snapshot.census->table_of(worker_) : nullptr, rulebook}));
+        http3_port(datagrams, index, dispatcher->listener()), std::move(recorder)));
   }
   clients_.move_all([this](const request::Frontend& frontend) { return successor_of(frontend); });
   if constexpr (kHasHttp3) {

@@ -53,8 +53,9 @@ void add_census(Snapshot& next) {
   if (next.config->metrics_address)
     next.census = *next.state.keep<census::Census>("", [] { return std::make_shared<census::Census>(); });
   for (const config::Listener& listener : next.config->listeners)
-    next.rulebooks.push_back(next.census && listener.tls ? std::make_shared<census::Rulebook>(listener)
-                                                         : nullptr);
+    next.forecasters.push_back(next.census && listener.tls
+                                   ? std::make_shared<census::Forecaster>(listener, WallClock::now())
+                                   : nullptr);
 }
 
 Result<> add_access_log(Snapshot& next) {

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "census/census.h"
+#include "census/forecast.h"
 #include "runtime/tls_contexts.h"
 #include "upstream/server_set.h"
 
@@ -31,8 +32,8 @@ struct Snapshot {
   std::vector<std::shared_ptr<upstream::ServerSet>> upstreams;
   std::shared_ptr<log::Sink> access_log;   // Null when it is off.
   std::shared_ptr<census::Census> census;  // Null without a metrics address.
-  std::vector<std::shared_ptr<const census::Rulebook>>
-      rulebooks;  // By listener; null where nothing is counted.
+  // By listener; null where nothing is counted.
+  std::vector<std::shared_ptr<const census::Forecaster>> forecasters;
 };
 
 }  // namespace twostep::runtime

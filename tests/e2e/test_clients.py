@@ -82,7 +82,7 @@ def test_a_kind_says_what_it_offered_what_it_got_and_why(twostep):
         "reason": "client_prefers_chacha",
         "failure": None,
         "remedy": None,
-        "client_certificate": False,
+        "client_certificates": {"good": 0, "none": 0, "bad": 0},
         "offer": {
             "versions": ["0304", "0303"],
             "suites": ["1303", "c02b", "1301"],
@@ -219,7 +219,12 @@ def test_it_holds_no_address_name_or_secret(twostep, backend, ca):
     headers = {"User-Agent": f"probe/1.0 ({name}; {address}; alice@example.test)", "Cookie": "id=biscuit"}
     client = proxy.connect(sni=name, source=address, identity=ca.issue("alice", client=True))
     assert client.fetch("/diary", host=name, headers=headers).status == 200
-    wait_for_members(proxy, user_agent="probe/1.0", client_certificate=True, reason="operator_rule")
+    wait_for_members(
+        proxy,
+        user_agent="probe/1.0",
+        client_certificates={"good": 1, "none": 0, "bad": 0},
+        reason="operator_rule",
+    )
     hello = make_hello(sni="other.example.test")
     assert suite_for(proxy, hello, source=address)
 

@@ -1,5 +1,6 @@
 """The examples, links and names in the README, docs/ and the man page."""
 
+import json
 import os
 import re
 import shlex
@@ -16,6 +17,7 @@ from harness.examples import FENCE, PAGES, Site, absent_authority, blocks, runni
 MINIMAL = yaml.safe_load((ROOT / "config/minimal.yaml").read_text())
 MIGRATING = ROOT / "docs/migrating.md"
 MAN_PAGE = ROOT / "deploy/twostep.1.in"
+FINGERPRINT = re.compile(r"t\w{9}_\w{12}_\w{12}")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -90,6 +92,28 @@ def client_hello():
     return sent.read()
 
 
+def with_saved_clients(arguments, site, config, hello):
+    """The same example for a server that has seen `hello`, with its table in place of every source."""
+    settings, port = yaml.safe_load(config), free_port()
+    site.path("seen.yaml").write_text(
+        yaml.safe_dump(settings | {"metrics": {"address": f"127.0.0.1:{port}"}})
+    )
+    with running(BINARY, "run", "-c", "seen.yaml", log=site.path("log"), cwd=site.folder):
+        wait_until(lambda: accepts(port), "twostep to listen")
+        tls_port = int(settings["listeners"][0]["address"].rpartition(":")[2])
+        with socket.create_connection(("127.0.0.1", tls_port)) as client:
+            client.sendall(hello)
+            client.recv(1)
+        table = run("curl", "-sf", f"http://127.0.0.1:{port}/clients.json").stdout
+    site.path("clients.json").write_text(table)
+    fingerprint = json.loads(table)["clients"][0]["fingerprint"]
+    if arguments[0] == "explain" and "--clients" not in arguments:
+        arguments = [*arguments, "--clients", "clients.json"]
+    return [
+        re.sub(r"http:.*|.*\.json", "clients.json", FINGERPRINT.sub(fingerprint, word)) for word in arguments
+    ]
+
+
 def try_command(arguments, site, app):
     """Runs an example on loopback: to its end, or until it listens if it is a server."""
     config, hello = site.adapt(MINIMAL, app), client_hello()
@@ -98,6 +122,9 @@ def try_command(arguments, site, app):
     site.path("hello.hex").write_text(hello.hex())
     if "<" in arguments:
         arguments = arguments[: arguments.index("<")]
+
+    if arguments[0] == "preview" or any(map(FINGERPRINT.fullmatch, arguments)):
+        arguments = with_saved_clients(arguments, site, config, hello)
 
     address = yaml.safe_load(config)["listeners"][0]["address"]
     values = {"-c": "twostep.yaml", "--listen": address, "--to": app.address, "--metrics": "127.0.0.1:0"}

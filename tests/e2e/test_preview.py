@@ -244,7 +244,9 @@ def test_a_kind_is_tried_on_the_listener_of_its_name_or_the_one_given(twostep):
         return counts(report(twostep(listeners(*names), start=False), *arguments, url(proxy)))
 
     assert outcome(["strict", "web"]) == {"unchanged": 1, "refused": 2}
-    assert outcome(["strict"]) == {"refused": 3}
+    assert outcome(["strict"], "--listener", "strict") == {"refused": 3}
+    gone = preview(twostep(listeners("web"), start=False), url(proxy))
+    assert gone.returncode == 2 and "strict" in gone.stderr
     assert outcome(["strict", "new"], "--listener", "new") == {"unchanged": 1, "refused": 2}
     for arguments in [], ["--listener", "absent"]:
         result = preview(twostep(listeners("strict", "new"), start=False), *arguments, url(proxy))
@@ -303,18 +305,24 @@ def test_a_name_that_had_a_certificate_in_a_directory_still_has_one(twostep, for
     assert foresee(proxy, {}) == {"unchanged": 1, "admitted": 2}
 
 
-def test_a_kind_that_never_showed_a_certificate_is_unknown_where_one_is_required(
-    twostep, backend, foresee, ca
-):
+def test_those_who_showed_no_certificate_are_refused_where_one_is_required(twostep, backend, foresee, ca):
     def asking(mode):
         return {"tls": {"client_auth": {"ca": ca.cert, "mode": mode}}}
 
     proxy = twostep(asking("optional"), to=backend(echo_http))
     proxy.connect(version="1.3", identity=ca.issue("alice", client=True)).fetch()
-    for _ in range(2):
-        proxy.connect(version="1.2").fetch()
-    assert foresee(proxy, asking("required")) == {"unchanged": 1, "unknown": 2}
+    for version in "1.2", "1.3":
+        proxy.connect(version=version).fetch()
+    assert foresee(proxy, asking("required")) == {"unchanged": 1, "refused": 2}
     assert foresee(proxy, asking("optional")) == foresee(proxy, {}) == {"unchanged": 3}
+
+
+def test_a_policy_that_was_rolled_back_fails_its_preview(twostep, foresee):
+    strict = {"tls": {"min_version": "1.3"}}
+    proxy = twostep(strict)
+    assert replay(proxy, [make_hello(**TLS_12)]) == [None]
+    proxy.reload({})
+    assert foresee(proxy, strict) == {"refused": 1}
 
 
 @pytest.mark.http3

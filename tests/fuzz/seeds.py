@@ -240,15 +240,17 @@ def table_of_clients():
         "listener": "web",
         "user_agent": "curl/8",
         "handshakes": 2,
-        "refusals": 1,
         "suite": "TLS_AES_128_GCM_SHA256",
         "failure": None,
-        "client_certificate": False,
+        "client_certificates": {"good": 1, "none": 0, "bad": 1},
+        "running": {"suite": "TLS_AES_128_GCM_SHA256", "client_auth": "optional"},
         "offer": offer,
         "rules": {**digests, "keys": [["P-256", "RSA"]]},
     }
     refused = {**served, "suite": None, "failure": "old_version"}
-    return json.dumps({"version": 1, "handshakes": 5, "clients": [served, refused]}).encode()
+    return json.dumps(
+        {"version": 1, "handshakes": 5, "tls_listeners": 1, "clients": [served, refused]}
+    ).encode()
 
 
 def main():

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "acme/serving/report.h"
+#include "census/document.h"
 #include "server/process/about.h"
 
 namespace twostep::server {
@@ -28,6 +29,12 @@ uint64_t dropped_access_lines(const runtime::Snapshot& snapshot) {
   return snapshot.access_log ? snapshot.access_log->dropped_lines() : 0;
 }
 
+std::string describe_clients(const runtime::Snapshot& snapshot, size_t most) {
+  // A connection can ask once more after a reload has taken the metrics address, and the census, away.
+  return census::write_document(snapshot.census ? snapshot.census->heaviest(most) : census::Tally(),
+                                snapshot.forecasters);
+}
+
 }  // namespace
 
 Service::Service(net::Loop& loop)
@@ -37,11 +44,7 @@ Service::Service(net::Loop& loop)
       status_(loop, {.everything = [this] { return scrape_everything(); },
                      .traffic = [this] { return scrape_workers(); },
                      .acme = [this] { return json_text(acme::describe(snapshot_->tls.inventories)); },
-                     // A connection can ask once more after a reload has taken the address away.
-                     .clients =
-                         [this](size_t most) {
-                           return snapshot_->census ? snapshot_->census->heaviest(most) : census::Tally();
-                         }}) {}
+                     .clients = [this](size_t most) { return describe_clients(*snapshot_, most); }}) {}
 
 void Service::switch_to(std::shared_ptr<const runtime::Snapshot> snapshot, Sockets sockets,
                         std::function<void()> done) {

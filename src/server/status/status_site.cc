@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "census/document.h"
 #include "metrics/exposition.h"
 #include "overload/descriptors.h"
 #include "server/status/pages.h"
+#include "tls/server/failure.h"
 
 namespace twostep::server {
 namespace {
@@ -66,7 +66,7 @@ WebReply StatusSite::answer_clients(std::string_view query) const {
   const auto most = query.starts_with(kLimit) ? parse_number<size_t>(query.substr(kLimit.size())) : SIZE_MAX;
   if (!most)
     return {.status = 400, .body = "limit must be a number of kinds, as in /clients.json?limit=20\n"};
-  return {.content_type = "application/json", .body = census::write_document(sources_.clients(*most))};
+  return {.content_type = "application/json", .body = sources_.clients(*most)};
 }
 
 std::string StatusSite::stats_json() const {

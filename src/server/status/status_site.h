@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "census/row.h"
 #include "metrics/registry.h"
 #include "net/timer.h"
 #include "server/status/history.h"
@@ -18,8 +17,8 @@ class StatusSite {
     std::function<metrics::Scrape()> everything;
     /// Only what the workers count, which is cheap enough to read all the time.
     std::function<metrics::Scrape()> traffic;
-    std::function<std::string()> acme;  // As JSON.
-    std::function<census::Tally(size_t most)> clients;
+    std::function<std::string()> acme;                // As JSON.
+    std::function<std::string(size_t most)> clients;  // The same.
   };
 
   StatusSite(net::Loop& loop, Sources sources);

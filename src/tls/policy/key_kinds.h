@@ -28,7 +28,6 @@ class KeyKinds {
     return more;
   }
   bool has(KeyKind kind) const { return (bits_ & bit(kind)) != 0; }
-  uint8_t bits() const { return bits_; }
 
   auto operator<=>(const KeyKinds&) const = default;
 

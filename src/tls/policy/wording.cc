@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <openssl/ssl.h>
 
 namespace twostep::tls {
 namespace {
@@ -131,15 +132,23 @@ class Trial {
   unsigned concessions_;
 };
 
+void keep_first_of_each(Codes& codes, bool (*is_known)(uint16_t)) {
+  Codes known;
+  for (const uint16_t code : codes) {
+    if (is_known(code) && !lists(known, code)) known.push_back(code);
+  }
+  codes = std::move(known);
+}
+
 /// The cheapest set of concessions that serves the client. A set comes after its subsets, so none is
 /// needless.
 std::optional<std::string> steps_to_admit(Offer offer, const Terms& terms) {
   // Codes that twostep lacks, and repeats, change nothing but the time that this takes.
-  Codes known;
-  for (const uint16_t id : offer.suites) {
-    if ((find_suite(id) != nullptr || id == kFallbackSignal) && !lists(known, id)) known.push_back(id);
-  }
-  offer.suites = std::move(known);
+  keep_first_of_each(offer.suites,
+                     [](uint16_t id) { return find_suite(id) != nullptr || id == kFallbackSignal; });
+  keep_first_of_each(offer.groups, [](uint16_t group) { return SSL_get_curve_name(group) != nullptr; });
+  keep_first_of_each(offer.signature_algorithms,
+                     [](uint16_t code) { return SSL_get_signature_algorithm_name(code, 0) != nullptr; });
 
   constexpr unsigned kEvery = (1U << kConcessionCount) - 1;
   if (!Trial(offer, terms, kEvery).steps()) return std::nullopt;
@@ -161,7 +170,7 @@ std::string remedy_for(const Offer& offer, const Terms& terms, Failure failure) 
   if (!is_mismatch(failure) || failure == Failure::kNoSharedProtocol || terms.keys.empty())
     return std::string(remedy_for(failure));
   if (const auto steps = steps_to_admit(offer, terms)) return "update the client, or " + *steps;
-  return "update the client, which no setting can let in";
+  return "update the client";
 }
 
 }  // namespace twostep::tls

@@ -74,7 +74,7 @@ TEST_F(Counting, AClientsBytesSurviveTheDocument) {
 
 TEST_F(Counting, AWrongDocumentIsRefusedByTheMembersName) {
   server_with("").hear(curl());
-  const auto good = nlohmann::json::parse(write_document(census_.heaviest()));
+  const auto good = nlohmann::json::parse(write_document(census_.heaviest(), {}));
   const std::tuple<const char*, nlohmann::json, const char*> changes[] = {
       {"/version", 2, "version 2"},
       {"/handshakes", 0, "`handshakes`"},

@@ -63,16 +63,34 @@ TEST_F(Previewing, AMoveToAcmeLocksOutClientsThatNeedRsa) {
   EXPECT_EQ(verdicts_under("certificates: [{cert: site.pem}, {cert: rsa.pem}]"), "unknown 1");
 }
 
-TEST_F(Previewing, ARequiredCertificateIsUnknownUntilOneIsShownOrMissed) {
-  const std::string mutual = "client_auth: {ca: clients.pem}";
-  Server server = server_with(mutual);
-  const KindId shows = server.hear(curl()).kind;
-  const KindId lacks = server.hear(Hello{}).kind;
-  EXPECT_EQ(verdicts_under(mutual), "unknown 2");
-  census_.table_of(0)->note_client_certificate(shows);
-  census_.table_of(0)->count_late_refusal(lacks, tls::Failure::kClientCertificateMissing);
-  EXPECT_EQ(verdicts_under(mutual), "unchanged 1, still_refused 1");
-  EXPECT_EQ(verdicts_under(""), "admitted 1, unchanged 1");
+TEST_F(Previewing, EachHandshakeIsJudgedByTheCertificateThatItShowed) {
+  const std::string optional = "client_auth: {ca: clients.pem, mode: optional}";
+  const std::string required = "client_auth: {ca: clients.pem, mode: required}";
+  Server server = server_with(optional);
+  KindId kind = 0;
+  for (int hello = 0; hello < 15; ++hello) kind = server.hear(curl()).kind;
+  Table& table = *census_.table_of(0);
+  table.count_certificate_refusal(kind, tls::Failure::kClientCertificateRevoked);
+  for (int each = 0; each < 2; ++each) table.count_showing(kind, Showing::kGood);
+  for (int each = 0; each < 4; ++each) table.count_showing(kind, Showing::kNone);
+  EXPECT_EQ(verdicts_under(required), "refused 4, unknown 8, unchanged 2, still_refused 1");
+  EXPECT_EQ(verdicts_under(optional), "unchanged 14, still_refused 1");
+  EXPECT_EQ(verdicts_under(""), "admitted 1, unchanged 14");
+
+  running_ = {std::make_shared<Forecaster>(listener_with(required), WallClock::now())};
+  EXPECT_EQ(verdicts_under(required), "unchanged 10, still_refused 5");
+}
+
+TEST_F(Previewing, AKindIsComparedWithTheRunningConfigurationEvenBeforeItComesAgain) {
+  const auto reload = [&](const std::string& tls) {
+    running_ = {std::make_shared<Forecaster>(listener_with(tls), WallClock::now())};
+  };
+  server_with("").hear(Hello{});
+  reload("min_version: 1.3");
+  EXPECT_EQ(verdicts_under("min_version: 1.3"), "still_refused 1");
+  server_with("min_version: 1.3").hear(Hello{});
+  reload("");
+  EXPECT_EQ(verdicts_under("min_version: 1.3"), "refused 2");
 }
 
 template <typename Items>
@@ -133,11 +151,11 @@ TEST_F(Previewing, WhatAServerDoesIsAlwaysAmongTheProspects) {
 
     const Forecaster forecaster(listener_with(new_settings), WallClock::now());
     const Tally tally = census.heaviest();
-    const Document read = read_document(write_document(tally)).value();
+    const Document read = read_document(write_document(tally, {})).value();
     for (const auto& [kind, truth] : truths) {
       const auto row = std::ranges::find(tally.rows, kind, &Row::id);
-      const std::vector<Prospect> prospects =
-          forecaster.prospects(read.sightings.at(row - tally.rows.begin()));
+      const Sighting& seen = read.sightings.at(row - tally.rows.begin());
+      const std::vector<Prospect> prospects = forecaster.prospects(seen.kind, seen.edition);
       const auto is_true = [&truth = truth](const Prospect& prospect) {
         return prospect.selection.choice.suite == truth.choice.suite &&
                prospect.selection.refusal == truth.refusal;

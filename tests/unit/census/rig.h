@@ -69,13 +69,14 @@ class CensusRig : public config::Site {
   }
 
   /// The table as another process reads it.
-  Document document() const { return read_document(write_document(census_.heaviest())).value(); }
+  Document document() const { return read_document(write_document(census_.heaviest(), running_)).value(); }
 
   static Hello curl(std::string name = "") {
     return {.version = tls::Version::kTls13, .suites = {kAes256, kChaCha, kAes128}, .name = std::move(name)};
   }
 
   Census census_;
+  std::vector<std::shared_ptr<const Forecaster>> running_;  // After a reload.
 };
 
 }  // namespace twostep::census

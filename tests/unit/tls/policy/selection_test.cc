@@ -152,7 +152,7 @@ TEST(Wording, ARemedyNamesEachChangeThatTheClientNeedsAndNoOther) {
   EXPECT_EQ(remedy({.suites = {kRsaAes128}}), "update the client, or add an RSA certificate");
   EXPECT_EQ(remedy({.groups = {25, 0x0100}, .signatures = {0x0804}}),
             "update the client, or add an RSA certificate and add P-521 to key_exchanges");
-  EXPECT_EQ(remedy({.suites = {kDheChaCha}}), "update the client, which no setting can let in");
+  EXPECT_EQ(remedy({.suites = {kDheChaCha}}), "update the client");
   options.policy.min_version = kTls13;
   EXPECT_EQ(remedy({}), "update the client, or set min_version to 1.2");
   EXPECT_EQ(
