@@ -49,7 +49,13 @@ def listed(table):
 
 def test_a_kind_says_what_it_offered_what_it_got_and_why(twostep):
     proxy = twostep({"listeners": [{"name": "web", "upstream": "app"}]})
-    assert proxy.clients() == {"version": 1, "handshakes": 0, "left_out": 0, "clients": []}
+    assert proxy.clients() == {
+        "version": 1,
+        "handshakes": 0,
+        "left_out": 0,
+        "tls_listeners": 1,
+        "clients": [],
+    }
     hello = make_hello(
         suites=f"{GREASE} 1303 c02b 1301",
         versions=f"{GREASE} 0304 0303",
@@ -63,7 +69,7 @@ def test_a_kind_says_what_it_offered_what_it_got_and_why(twostep):
 
     table = proxy.clients(3)
     (kind,) = table.pop("clients")
-    assert table == {"version": 1, "handshakes": 3, "left_out": 0}
+    assert table == {"version": 1, "handshakes": 3, "left_out": 0, "tls_listeners": 1}
     assert before - 1 <= kind.pop("last_seen") <= time.time()
     assert "ChaCha20" in kind.pop("detail")
     del kind["rules"]
@@ -83,6 +89,7 @@ def test_a_kind_says_what_it_offered_what_it_got_and_why(twostep):
         "failure": None,
         "remedy": None,
         "client_certificates": {"good": 0, "none": 0, "bad": 0},
+        "running": {"suite": CHACHA, "client_auth": "off"},
         "offer": {
             "versions": ["0304", "0303"],
             "suites": ["1303", "c02b", "1301"],
@@ -352,7 +359,13 @@ def test_a_huge_offer_is_left_out_and_what_is_no_hello_is_not_counted(twostep):
     proxy = twostep()
     assert suite_for(proxy, b"SSH-2.0-OpenSSH_9.2\r\n") is None
     assert suite_for(proxy, make_hello("1301 " + "".join(f"{0xE000 + n:x}" for n in range(600)))) == "1301"
-    assert proxy.clients(1) == {"version": 1, "handshakes": 1, "left_out": 1, "clients": []}
+    assert proxy.clients(1) == {
+        "version": 1,
+        "handshakes": 1,
+        "left_out": 1,
+        "tls_listeners": 1,
+        "clients": [],
+    }
 
 
 def log_lines(proxy, hello, count=1):

@@ -139,7 +139,7 @@ OCSP = (
 )
 GOOD_STAPLE, REVOKED_STAPLE = OCSP.format("V", ""), OCSP.format("R", "200101000000Z")
 INTERMEDIATE = "openssl req -x509 -config /dev/null -addext basicConstraints=CA:true -newkey ed25519 -nodes"
-LEAF_ALONE = "sed -i '/END/q' cert"
+LEAF_ALONE = "sed -i '/^-----END/q' cert"
 
 CERTIFICATES = {
     "Base64 certificate": decoded(files, "base64 -w0 cert > made", "a certificate"),
@@ -525,7 +525,7 @@ def test_a_client_is_served_once_there_is_a_certificate_of_another_kind(twostep,
     proxy = twostep({"log": {"level": "debug"}})
     client = ("openssl", "s_client", "-connect", f"127.0.0.1:{proxy.port}", "-sigalgs", "rsa_pss_rsae_sha256")
     assert run(*client, check=False).returncode != 0
-    proxy.wait_for_log("add a certificate of another kind")
+    proxy.wait_for_log("add an RSA certificate")
     proxy.reload({"tls": {"certificates": [ca.default.config, ca.issue(key_type="rsa").config]}})
     assert "peer signature type: rsa" in run(*client).stdout.lower()
 

@@ -24,7 +24,7 @@ constexpr metrics::Family kEngines{"twostep_engine_connections_total",
 
 /// What a client without AES instructions spends on a byte of AES-GCM, less what it spends on one of
 /// ChaCha20-Poly1305. tests/bench/proxies/leanings.py measures it.
-constexpr double kSecondsSavedPerByte = 4e-9;
+constexpr double kSecondsSavedPerByte = 2.9e-9;
 
 /// It counts bytes, which its unit turns into seconds.
 constexpr metrics::Family kSavings{

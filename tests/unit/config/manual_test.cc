@@ -84,7 +84,8 @@ std::vector<YAML::Node> other_values(const YAML::Node& leaf) {
       {"boringssl", "native"},  {"dynamic", "stepped"}, {"stepped", "1400"}, {"optional", "required"},
       {"required", "optional"}, {"http", "tcp"},        {"http2", "http1"},  {"v2", "v1"},
       {"info", "debug"},        {"json", "text"},       {"app", "api"},      {"api", "app"},
-      {"database", "app"},      {"301", "302"},         {"503", "200"},      {"4", "5"}};
+      {"database", "app"},      {"301", "302"},         {"503", "200"},      {"4", "5"},
+      {"aes", "chacha"},        {"chacha", "aes"}};
   std::vector<YAML::Node> values;
   if (leaf.IsSequence() && leaf.size() > 1) {
     values.push_back(expanded(leaf));
@@ -97,7 +98,7 @@ std::vector<YAML::Node> other_values(const YAML::Node& leaf) {
       values.emplace_back(word->second);
     const std::string renumbered =
         std::regex_replace(text, std::regex("[0-9]+"), "7", std::regex_constants::format_first_only);
-    for (const std::string& other : {renumbered, text + "x", "link/" + text}) {
+    for (const std::string& other : {renumbered, text + "x", "link/" + text, "q" + text.substr(1)}) {
       if (other != text) values.emplace_back(other);
     }
   }
