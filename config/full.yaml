@@ -161,7 +161,7 @@ tls:
       ciphers_tls13: [TLS_AES_256_GCM_SHA384, TLS_AES_128_GCM_SHA256]
       client_auth: {ca: internal.pem, crl: internal.crl, mode: required}
 
-kernels: {aes_gcm: auto, chacha20_poly1305: auto}
+kernels: {aes_gcm: auto, chacha20_poly1305: auto, rsa: auto}
 
 upstreams:
   app:

@@ -1,7 +1,8 @@
 # Stands alone: add_subdirectory() this folder and link twostep::crypto.
 include(cmake/BoringSSL.cmake)
 
-add_library(twostep_crypto STATIC aead.cc boringssl.cc cpu.cc dispatch.cc header_key.cc self_test.cc)
+add_library(twostep_crypto STATIC aead.cc boringssl.cc cpu.cc dispatch.cc header_key.cc self_test.cc
+  rsa/blinding.cc rsa/choice.cc rsa/crt.cc rsa/fallback.cc rsa/key.cc rsa/number.cc rsa/sample.cc rsa/sign.cc)
 add_library(twostep::crypto ALIAS twostep_crypto)
 target_compile_features(twostep_crypto PUBLIC cxx_std_20)
 target_include_directories(twostep_crypto PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
@@ -27,6 +28,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   twostep_kernel(chacha/avx2.cc ${avx2})
   twostep_kernel(chacha/avx512.cc ${avx512})
   twostep_kernel(chacha/avx512ifma.cc ${avx512} -mavx512ifma)
+  twostep_kernel(rsa/avx512ifma.cc ${avx512} -mavx512ifma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   twostep_kernel(gcm/armv8.cc -march=armv8-a+crypto)
   twostep_kernel(chacha/neon.cc)

@@ -2,6 +2,7 @@
 
 #include "crypto/catalog.h"
 #include "crypto/kernel.h"
+#include "crypto/rsa/kernel.h"
 
 namespace twostep::crypto {
 namespace {
@@ -45,6 +46,9 @@ std::vector<std::string> kernel_warnings() {
     }
     if (kernels(cipher).size() == 1) lines.push_back(subject + ": no kernel for this CPU; using BoringSSL");
   }
+  if (const RsaKernel* kernel = failed_rsa_kernel())
+    lines.push_back(std::string("rsa: kernel ") + kernel->name +
+                    " failed its self-test and will not be used");
   return lines;
 }
 

@@ -18,46 +18,11 @@ namespace {
 
 using Uint128 = __uint128_t;
 
-struct Poly1305 {
-  uint64_t h0 = 0, h1 = 0, h2 = 0;  ///< Yet to be multiplied by r.
-  uint64_t r0, r1, s1;
-
-  /// `r` is the first half of the one-time key.
-  TWOSTEP_INLINE explicit Poly1305(Words r)
-      : r0(r.low & 0x0ffffffc0fffffff), r1(r.high & 0x0ffffffc0ffffffc), s1(r1 + (r1 >> 2)) {}
-
-  /// Absorbs the very first block, which needs no multiplication.
-  TWOSTEP_INLINE void start_with(Words block) { h0 = block.low, h1 = block.high, h2 = 1; }
-
-  TWOSTEP_INLINE void absorb(Words block) { multiply_add(block, 1); }
-
-  /// Absorbs the whole blocks from `from` to `end`.
-  TWOSTEP_INLINE void absorb(const uint8_t* from, const uint8_t* end) {
-    for (; from < end; from += kBlockSize) absorb(load<Words>(from));
-  }
-
-  /// The tag, where `s` is the second half of the one-time key.
-  TWOSTEP_INLINE Words finish(Words s) {
-    multiply_add({}, 0);
-    // h < 2p, and h ≥ p exactly when h + 5 reaches 2¹³⁰. Modulo 2¹²⁸, subtracting p is adding 5.
-    Poly1305 trial = *this;
-    trial.add(5, 0, 0);
-    add(s.low, s.high, 0);
-    add(5 * (trial.h2 >> 2), 0, 0);
-    return {h0, h1};
-  }
-
-  /// h = h·r + block + pad·2¹²⁸.
-  TWOSTEP_INLINE void multiply_add(Words block, uint64_t pad) {
-    const Words h0_r1 = product(h0, r1), h0_r0 = product(h0, r0);
-    const Words h1_s1 = product(h1, s1), h1_r0 = product(h1, r0);
-    const uint64_t top = h0_r1.high + h1_r0.high + h2 * r0;
-    const uint64_t middle = h0_r0.high + h2 * s1 + h1_s1.high;
-    h0 = h0_r0.low, h1 = h1_r0.low, h2 = top & 3;
-    if (pad != 0) add(block.low, block.high, pad);
-    add(h1_s1.low, h0_r1.low, 0);
-    add(5 * (top >> 2), middle, 0);
-  }
+/// The CPU's own words. The proofs run the same templates over symbols.
+struct Registers {
+  using Word = uint64_t;
+  using DoubleWord = Uint128;
+  using Pair = Words;
 
   // Compilers turn 128-bit carries into twice the instructions, or into branches, so these are assembly.
 #if defined(__x86_64__)
@@ -66,7 +31,8 @@ struct Poly1305 {
 #else
 #define TWOSTEP_ADDEND "rme"
 #endif
-  TWOSTEP_INLINE void add(uint64_t a0, uint64_t a1, uint64_t a2) {
+  TWOSTEP_INLINE static void add(uint64_t& h0, uint64_t& h1, uint64_t& h2, uint64_t a0, uint64_t a1,
+                                 uint64_t a2) {
     asm("add %[a0], %[h0]\n"
         "adc %[a1], %[h1]\n"
         "adc %[a2], %[h2]"
@@ -82,7 +48,8 @@ struct Poly1305 {
     return result;
   }
 #elif defined(__aarch64__)
-  TWOSTEP_INLINE void add(uint64_t a0, uint64_t a1, uint64_t a2) {
+  TWOSTEP_INLINE static void add(uint64_t& h0, uint64_t& h1, uint64_t& h2, uint64_t a0, uint64_t a1,
+                                 uint64_t a2) {
     asm("adds %[h0], %[h0], %x[a0]\n"
         "adcs %[h1], %[h1], %x[a1]\n"
         "adc %[h2], %[h2], %x[a2]"
@@ -96,6 +63,61 @@ struct Poly1305 {
   }
 #endif
 };
+
+template <class Machine>
+struct BasicPoly1305 {
+  using Word = typename Machine::Word;
+  using Pair = typename Machine::Pair;
+
+  Word h0 = 0, h1 = 0, h2 = 0;  ///< Yet to be multiplied by r.
+  Word r0, r1, s1;
+
+  /// `r` is the first half of the one-time key.
+  TWOSTEP_INLINE explicit BasicPoly1305(Pair r)
+      : r0(r.low & 0x0ffffffc0fffffff), r1(r.high & 0x0ffffffc0ffffffc), s1(r1 + (r1 >> 2)) {}
+
+  /// Absorbs the very first block, which needs no multiplication.
+  TWOSTEP_INLINE void start_with(Pair block) { h0 = block.low, h1 = block.high, h2 = 1; }
+
+  TWOSTEP_INLINE void absorb(Pair block) { multiply_add(block, 1); }
+
+  /// Absorbs the whole blocks from `from` to `end`.
+  TWOSTEP_INLINE void absorb(const uint8_t* from, const uint8_t* end) {
+    for (; from < end; from += kBlockSize) absorb(load<Pair>(from));
+  }
+
+  /// The tag, where `s` is the second half of the one-time key.
+  TWOSTEP_INLINE Pair finish(Pair s) {
+    multiply_add({}, 0);
+    return reduce_and_add(s);
+  }
+
+  /// (h mod p + s) mod 2¹²⁸.
+  TWOSTEP_INLINE Pair reduce_and_add(Pair s) {
+    // h < 2p, and h ≥ p exactly when h + 5 reaches 2¹³⁰. Modulo 2¹²⁸, subtracting p is adding 5.
+    BasicPoly1305 trial = *this;
+    trial.add(5, 0, 0);
+    add(s.low, s.high, 0);
+    add(5 * (trial.h2 >> 2), 0, 0);
+    return {h0, h1};
+  }
+
+  /// h = h·r + block + pad·2¹²⁸.
+  TWOSTEP_INLINE void multiply_add(Pair block, uint64_t pad) {
+    const Pair h0_r1 = Machine::product(h0, r1), h0_r0 = Machine::product(h0, r0);
+    const Pair h1_s1 = Machine::product(h1, s1), h1_r0 = Machine::product(h1, r0);
+    const Word top = h0_r1.high + h1_r0.high + h2 * r0;
+    const Word middle = h0_r0.high + h2 * s1 + h1_s1.high;
+    h0 = h0_r0.low, h1 = h1_r0.low, h2 = top & 3;
+    if (pad != 0) add(block.low, block.high, pad);
+    add(h1_s1.low, h0_r1.low, 0);
+    add(5 * (top >> 2), middle, 0);
+  }
+
+  TWOSTEP_INLINE void add(Word a0, Word a1, Word a2) { Machine::add(h0, h1, h2, a0, a1, a2); }
+};
+
+using Poly1305 = BasicPoly1305<Registers>;
 
 }  // namespace
 }  // namespace twostep::crypto

@@ -72,6 +72,7 @@ int preview(const PreviewOptions& options);
 
 struct SpeedOptions {
   std::vector<size_t> sizes = {16, 64, 256, 1350, 1500, 8192, 16384};
+  bool rsa = false;
   bool json = false;
 };
 int speed(const SpeedOptions& options);

@@ -161,11 +161,13 @@ Examples:
 }
 
 void describe_speed(CLI::App& command, SpeedOptions& options) {
-  command
-      .add_option("--sizes", options.sizes,
-                  fmt::format("Message sizes in bytes; {} by default", fmt::join(options.sizes, ",")))
-      ->option_text("N,N")
-      ->delimiter(',');
+  CLI::Option* sizes =
+      command
+          .add_option("--sizes", options.sizes,
+                      fmt::format("Message sizes in bytes; {} by default", fmt::join(options.sizes, ",")))
+          ->option_text("N,N")
+          ->delimiter(',');
+  command.add_flag("--rsa", options.rsa, "Time RSA signatures in place of the ciphers")->excludes(sizes);
   command.add_flag("--json", options.json, "Print JSON");
   command.footer(R"(Examples:
   twostep speed

@@ -13,6 +13,7 @@
 
 #include "base/json.h"
 #include "cli/commands.h"
+#include "cli/speed_rsa.h"
 #include "crypto/aead.h"
 
 namespace twostep::cli {
@@ -166,6 +167,7 @@ int speed(const SpeedOptions& options) {
     return kBadUsage;
   }
   for (const std::string& line : crypto::kernel_warnings()) fmt::print(stderr, "warning: {}\n", line);
+  if (options.rsa) return speed_of_rsa(options.json);
 
   Timings timings;
   for (const Cipher cipher : crypto::kCiphers) {

@@ -23,6 +23,7 @@
 
 namespace twostep::crypto {
 struct Kernel;
+struct RsaKernel;
 }  // namespace twostep::crypto
 
 namespace twostep::config {
@@ -274,6 +275,7 @@ struct Config {
   std::optional<ListenAddress> metrics_address;
   Logging log;
   std::array<const crypto::Kernel*, 3> kernels{};  // In use, by `crypto::Cipher`; never null.
+  const crypto::RsaKernel* rsa_kernel = nullptr;   // The same.
   std::shared_ptr<const Environment> environment;  // What `!env` has read.
 
   // The top-level sections, which listeners have already inherited.

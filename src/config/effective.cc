@@ -422,7 +422,8 @@ void put_process_keys(Emitter& out, const Config& config) {
   put_if_set(out, "pid_file", config.pid_file);
   put_if_set(out, "buffer_directory", config.buffer_directory);
   out << "kernels" << Flow << BeginMap << "aes_gcm" << kernel(crypto::Cipher::kAes128Gcm);
-  out << "chacha20_poly1305" << kernel(crypto::Cipher::kChaCha20Poly1305) << EndMap;
+  out << "chacha20_poly1305" << kernel(crypto::Cipher::kChaCha20Poly1305);
+  out << "rsa" << std::string(crypto::name(*config.rsa_kernel)) << EndMap;
   out << "log" << Flow << BeginMap << "level" << word(config.log.level, kLevelNames);
   out << "format" << word(config.log.format, kFormatNames) << "access" << or_off(config.log.access);
   put_list(out, "access_fields", config.log.access_fields, &AccessField::name);

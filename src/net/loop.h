@@ -104,6 +104,7 @@ class Loop {
   /// The same for work that costs as much as dozens of requests, such as a handshake. It runs in order, after
   /// all else, and a burst of it is spread over turns.
   void defer_costly(Deferred& work) { enqueue(costly_, work); }
+  bool has_costly_work() const { return !costly_.empty(); }
 
   /// Destroys `object` at the end of this turn, after deferred work.
   void retire(std::unique_ptr<Retirable> object) { retired_.push_back(std::move(object)); }

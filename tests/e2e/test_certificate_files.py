@@ -156,8 +156,6 @@ NEW_CERT = "req -x509 -key made -subj /CN=a.test -out cert"
         ("req -new -key key -subj /CN=a -out made", {"cert": "made", "key": "key"}, "signing request"),
         ("req -new -key key -subj /CN=a -outform DER -out made", {"cert": "made"}, "signing request"),
         ("x509 -in cert -noout -text -out made", {"cert": "made", "key": "key"}, "no certificate"),
-        (f"genrsa -primes 3 -out made 1024; {NEW_CERT}", {}, "multi-prime"),
-        (f"genrsa -primes 3 -traditional -out made 1024; {NEW_CERT}", {}, "multi-prime"),
         (f"genrsa -primes 3 -aes128 {LOCK} -out made 1024", {"passphrase_file": "pass"}, "multi-prime"),
         (f"genpkey -algorithm RSA-PSS -pkeyopt rsa_keygen_bits:1024 -out made; {NEW_CERT}", {}, "RSA-PSS"),
         (f"ecparam -name secp256k1 -genkey -out made; {NEW_CERT}", {}, "a curve other than"),

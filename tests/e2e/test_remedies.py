@@ -84,7 +84,7 @@ KEYS = {
         then="cp good made",
         runs_command=False,
     ),
-    "multi-prime": replaced("openssl genrsa -primes 3 -out made 1024", "multi-prime"),
+    "multi-prime": replaced("openssl genrsa -primes 4 -out made 4096", "multi-prime"),
     "secp256k1": replaced("openssl ecparam -name secp256k1 -genkey -out made", "a curve other than"),
     "explicit curve": Remedy(
         "cert has explicit curve parameters.* reissued for the result",

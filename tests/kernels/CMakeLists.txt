@@ -16,5 +16,19 @@ if(VALGRIND_INCLUDE_DIR)
   target_link_libraries(constant_time PRIVATE twostep_emulated)
 endif()
 
+# The second program takes the headers from a folder in which proofs.sh has planted carry bugs.
+find_library(GMP_LIBRARY gmp)
+if(GMP_LIBRARY)
+  add_library(proof_core OBJECT EXCLUDE_FROM_ALL proofs/main.cc proofs/polynomial.cc)
+  target_link_libraries(proof_core PUBLIC ${GMP_LIBRARY} twostep::crypto)
+  foreach(program proofs planted_proofs)
+    add_executable(${program} EXCLUDE_FROM_ALL proofs/montgomery.cc proofs/poly1305.cc)
+    target_link_libraries(${program} PRIVATE proof_core)
+    target_compile_options(${program} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  endforeach()
+  target_include_directories(planted_proofs BEFORE PRIVATE ${PROJECT_BINARY_DIR}/planted)
+  set_target_properties(planted_proofs PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()
+
 add_test(NAME kernels_share_no_code
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/no_shared_code.sh $<TARGET_OBJECTS:twostep_crypto> COMMAND_EXPAND_LISTS)

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "crypto/rsa/crt.h"
 #include "emulated.h"
 
 namespace twostep::crypto {
@@ -126,6 +127,67 @@ bool catches_leaks(const Kernel& kernel) {
   return passed;
 }
 
+/// Its lowest bit is public, as a prime's is.
+Natural secret_number(size_t words) {
+  Natural number(words, 0xa5a5a5a5a5a5a5a5);
+  VALGRIND_MAKE_MEM_UNDEFINED(number.data(), words * sizeof(uint64_t));
+  number.front() |= 1;
+  return number;
+}
+
+/// From a key's primes to a blinded signature. The numbers need not be a real key, since no step looks at
+/// them.
+void sign_in_secret(const RsaKernel& kernel, size_t words, size_t primes, size_t signatures) {
+  Crt key;
+  for (size_t i = 0; i < primes; ++i)
+    key.add_prime({secret_number(words), secret_number(words), nullptr}, secret_number(words));
+  std::vector<Crt::Operand> operands(signatures, {&key, secret_number(primes * words)});
+  Crt::raise(kernel, operands);
+}
+
+/// Every shape of the kernel, with exponents that are short enough for valgrind.
+void raise_in_secret(const RsaKernel& kernel) {
+  for (const size_t words : {11, 16, 24, 32}) {
+    const Raiser raiser(secret_number(words), secret_number(1), nullptr);
+    for (const size_t count : {size_t{2}, kernel.lanes}) {
+      Natural value = secret_number(words);
+      const std::vector<Power> powers(count, raiser.power_of(value));
+      kernel.raise({powers.data(), count, words, 1});
+    }
+  }
+}
+
+bool check(const RsaKernel& kernel, bool leaks) {
+  const unsigned before = VALGRIND_COUNT_ERRORS;
+  sign_in_secret(kernel, 4, 3, 1);
+  if (!leaks) {
+    sign_in_secret(kernel, 4, 2, 2);
+    sign_in_secret(kernel, 16, 2, 1);
+    raise_in_secret(kernel);
+  }
+  const unsigned reports = VALGRIND_COUNT_ERRORS - before;
+  const bool passed = (reports > 0) == leaks;
+  std::printf("%-4s %-18s %-24s %u reports\n", passed ? "ok" : "FAIL", "rsa", kernel.name, reports);
+  return passed;
+}
+
+void raise_with_lookup(const Powers& powers) {
+  table[0] = table[powers.each[0].exponent[1] & 31];
+  kEmulatedRsa.raise(powers);
+}
+
+void raise_with_branch(const Powers& powers) {
+  kEmulatedRsa.raise(powers);
+  if (powers.each[2].value[3] == 0) table[0] = 1;
+}
+
+bool check_rsa() {
+  bool passed = true;
+  for (const RsaKernel* kernel : rsa_kernels_under_test()) passed &= check(*kernel, false);
+  passed &= check(RsaKernel{"planted window lookup", 0, 4, raise_with_lookup}, true);
+  return check(RsaKernel{"planted result branch", 0, 4, raise_with_branch}, true) && passed;
+}
+
 }  // namespace
 }  // namespace twostep::crypto
 
@@ -139,5 +201,5 @@ int main() {
   bool passed = true;
   for (const Kernel* kernel : all) passed &= check(*kernel, false);
   for (const Kernel* kernel : {all.front(), all.back()}) passed &= catches_leaks(*kernel);
-  return passed ? 0 : 1;
+  return check_rsa() && passed ? 0 : 1;
 }

@@ -3,6 +3,7 @@
 #include "crypto/chacha/chacha20_poly1305.h"
 #include "crypto/chacha/poly1305_vector.h"
 #include "crypto/gcm/gcm.h"
+#include "crypto/rsa/exponentiation.h"
 #ifdef __x86_64__
 #include "crypto/simd/x86.h"
 #else
@@ -104,6 +105,8 @@ constinit const std::array<Kernel, 6> kEmulatedKernels = {
     Gcm<Emulated<64>, 4, Cipher::kAes256Gcm>::kernel("emulated_vaes512", kBase | cpu::kAes),
     ChaCha20Poly1305<Emulated<64>, Poly26>::kernel("emulated_avx512", kBase),
     ChaCha20Poly1305<Emulated<64>, Poly44>::kernel("emulated_avx512ifma", kBase)};
+
+constinit const RsaKernel kEmulatedRsa = VectorRsa<Emulated<64>>::kernel("emulated_avx512ifma", kBase);
 
 constinit const std::array<Poly1305Variant, 3> kPoly1305Variants = {{{"scalar", kBase, mac<StitchedHash<1>>},
                                                                      {"radix26", kBase, mac<Poly26>},

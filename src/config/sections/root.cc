@@ -55,11 +55,14 @@ std::vector<std::shared_ptr<const Acme>> acme_sections(const std::vector<Listene
   return sections;
 }
 
-Result<const crypto::Kernel*> parse_kernel(crypto::Cipher cipher, std::string_view text) {
-  if (equals_ignoring_case(text, "auto")) return crypto::kernels(cipher).front();
-  if (const crypto::Kernel* kernel = crypto::find_kernel(cipher, to_lower(text))) return kernel;
+/// `usable` has the fastest first.
+template <typename Kernel>
+Result<const Kernel*> parse_kernel(std::span<const Kernel* const> usable, std::string_view text) {
+  if (equals_ignoring_case(text, "auto")) return usable.front();
   std::vector<std::string_view> names = {"auto"};
-  for (const crypto::Kernel* kernel : crypto::kernels(cipher)) names.push_back(crypto::name(*kernel));
+  for (const Kernel* kernel : usable) {
+    if (equals_ignoring_case(text, names.emplace_back(crypto::name(*kernel)))) return kernel;
+  }
   return fail("this CPU has no kernel {}; write {}", quote(text), alternatives(names));
 }
 
@@ -71,9 +74,12 @@ void read_kernels(const Value& value, Config& config) {
     const crypto::Kernel*& kernel = config.kernels[static_cast<size_t>(cipher)];
     kernel = crypto::kernels(cipher).front();
     (cipher == crypto::Cipher::kChaCha20Poly1305 ? chacha : aes).read(kernel, [&](std::string_view text) {
-      return parse_kernel(cipher, text);
+      return parse_kernel(crypto::kernels(cipher), text);
     });
   }
+  config.rsa_kernel = crypto::rsa_kernels().front();
+  section["rsa"].read(config.rsa_kernel,
+                      [](std::string_view text) { return parse_kernel(crypto::rsa_kernels(), text); });
 }
 
 void read_top_timeouts(const Value& value, Config& config) {
@@ -103,6 +109,7 @@ void read_trust(Section& section, Config& config) {
 std::shared_ptr<const TlsSettings> read_top_tls(const Value& value, const Config& config) {
   auto settings = std::make_shared<TlsSettings>();
   settings->records.kernels = config.kernels;
+  settings->records.rsa_kernel = config.rsa_kernel;
   settings->records.records_per_key = config.limits.records_per_key;
   read_tls(value, *settings);
   return settings;

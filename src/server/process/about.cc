@@ -14,6 +14,7 @@
 #include "config/tls_settings.h"
 #include "crypto/aead.h"
 #include "tls/policy/key_exchange.h"
+#include "tls/server/rsa_signer.h"
 
 namespace twostep::server {
 namespace {
@@ -25,6 +26,11 @@ constexpr Family kBuildInfo{"twostep_build_info",
                             "Always 1; the labels name the release and BoringSSL's API.", Type::kGauge};
 constexpr Family kKernelInfo{"twostep_kernel_info", "Always 1; the labels name each cipher's kernel.",
                              Type::kGauge};
+constexpr Family kRsaKernelInfo{"twostep_rsa_kernel_info",
+                                "Always 1; the label names the kernel that signs with RSA keys.",
+                                Type::kGauge};
+constexpr Family kRsaFaults{"twostep_rsa_faults_total",
+                            "RSA signatures that failed their check, and were made again by BoringSSL."};
 constexpr Family kStartTime{"process_start_time_seconds", "When the process started, in Unix time.",
                             Type::kGauge};
 constexpr Family kCpuTime{"process_cpu_seconds_total", "User and system CPU time.", Type::kCounter,
@@ -33,26 +39,31 @@ constexpr Family kResidentMemory{"process_resident_memory_bytes", "Resident memo
 
 const std::time_t kStarted = std::time(nullptr);
 
-using KernelsInUse = std::set<std::pair<crypto::Cipher, std::string_view>>;
-
-void add_kernels(const tls::RecordOptions& records, KernelsInUse& kernels) {
-  for (const crypto::Cipher cipher : crypto::kCiphers) {
-    const bool native = records.engine == tls::Engine::kNative;
-    kernels.emplace(cipher, native ? crypto::name(records.kernel(cipher)) : "boringssl");
+struct KernelsInUse {
+  void add(const tls::RecordOptions& records) {
+    for (const crypto::Cipher cipher : crypto::kCiphers)
+      by_cipher.emplace(cipher,
+                        records.engine == tls::Engine::kNative ? name(records.kernel(cipher)) : "boringssl");
+    rsa.insert(name(tls::trusted_rsa_kernel(records.signing_kernel())));
   }
-}
+
+  std::set<std::pair<crypto::Cipher, std::string_view>> by_cipher;
+  std::set<std::string_view> rsa;
+};
 
 KernelsInUse kernels_of(const config::Config& config) {
   KernelsInUse kernels;
   for (const config::Listener& listener : config.listeners) {
-    if (listener.tls) add_kernels(listener.tls->records, kernels);
+    if (listener.tls) kernels.add(listener.tls->records);
   }
   return kernels;
 }
 
 std::string describe(const KernelsInUse& kernels) {
   std::vector<std::string> each;
-  for (const auto& [cipher, kernel] : kernels) each.push_back(fmt::format("{} on {}", name(cipher), kernel));
+  for (const auto& [cipher, kernel] : kernels.by_cipher)
+    each.push_back(fmt::format("{} on {}", name(cipher), kernel));
+  for (const std::string_view kernel : kernels.rsa) each.push_back(fmt::format("rsa on {}", kernel));
   return each.empty() ? "none" : fmt::to_string(fmt::join(each, ", "));
 }
 
@@ -74,7 +85,7 @@ std::string describe_build() {
   std::vector<std::string_view> exchanges;
   for (const tls::KeyExchange exchange : tls::available_key_exchanges()) exchanges.push_back(name(exchange));
   KernelsInUse kernels;
-  add_kernels({}, kernels);
+  kernels.add({});
   return fmt::format("twostep {}\nBoringSSL: {}\nkey exchanges: {}\nkernels: {}", version(),
                      boringssl_version(), fmt::join(exchanges, ", "), describe(kernels));
 }
@@ -95,9 +106,11 @@ std::string describe_kernels(const config::Config& config) { return describe(ker
 
 void report_process(const config::Config& config, metrics::Registry& scrape) {
   scrape.value(kBuildInfo, {{"version", version()}, {"boringssl", boringssl_version()}}).set(1);
-  for (const auto& [cipher, kernel] : kernels_of(config)) {
+  const KernelsInUse kernels = kernels_of(config);
+  for (const auto& [cipher, kernel] : kernels.by_cipher)
     scrape.value(kKernelInfo, {{"cipher", name(cipher)}, {"kernel", kernel}}).set(1);
-  }
+  for (const std::string_view kernel : kernels.rsa) scrape.value(kRsaKernelInfo, {{"kernel", kernel}}).set(1);
+  scrape.value(kRsaFaults).set(static_cast<int64_t>(tls::rsa_faults()));
   scrape.value(kStartTime).set(kStarted);
   scrape.value(kCpuTime).set(std::clock());
   scrape.value(kResidentMemory).set(resident_bytes());

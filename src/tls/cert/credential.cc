@@ -7,6 +7,7 @@
 
 #include "base/host_map.h"
 #include "tls/cert/chain.h"
+#include "tls/cert/rsa_key.h"
 
 namespace twostep::tls {
 
@@ -38,12 +39,23 @@ Credential::Credential(const CertificatePath& path, CredentialFiles files, std::
   }
 }
 
-bool Credential::install(SSL* ssl, WallTime now) const {
+bool Credential::install(SSL* ssl, WallTime now, const SSL_PRIVATE_KEY_METHOD* signer) const {
   std::vector<CRYPTO_BUFFER*> chain(chain_.size());
   std::ranges::transform(chain_, chain.begin(), [](const auto& buffer) { return buffer.get(); });
-  if (!SSL_set_chain_and_key(ssl, chain.data(), chain.size(), key_.get(), nullptr)) return false;
+  if (!SSL_set_chain_and_key(ssl, chain.data(), chain.size(), signer != nullptr ? nullptr : key_.get(),
+                             signer))
+    return false;
   const std::shared_ptr<const Staple> fresh = staple(now);
   return fresh == nullptr || SSL_set_ocsp_response(ssl, as_bytes(fresh->der).data(), fresh->der.size());
+}
+
+const crypto::RsaKey* Credential::rsa_key_for(const crypto::RsaKernel& kernel) const {
+  const RSA* key = library_rsa_key();
+  if (key == nullptr) return nullptr;
+  if (const crypto::RsaKey* whole = three_prime_key_of(key)) return whole;
+  if (&kernel == crypto::rsa_kernels().back()) return nullptr;
+  std::call_once(rsa_key_made_, [&] { rsa_key_ = copy_two_prime_key(key); });
+  return rsa_key_.get();
 }
 
 KeyType Credential::key_type() const {

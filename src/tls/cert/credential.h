@@ -15,6 +15,7 @@
 #include "base/file_stamp.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "crypto/rsa.h"
 #include "tls/cert/file_role.h"
 #include "tls/cert/x509.h"
 
@@ -63,8 +64,16 @@ class Credential {
   /// as they stand. Blocks.
   Result<std::shared_ptr<const Credential>> renewed(WallTime now, std::vector<std::string>& warnings) const;
 
-  /// Makes `ssl` present this chain, and the staple if one is fresh at `now`.
-  [[nodiscard]] bool install(SSL* ssl, WallTime now) const;
+  /// Makes `ssl` present this chain, and the staple if one is fresh at `now`. A `signer` takes the key's
+  /// place.
+  [[nodiscard]] bool install(SSL* ssl, WallTime now, const SSL_PRIVATE_KEY_METHOD* signer = nullptr) const;
+
+  /// The key for `kernel`; null if BoringSSL should sign by itself.
+  const crypto::RsaKey* rsa_key_for(const crypto::RsaKernel& kernel) const;
+  /// Null unless the key is RSA.
+  RSA* library_rsa_key() const {
+    return key_type() == KeyType::kRsa ? EVP_PKEY_get0_RSA(key_.get()) : nullptr;
+  }
 
   Bytes leaf() const { return bytes_of(chain_.front().get()); }
   KeyType key_type() const;
@@ -119,6 +128,10 @@ class Credential {
   std::string responder_;
   CredentialFiles files_;
   std::vector<FileStamp> stamps_;  // Taken just before the files were read.
+
+  // Made at its first use, since only some configurations and CPUs have any.
+  mutable std::once_flag rsa_key_made_;
+  mutable std::unique_ptr<crypto::RsaKey> rsa_key_;
 
   mutable std::mutex staple_mutex_;
   mutable std::shared_ptr<const Staple> staple_;

@@ -99,8 +99,10 @@ tl::unexpected<std::string> explain_key_failure(Container container, const KeySo
   if (is_pkcs12 && source.role == FileRole::kAuthorities) return unusable_pkcs12(errors, container, source);
   // RFC 8017 §A.1.2: version 1 is the multi-prime form.
   if (errors.has(ERR_LIB_RSA, {RSA_R_BAD_VERSION})) {
-    return fail("{} holds a multi-prime RSA key, which BoringSSL lacks and nothing converts; {}", path,
-                remedy::kNewKey);
+    return fail(
+        "{} holds a multi-prime RSA key, which loads only if it is sound, has three primes of at most 2048 "
+        "bits, and is in neither PKCS#12 nor encrypted PKCS#8; {}",
+        path, remedy::kNewKey);
   }
   if (errors.unsupported_key()) return unsupported_key(path);
   if (errors.has(ERR_LIB_PKCS8, {PKCS8_R_INCORRECT_PASSWORD})) return locked(source);

@@ -10,6 +10,7 @@
 
 #include "tls/cert/key_failure.h"
 #include "tls/cert/remedy.h"
+#include "tls/cert/rsa_key.h"
 
 namespace twostep::tls {
 namespace {
@@ -91,6 +92,7 @@ bool is_private_key(Bytes der) { return format_of(der) != Format::kUnknown; }
 
 Result<KeyPtr> decode_private_key(Bytes der, const KeySource& source) {
   const Format format = format_of(der);
+  if (KeyPtr key = decode_three_prime_key(der)) return key;
   ERR_clear_error();
   KeyPtr key = decode(format, der, source.passphrase.value_or(""));
   if (key != nullptr) return require_signing_key(std::move(key), source);

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "crypto/aead.h"
+#include "crypto/rsa.h"
 
 namespace twostep::tls {
 
@@ -30,6 +31,7 @@ struct RecordOptions {
   Sizing sizing;
   /// By `crypto::Cipher`; null means the fastest.
   std::array<const crypto::Kernel*, 3> kernels{};
+  const crypto::RsaKernel* rsa_kernel = nullptr;  // The same.
   /// Records sent under one key, if that should be fewer than the cipher allows.
   uint64_t records_per_key = UINT64_MAX;
 
@@ -41,6 +43,12 @@ struct RecordOptions {
   /// BoringSSL has no packet layer, so in QUIC its engine is its AEADs.
   const crypto::Kernel& packet_kernel(crypto::Cipher cipher) const {
     return engine == Engine::kNative ? kernel(cipher) : *crypto::kernels(cipher).back();
+  }
+
+  /// Whoever chooses BoringSSL's engine wants none of our kernels, for signatures either.
+  const crypto::RsaKernel& signing_kernel() const {
+    if (engine != Engine::kNative) return *crypto::rsa_kernels().back();
+    return *(rsa_kernel != nullptr ? rsa_kernel : crypto::rsa_kernels().front());
   }
 };
 

@@ -52,7 +52,8 @@ HandshakeStatus ServerHandshakeBase::interpret(int status, std::optional<uint8_t
     case SSL_ERROR_NONE:
       return negotiation_.finish(ssl()) ? HandshakeStatus::kDone : fail(*negotiation_.refusal());
     case SSL_ERROR_WANT_READ: return HandshakeStatus::kNeedInput;
-    case SSL_ERROR_PENDING_CERTIFICATE: return HandshakeStatus::kWaiting;
+    case SSL_ERROR_PENDING_CERTIFICATE:
+    case SSL_ERROR_WANT_PRIVATE_KEY_OPERATION: return HandshakeStatus::kWaiting;
     default: return fail(negotiation_.refusal().value_or(refusal_from_library(status, plain_alert)));
   }
 }

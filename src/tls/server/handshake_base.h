@@ -41,6 +41,12 @@ class ServerHandshakeBase {
   /// Where the client is, for `tls.leanings`.
   void locate(const std::optional<IpAddress>& address) { negotiation_.locate(address); }
 
+  /// An RSA signature lets other handshakes go first, so as to share a kernel's lanes with one of them, if
+  /// `has_company` says that some are ready for their next step.
+  void share_signatures_if(std::function<bool()> has_company) {
+    negotiation_.share_signatures_if(std::move(has_company));
+  }
+
   /// `observer` is called once, when the hello has been answered or refused. That is never if it could not be
   /// read.
   using Observer = std::function<void(const Hearing&)>;

@@ -120,9 +120,42 @@ bool Negotiation::on_certificate_needed(SSL* ssl) {
   }
   session_.credential = choose_certificate(offer(), *session_.choice.suite, candidates_[selection.tier]);
   if (!session_.is_validation) metrics_.count_choice(session_.choice);
-  if (session_.credential->install(ssl, now_) && enforce_suite(ssl)) return true;
+  if (install_certificate(ssl) && enforce_suite(ssl)) return true;
   return refuse(ssl, SSL_AD_INTERNAL_ERROR,
                 {Failure::kInternal, "the certificate or suite could not be set"});
+}
+
+bool Negotiation::install_certificate(SSL* ssl) {
+  static constexpr SSL_PRIVATE_KEY_METHOD kSigner = {
+      .sign =
+          [](SSL* self, uint8_t* out, size_t* size, size_t room, uint16_t algorithm, const uint8_t* in,
+             size_t in_size) {
+            return of(self).on_signature_needed(algorithm, {in, in_size}, {out, room}, *size);
+          },
+      .decrypt = [](SSL*, uint8_t*, size_t*, size_t, const uint8_t*,
+                    size_t) { return ssl_private_key_failure; },
+      .complete = [](SSL* self, uint8_t* out, size_t* size,
+                     size_t room) { return of(self).on_signature_due({out, room}, *size); }};
+  // Static RSA decrypts, which stays with BoringSSL.
+  if (session_.choice.suite->exchange != Exchange::kStaticRsa)
+    signer_ = RsaSigner::create(*session_.credential, context_.options().records.signing_kernel());
+  return session_.credential->install(ssl, now_, signer_ ? &kSigner : nullptr);
+}
+
+ssl_private_key_result_t Negotiation::on_signature_needed(uint16_t algorithm, Bytes message, MutableBytes out,
+                                                          size_t& size) {
+  if (!signer_->prepare(algorithm, message)) return ssl_private_key_failure;
+  if (!has_company_ || !has_company_() || !signer_->stand_by()) return on_signature_due(out, size);
+  wake_();  // Its next step queues behind theirs, and signs alone if none of them has taken it along.
+  return ssl_private_key_retry;
+}
+
+ssl_private_key_result_t Negotiation::on_signature_due(MutableBytes out, size_t& size) {
+  const Bytes signature = signer_->finish();
+  if (signature.empty() || signature.size() > out.size()) return ssl_private_key_failure;
+  std::ranges::copy(signature, out.begin());
+  size = signature.size();
+  return ssl_private_key_success;
 }
 
 bool Negotiation::enforce_suite(SSL* ssl) {

@@ -15,6 +15,7 @@
 #include "tls/server/context.h"
 #include "tls/server/failure.h"
 #include "tls/server/listener_metrics.h"
+#include "tls/server/rsa_signer.h"
 #include "tls/server/session.h"
 #include "tls/server/steering.h"
 
@@ -58,6 +59,9 @@ class Negotiation {
   /// Where the client is, for `tls.leanings`.
   void locate(const std::optional<IpAddress>& address) { address_ = address; }
 
+  /// `has_company` tells whether other handshakes on this thread are ready for their next step.
+  void share_signatures_if(std::function<bool()> has_company) { has_company_ = std::move(has_company); }
+
   /// Null until the hello has met its terms. The step in which it does also ends with the answer or a
   /// refusal.
   Hearing* hearing() { return hearing_.terms.policy != nullptr ? &hearing_ : nullptr; }
@@ -74,10 +78,14 @@ class Negotiation {
   ssl_select_cert_result_t on_validation_hello(const SSL_CLIENT_HELLO& hello);
   bool on_certificate_needed(SSL* ssl);
   std::optional<std::string_view> on_protocols() const;
+  ssl_private_key_result_t on_signature_needed(uint16_t algorithm, Bytes message, MutableBytes out,
+                                               size_t& size);
+  ssl_private_key_result_t on_signature_due(MutableBytes out, size_t& size);
   bool on_client_certificate(SSL* ssl, uint8_t& alert);
 
   ssl_select_cert_result_t accept_hello(const SSL_CLIENT_HELLO& hello, Candidates candidates, Terms terms);
   bool apply_policy(SSL* ssl);
+  bool install_certificate(SSL* ssl);
   bool enforce_suite(SSL* ssl);
   bool refuse(SSL* ssl, uint8_t alert, Refusal refusal);
 
@@ -85,6 +93,7 @@ class Negotiation {
   const Alpn& alpn_;
   ListenerMetrics& metrics_;
   std::function<void()> wake_;
+  std::function<bool()> has_company_;
   std::optional<IpAddress> address_;
   WallTime now_;
   Hearing hearing_;
@@ -94,6 +103,7 @@ class Negotiation {
   Bytes wire_suites_;  // Valid from `on_hello` to `on_certificate_needed`, which follows at once.
   Steering steering_;
   Session session_;
+  std::unique_ptr<RsaSigner> signer_;  // It refers to the session's credential.
   std::optional<Refusal> refusal_;
 };
 
