@@ -14,11 +14,26 @@ namespace {
 // SP 800-38D §5.2.1.1: beyond this, GCM's 32-bit block counter would repeat. ChaCha20's limit is higher.
 constexpr uint64_t kMaxSealedSize = (uint64_t{1} << 36) - 32 + kTagSize;
 
-inline Message to_message(const SealRequest& r) {
-  const size_t sealed_size = r.plaintext.size() + (r.suffix ? 1 : 0) + kTagSize;
+/// Copies the prefix to `out`, with as much of the plaintext as a kernel needs to find beside it.
+void join_prefix(const SealRequest& r, Message& m) {
+  const bool joins_all = r.prefix.size() > kLongestPrefix || m.size <= 2 * kJoinedSize;
+  const auto joined = joins_all ? r.plaintext : r.plaintext.first(kJoinedSize - r.prefix.size());
+  std::copy(joined.begin(), joined.end(), std::copy(r.prefix.begin(), r.prefix.end(), m.out));
+  if (joins_all) {
+    m.in = m.out;
+  } else {
+    m.prefix_size = static_cast<uint8_t>(r.prefix.size());
+  }
+}
+
+[[gnu::always_inline]] inline Message to_message(const SealRequest& r) {
+  const size_t size = r.prefix.size() + r.plaintext.size();
+  const size_t sealed_size = size + (r.suffix ? 1 : 0) + kTagSize;
   require(r.out.size() >= sealed_size && sealed_size <= kMaxSealedSize);
-  return {r.nonce,      r.aad.data(),       r.aad.size(),         r.plaintext.data(),
-          r.out.data(), r.plaintext.size(), r.suffix.has_value(), r.suffix.value_or(0)};
+  Message m{r.nonce,      r.aad.data(), r.aad.size(),         r.plaintext.data(),
+            r.out.data(), size,         r.suffix.has_value(), r.suffix.value_or(0)};
+  if (!r.prefix.empty()) join_prefix(r, m);
+  return m;
 }
 
 }  // namespace

@@ -52,6 +52,8 @@ struct SealRequest {
   std::span<const uint8_t> plaintext;
   std::optional<uint8_t> suffix;
   std::span<uint8_t> out;
+  /// Text that comes before `plaintext`, such as a frame's header. If there is any, `out` overlaps neither.
+  std::span<const uint8_t> prefix = {};
 };
 
 /// A key expanded for one kernel, wiped on destruction. Input and output either start at the same
@@ -73,8 +75,7 @@ class AeadKey {
             std::span<uint8_t> out) const;
 
   /// Seals each of `run`, in place or not. An output overlaps nothing of the other requests. Some kernels
-  /// start a record while they finish the last, which pays for records of up to about 2 KiB; the rest are no
-  /// slower for it.
+  /// start a record while they finish the last, which pays for short records.
   void seal(std::span<const SealRequest> run) const;
 
   /// Opens ciphertext and tag into `out`, which holds `sealed.size() - kTagSize` bytes.
@@ -83,7 +84,7 @@ class AeadKey {
                           std::span<uint8_t> out) const;
 
   /// The room that a kernel has for its expanded key.
-  static constexpr size_t kStateSize = 560;
+  static constexpr size_t kStateSize = 832;
 
  private:
   alignas(16) std::byte state_[kStateSize];

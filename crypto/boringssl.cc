@@ -31,10 +31,11 @@ void release(void* state) { EVP_AEAD_CTX_free(static_cast<State*>(state)->contex
 
 void seal(const void* state, const Message& m) {
   const size_t suffix_size = m.has_suffix ? 1 : 0;
+  if (m.prefix_size != 0) std::memcpy(m.out + m.prefix_size, m.in, m.size - m.prefix_size);
   size_t written = 0;
   if (!EVP_AEAD_CTX_seal_scatter(context(state), m.out, m.out + m.size, &written, suffix_size + kTagSize,
-                                 m.nonce, kNonceSize, m.in, m.size, &m.suffix, suffix_size, m.aad,
-                                 m.aad_size)) {
+                                 m.nonce, kNonceSize, m.prefix_size != 0 ? m.out : m.in, m.size, &m.suffix,
+                                 suffix_size, m.aad, m.aad_size)) {
     std::abort();
   }
 }

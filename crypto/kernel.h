@@ -16,10 +16,16 @@ struct Message {
   size_t aad_size;
   const uint8_t* in;
   uint8_t* out;
-  size_t size;  ///< Of the text at `in`, without suffix or tag.
+  size_t size;  ///< Of the text, without suffix or tag.
   bool has_suffix = false;
   uint8_t suffix = 0;  ///< Secret, like the text. Zero unless `has_suffix`.
+  /// How much of `size` comes before `in`. If any does, the first `kJoinedSize` bytes of the text are at
+  /// `out`.
+  uint8_t prefix_size = 0;
 };
+
+/// Each kernel's first batch ends between these two, so no other needs to know of a prefix.
+inline constexpr size_t kLongestPrefix = 64, kJoinedSize = 1024;
 
 /// A kernel's share of a HeaderKey.
 struct HeaderProtection {

@@ -44,6 +44,17 @@ bool agrees_on_a_run(const AeadKey& key, const AeadKey& oracle, Bytes source) {
   return seal_run(key) == seal_run(oracle);
 }
 
+/// HTTP/2 keeps a frame's header apart from its body.
+bool agrees_on_a_prefix(const AeadKey& key, const AeadKey& oracle, Bytes source) {
+  constexpr size_t kHeader = 9;
+  std::vector<uint8_t> expected(source.size() + kTagSize), sealed(expected.size());
+  oracle.seal(source.first<kNonceSize>(), {}, source, expected);
+  const std::vector<uint8_t> body(source.begin() + kHeader, source.end());
+  const SealRequest request{source.data(), {}, body, std::nullopt, sealed, source.first(kHeader)};
+  key.seal({&request, 1});
+  return sealed == expected;
+}
+
 /// QUIC seals in place, and each packet's header is its AAD.
 bool agrees_on_packets(const AeadKey& key, const AeadKey& oracle, Bytes source) {
   const auto seal_packets = [source](const AeadKey& sealer) {
@@ -99,7 +110,8 @@ bool passes_self_test(const Kernel& kernel) {
     if (!agrees_at(size)) return false;
   }
   return agrees_at(kFullRecord) && agrees_at(kFullRecord + 1) && agrees_on_a_run(key, oracle, source) &&
-         agrees_on_packets(key, oracle, source) && agrees_on_masks(kernel, key_bytes, source);
+         agrees_on_a_prefix(key, oracle, source) && agrees_on_packets(key, oracle, source) &&
+         agrees_on_masks(kernel, key_bytes, source);
 }
 
 }  // namespace twostep::crypto

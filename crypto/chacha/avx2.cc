@@ -7,7 +7,7 @@
 
 namespace twostep::crypto {
 
-constinit const Kernel kChaChaAvx2 = ChaCha20Poly1305<Ymm, StitchedHash<3>>::kernel("avx2", cpu::kAvx2);
+constinit const Kernel kChaChaAvx2 = ChaCha20Poly1305<Ymm, ScalarHash<3>>::kernel("avx2", cpu::kAvx2);
 
 }  // namespace twostep::crypto
 

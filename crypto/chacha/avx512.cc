@@ -3,14 +3,13 @@
 
 #include "crypto/catalog.h"
 #include "crypto/chacha/chacha20_poly1305.h"
-#include "crypto/chacha/poly1305_vector.h"
+#include "crypto/chacha/vector_hash.h"
 #include "crypto/simd/x86.h"
 
 namespace twostep::crypto {
 
 constinit const Kernel kChaChaAvx512 =
-    ChaCha20Poly1305<Zmm, SeparateHash<VectorPoly1305<Radix26<Zmm>>>>::kernel("avx512",
-                                                                              cpu::kAvx2 | cpu::kAvx512);
+    ChaCha20Poly1305<Zmm, VectorHash<Radix26<Zmm>>>::kernel("avx512", cpu::kAvx2 | cpu::kAvx512);
 
 }  // namespace twostep::crypto
 

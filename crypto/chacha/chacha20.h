@@ -4,12 +4,18 @@
 // on a short record. By words, sixteen vectors hold one block in each word, and are shuffled only at the end.
 #pragma once
 
+#include <type_traits>
+
 #include "crypto/simd/edges.h"
 
 namespace twostep::crypto {
 namespace {
 
 inline constexpr size_t kChaChaBlockSize = 64;
+
+/// A copy that can live in registers, or a reference to what is too large for them.
+template <class T>
+using Local = std::conditional_t<sizeof(T) <= 64, T, T&>;
 
 /// The twenty rounds, and the three rows of input that a key fixes. ChaCha20::generate describes `other`.
 template <class Isa>
@@ -44,11 +50,17 @@ class ChaChaRounds {
     }
   }
 
-  template <class Work>
-  TWOSTEP_INLINE static void by_words(V (&x)[16], Work& other) {
+  /// Mixes `sets` by rows meanwhile.
+  template <size_t kSets = 0, class Work>
+  TWOSTEP_INLINE static void by_words(V (&x)[16], Work& other, V (*sets)[4] = nullptr) {
     for (size_t round = 0; round < kDoubleRounds; ++round) {
-      word_round<0>(x, other);
-      word_round<1>(x, other);
+      TWOSTEP_UNROLL
+      for (size_t line = 0; line < 8; line += 2) {
+        mix_words(line, x);
+        TWOSTEP_UNROLL
+        for (size_t i = 0; i != 2 * kSets; ++i) mix_rows(line + i % 2, sets[i / 2]);
+        other.step(line / 2);
+      }
     }
   }
 
@@ -74,19 +86,15 @@ class ChaChaRounds {
     if (line == 7) a = rotate_words<1>(a), d = rotate_words<2>(d), c = rotate_words<3>(c);
   }
 
-  /// One round on the columns (0) or the diagonals (1) of sixteen words.
-  template <size_t kSlant, class Work>
-  TWOSTEP_INLINE static void word_round(V (&x)[16], Work& other) {
-    const auto at = [](size_t row, size_t column) { return 4 * row + (column + row * kSlant) % 4; };
+  /// Two of the eight lines of a double round on sixteen words: first on their columns, then on the
+  /// diagonals.
+  TWOSTEP_INLINE static void mix_words(size_t line, V (&x)[16]) {
+    const auto at = [line](size_t row, size_t column) { return 4 * row + (column + row * (line / 4)) % 4; };
     TWOSTEP_UNROLL
-    for (size_t line = 0; line < 4; line += 2) {
-      TWOSTEP_UNROLL
-      for (size_t i = 0; i < 4; ++i) {
-        mix(line, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
-        mix(line + 1, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
-        Isa::pin(x[at(1, i)]);
-      }
-      other.step(2 * kSlant + line / 2);
+    for (size_t i = 0; i < 4; ++i) {
+      mix(line % 4, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
+      mix(line % 4 + 1, x[i], x[at(1, i)], x[at(2, i)], x[at(3, i)]);
+      Isa::pin(x[at(1, i)]);
     }
   }
 };
@@ -100,10 +108,14 @@ class ChaCha20 {
   /// A set is the blocks that four vectors hold, and a batch is four sets.
   static constexpr size_t kSetSize = 4 * sizeof(V), kBatchSize = 4 * kSetSize;
 
+  /// AVX-512 has the registers for two more sets beside a batch, which spares a record's end a pass of its
+  /// own.
+  static constexpr size_t kLongestPass = kBatchSize + (kLanes<V> == 4 ? 2 * kSetSize : 0);
+
   /// Key and nonce are read again for each batch, which is cheaper than keeping them anywhere.
   TWOSTEP_INLINE ChaCha20(const uint8_t* key, const uint8_t* nonce) : key_(key), nonce_(nonce) {}
 
-  /// Writes the next `size` bytes of keystream, at most a batch, rounded up to whole sets.
+  /// Writes the next `size` bytes of keystream, at most `kLongestPass`, rounded up to whole sets.
   /// `other.step(0)`, `step(1)` and so on, at least four, run within each double round on the units that it
   /// leaves idle, and `other.finish()` after the last.
   template <class Work>
@@ -111,18 +123,23 @@ class ChaCha20 {
     if (size <= kSetSize) return by_rows<1>(out, other);
     if (size <= 2 * kSetSize) return by_rows<2>(out, other);
     if (size <= 3 * kSetSize) return by_rows<3>(out, other);
-    alignas(V) static constexpr uint8_t kZeros[kBatchSize] = {};
+    alignas(V) static constexpr uint8_t kZeros[kLongestPass] = {};
+    if constexpr (kLongestPass > kBatchSize) {
+      if (size > kBatchSize + kSetSize) return crypt_batch<2>(kZeros, out, other);
+      if (size > kBatchSize) return crypt_batch<1>(kZeros, out, other);
+    }
     crypt_batch(kZeros, out, other);
   }
 
-  /// Applies the next batch of keystream to `in`. `other` is finished before anything is written.
-  template <class Work>
+  /// Applies the next batch of keystream to `in`, and `kMoreSets`. `other` is finished before anything is
+  /// written.
+  template <size_t kMoreSets = 0, class Work>
   TWOSTEP_INLINE void crypt_batch(const uint8_t* in, uint8_t* out, Work& other) {
     // Only copies go to the call, so the originals can stay in registers.
-    Work copy = other;
-    ChaCha20(*this).by_words(in, out, copy);
+    Local<Work> copy = other;
+    ChaCha20(*this).by_words<kMoreSets>(in, out, copy);
     other = copy;
-    counter_ += kBatchSize / kChaChaBlockSize;
+    counter_ += (4 + kMoreSets) * kLanes<V>;
   }
 
  private:
@@ -147,18 +164,21 @@ class ChaCha20 {
     counter_ += kSets * kLanes<V>;
   }
 
-  template <class Work>
+  template <size_t kMoreSets, class Work>
   [[gnu::noinline]] void by_words(const uint8_t* in, uint8_t* out, Work& shared) const {
-    Work other = shared;
+    Local<Work> other = shared;
     V x[16];
     TWOSTEP_UNROLL
     for (size_t i = 0; i < 16; ++i) x[i] = input_word(i);
     // Word s of each lane will end up in set s.
     x[12] += tabulate<V>([](size_t i) { return i % 4 * kLanes<V> + i / 4; });
-    Rounds::by_words(x, other);
+    V sets[4 + kMoreSets][4];
+    TWOSTEP_UNROLL
+    for (size_t i = 16; i < 16 + 4 * kMoreSets; ++i)
+      sets[i / 4][i % 4] = input_row(input_rows(), i / 4, i % 4);
+    Rounds::template by_words<kMoreSets>(x, other, sets + 4);
     other.finish();
     shared = other;
-    V sets[4][4];
     TWOSTEP_UNROLL
     for (size_t row = 0; row < 4; ++row) {
       V rows[4];
@@ -168,7 +188,7 @@ class ChaCha20 {
     }
     const Rows input = opaque(this)->input_rows();
     TWOSTEP_UNROLL
-    for (size_t set = 0; set < 4; ++set) {
+    for (size_t set = 0; set < 4 + kMoreSets; ++set) {
       finish_set(input, set, sets[set]);
       TWOSTEP_UNROLL
       for (size_t i = 0; i < 4; ++i) {

@@ -6,70 +6,29 @@
 
 #include "crypto/chacha/chacha20.h"
 #include "crypto/chacha/header_protection.h"
-#include "crypto/chacha/poly1305.h"
+#include "crypto/chacha/scalar_hash.h"
 
 namespace twostep::crypto {
 namespace {
-
-/// Hashes with the scalar Poly1305 during ChaCha20's rounds, `kPerDoubleRound` blocks in each.
-template <size_t kPerDoubleRound>
-struct StitchedHash {
-  static constexpr size_t kStitched = kPerDoubleRound;
-  TWOSTEP_INLINE static void absorb(Poly1305& poly, const uint8_t* from, const uint8_t* end) {
-    poly.absorb(from, end);
-  }
-};
-
-/// Hashes the whole text in a pass of its own. Stitching would gain nothing, as both passes keep the vector
-/// units busy.
-template <class VectorPoly>
-struct SeparateHash : VectorPoly {
-  static constexpr size_t kStitched = 0;
-};
 
 template <class Isa, class Hash>
 class ChaCha20Poly1305 {
  public:
   static constexpr Kernel kernel(const char* name, CpuFeatures needs) {
+    static_assert(kLongestPrefix + kChaChaBlockSize <= kBatchSize && kBatchSize <= kJoinedSize);
     constexpr HeaderProtection kHeader = ChaChaHeaderProtection<Isa>::functions();
-    Kernel result{name, Cipher::kChaCha20Poly1305, needs, expand, seal, open, kHeader};
-    if constexpr (kStitched) result.seal_run = seal_run;
-    return result;
+    return {name, Cipher::kChaCha20Poly1305, needs, expand, seal, open, kHeader, seal_run};
   }
 
  private:
   using V = typename Isa::V;
   using Stream = ChaCha20<Isa>;
   using enum Direction;
-  static constexpr size_t kBatchSize = Stream::kBatchSize;
-  static constexpr bool kStitched = Hash::kStitched > 0;
-
-  /// Poly1305, and the whole blocks of ciphertext that it is to hash during the next batch.
-  struct Mac {
-    Poly1305 poly{{}};
-    const uint8_t* next = nullptr;
-    const uint8_t* end = nullptr;
-
-    TWOSTEP_INLINE void step(size_t slot) {
-      if (slot < Hash::kStitched && next < end) [[likely]] {
-        poly.absorb(load<Words>(next));
-        next += kBlockSize;
-      }
-    }
-
-    TWOSTEP_INLINE void finish() {
-      if (kStitched) catch_up(end);
-    }
-
-    TWOSTEP_INLINE void catch_up(const uint8_t* until) {
-      Hash::absorb(poly, next, until);
-      next = until;
-    }
-  };
+  static constexpr size_t kBatchSize = Stream::kBatchSize, kLongestPass = Stream::kLongestPass;
 
   /// A record that is encrypted but has no tag yet.
   struct Untagged {
-    Mac mac;
+    Hash hash;
     Words s{};  ///< The half of the one-time key that masks the tag.
   };
 
@@ -79,84 +38,95 @@ class ChaCha20Poly1305 {
 
   static void seal(const void* state, const Message& m) {
     Idle idle;
-    write_tag(m, encrypt(state, m, idle));
+    Untagged record;
+    encrypt(state, m, record, idle);
+    write_tag(m, record);
   }
 
   /// Alone, a record has nothing to hash during its first batch, and nothing to encrypt during its last
   /// hash. In a run each fills that gap for its neighbour.
   static void seal_run(const void* state, const Message* messages, size_t count) {
-    Untagged previous;
+    Untagged records[2];
     for (size_t i = 0; i < count; ++i) {
-      const Untagged current = encrypt(state, messages[i], previous.mac);
+      Untagged& previous = records[(i + 1) % 2];
+      encrypt(state, messages[i], records[i % 2], previous.hash);
       if (i > 0) write_tag(messages[i - 1], previous);
-      previous = current;
     }
-    write_tag(messages[count - 1], previous);
+    write_tag(messages[count - 1], records[(count - 1) % 2]);
   }
 
   /// Does `other` during the first batch.
   template <class Work>
-  TWOSTEP_INLINE static Untagged encrypt(const void* state, const Message& m, Work& other) {
+  TWOSTEP_INLINE static void encrypt(const void* state, const Message& m, Untagged& record, Work& other) {
     const size_t size = text_size<kSeal>(m);
     Stream stream(static_cast<const uint8_t*>(state), m.nonce);
-    alignas(V) uint8_t keystream[kBatchSize];
+    alignas(V) uint8_t keystream[kLongestPass];
 
-    size_t done = at_most(size, kBatchSize - kChaChaBlockSize);
+    size_t done = kChaChaBlockSize + size <= kLongestPass ? size : kBatchSize - kChaChaBlockSize;
     stream.generate(kChaChaBlockSize + done, keystream, other);
-    Mac mac{hash_aad(keystream, m), m.out, m.out};
-    const auto s = load<Words>(keystream + kBlockSize);
+    record.s = load<Words>(keystream + kBlockSize);
     apply<kSeal>(m, 0, done, keystream + kChaChaBlockSize);
-    for (; done + kBatchSize <= m.size; done += kBatchSize) {
-      mac.end = m.out + done;
-      stream.crypt_batch(m.in + done, m.out + done, mac);
+    Local<Hash> hash = record.hash;
+    hash.start(hash_aad(keystream, m), m.out, whole_blocks(done), size);
+    for (; done + kLongestPass <= m.size; done += kBatchSize) {
+      hash.end = m.out + done;
+      stream.crypt_batch(text_at<kSeal>(m, done), m.out + done, hash);
     }
     if (done < size) {
-      mac.end = m.out + done;
-      stream.generate(size - done, keystream, mac);
+      hash.end = m.out + done;
+      stream.generate(size - done, keystream, hash);
       apply<kSeal>(m, done, size - done, keystream);
     }
-    mac.end = m.out + whole_blocks(size);
-    return {mac, s};
+    hash.end = m.out + whole_blocks(size);
+    record.hash = hash;
   }
 
-  TWOSTEP_INLINE static void write_tag(const Message& m, Untagged record) {
+  TWOSTEP_INLINE static void write_tag(const Message& m, Untagged& record) {
     const size_t size = text_size<kSeal>(m);
-    record.mac.catch_up(record.mac.end);
-    store(m.out + size, finish_mac(record.mac.poly, partial_block(m.out, size), m.aad_size, size, record.s));
+    store(m.out + size,
+          finish_mac(record.hash.result(), partial_block(m.out, size), m.aad_size, size, record.s));
   }
 
   static bool open(const void* state, const Message& m) {
     const size_t size = m.size;
     Stream stream(static_cast<const uint8_t*>(state), m.nonce);
-    alignas(V) uint8_t keystream[kBatchSize];
+    alignas(V) uint8_t keystream[kLongestPass];
 
     // Ciphertext is always hashed before it is decrypted, since that may overwrite it.
     const Words last = partial_block(m.in, size);
     size_t done = opening_size(size);
     Idle idle;
     stream.generate(kChaChaBlockSize + done, keystream, idle);
-    Mac mac{hash_aad(keystream, m), m.in, m.in};
     const auto s = load<Words>(keystream + kBlockSize);
-    mac.catch_up(m.in + whole_blocks(kStitched ? done : size));
-    apply<kOpen>(m, 0, done, keystream + kChaChaBlockSize);
-    for (; done + kBatchSize <= size; done += kBatchSize) {
-      mac.end = m.in + done + kBatchSize;
-      stream.crypt_batch(m.in + done, m.out + done, mac);
-    }
+    Hash hash;
+    hash.start(hash_aad(keystream, m), m.in, whole_blocks(done), size);
+    hash.end = m.in + whole_blocks(done);
+    hash.finish();
+    size_t last_pass = 0;  // Its text waits for the end of the hash.
+    const uint8_t* unused = keystream + kChaChaBlockSize;
     if (done < size) {
-      mac.end = m.in + whole_blocks(size);
-      stream.generate(size - done, keystream, mac);
-      apply<kOpen>(m, done, size - done, keystream);
+      apply<kOpen>(m, 0, done, unused);
+      for (; done + kLongestPass <= size; done += kBatchSize) {
+        hash.end = m.in + done + kBatchSize;
+        stream.crypt_batch(m.in + done, m.out + done, hash);
+      }
+      hash.end = m.in + whole_blocks(size);
+      if (done < size) stream.generate(size - done, keystream, hash);
+      last_pass = done, unused = keystream;
     }
-    return tag_matches(m, finish_mac(mac.poly, last, m.aad_size, size, s));
+    const Poly1305 poly = hash.result();
+    apply<kOpen>(m, last_pass, size - last_pass, unused);
+    return tag_matches(m, finish_mac(poly, last, m.aad_size, size, s));
   }
 
   /// How much text to open with the first batch. Nothing can be stitched with the hash of that text, so
-  /// it is only what whole batches would leave over, or a single set if that is nearly a batch.
+  /// it is only what whole batches would leave over, or a single set if that is nearly a batch. What the last
+  /// pass can take along is left to it.
   TWOSTEP_INLINE static size_t opening_size(size_t size) {
     const size_t with_key = kChaChaBlockSize + size;
-    if (!kStitched || with_key <= kBatchSize) return at_most(size, kBatchSize - kChaChaBlockSize);
+    if (with_key <= kLongestPass) return size;
     const size_t sets = (with_key - 1) % kBatchSize / Stream::kSetSize + 1;
+    if (kBatchSize + sets * Stream::kSetSize <= kLongestPass) return kBatchSize - kChaChaBlockSize;
     return (sets < 4 ? sets : 1) * Stream::kSetSize - kChaChaBlockSize;
   }
 
@@ -190,11 +160,11 @@ class ChaCha20Poly1305 {
   /// Applies `count` bytes of keystream to the text at `offset`.
   template <Direction kDirection>
   TWOSTEP_INLINE static void apply(const Message& m, size_t offset, size_t count, const uint8_t* keystream) {
-    const uint8_t* const in = m.in + offset;
+    const uint8_t* const in = text_at<kDirection>(m, offset);
     uint8_t* const out = m.out + offset;
     const size_t whole = at_most(count, m.size - offset) / sizeof(V) * sizeof(V);
     for (size_t i = 0; i < whole; i += sizeof(V)) store(out + i, load<V>(in + i) ^ load<V>(keystream + i));
-    if (whole < count) crypt_last<Isa, kDirection>(m, offset + whole, load<V>(keystream + whole));
+    if (whole < count) crypt_last<Isa, kDirection>(m, offset + whole, in + whole, load<V>(keystream + whole));
   }
 
   TWOSTEP_INLINE static size_t whole_blocks(size_t size) { return size / kBlockSize * kBlockSize; }

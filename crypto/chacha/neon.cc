@@ -7,7 +7,7 @@
 
 namespace twostep::crypto {
 
-constinit const Kernel kChaChaNeon = ChaCha20Poly1305<Neon, StitchedHash<2>>::kernel("neon", cpu::kNeon);
+constinit const Kernel kChaChaNeon = ChaCha20Poly1305<Neon, ScalarHash<2>>::kernel("neon", cpu::kNeon);
 
 }  // namespace twostep::crypto
 

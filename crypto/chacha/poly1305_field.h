@@ -76,6 +76,7 @@ struct FieldArithmetic {
 
   /// A number, ready to multiply by.
   struct Factor {
+    Factor() = default;
     TWOSTEP_INLINE explicit Factor(const Number& number) : value(number) {
       TWOSTEP_UNROLL
       for (size_t i = 0; i < kLimbs; ++i) {

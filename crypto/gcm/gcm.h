@@ -20,6 +20,7 @@ class Gcm {
  public:
   static constexpr Kernel kernel(const char* name, CpuFeatures needs) {
     static_assert(sizeof(Gcm) <= AeadKey::kStateSize);
+    static_assert(kLongestPrefix <= kBatchSize && kBatchSize <= kJoinedSize);
     return {
         name, kCipher, needs, expand, seal, open, AesHeaderProtection<Isa, kVectors, kRounds>::functions()};
   }
@@ -57,28 +58,38 @@ class Gcm {
     const Block tag_mask = encrypt_block(nonce ^ Block{0, 0, 0, 1 << 24});
     Counters counter(nonce);
     const size_t tail = size <= kBatchSize ? 0 : (size - 1) / kBatchSize * kBatchSize;
-    Block earlier = fold_aad(m);
-    if (tail > 0) earlier = crypt_batches<kDirection>(counter, m.in, m.out, tail, times_h(earlier));
+    const Block* const powers = hash_key_.power((size - tail + kBlockSize - 1) / kBlockSize + 1);
+    Block aad = fold_aad(m);
+    Products<Isa> sum;
+    if (tail > 0) {
+      const V earlier = crypt_batches<kDirection>(counter, m, tail, in_last_lane<Isa>(aad));
+      sum.add(earlier, load<V>(powers - kLanes<V>));
+      aad = Block{};
+    }
     V keystream[kVectors];
     tail_keystream(counter, size - tail, keystream);
-    return tag_mask ^ finish<kDirection>(m, tail, keystream, earlier, tail == 0 ? 1 : 0);
+    sum.add_blocks(aad, powers[-1], to_block({8 * size, 8 * m.aad_size}), *hash_key_.power(1));
+    crypt_tail<kDirection>(m, tail, keystream, sum, powers);
+    return tag_mask ^ reverse_bytes<Narrow>(xor_lanes(sum.reduce()));
   }
 
   /// Returns `hash` after the ciphertext of `size` bytes, which are one or more whole batches.
   template <Direction kDirection>
-  TWOSTEP_INLINE Block crypt_batches(Counters& counter, const uint8_t* in, uint8_t* out, size_t size,
-                                     Block hash) const {
+  TWOSTEP_INLINE V crypt_batches(Counters& counter, const Message& m, size_t size, V hash) const {
+    uint8_t* const out = m.out;
     Hasher hasher(hash_key_.power(kBatchBlocks), hash);
     V written[kVectors];
     if constexpr (kDirection == Direction::kSeal) {
       // The hash reads a copy: `out` is seldom aligned, and loading an unaligned vector soon after its store
       // stalls.
-      crypt_batch(counter, in, out, written, Idle{});
-      for (size_t at = kBatchSize; at < size; at += kBatchSize) {
-        crypt_batch(counter, in + at, out + at, written, hasher.start(written));
+      crypt_batch(counter, text_at<kDirection>(m, 0), out, written, Idle{});
+      const uint8_t* in = text_at<kDirection>(m, kBatchSize);
+      for (size_t at = kBatchSize; at < size; at += kBatchSize, in += kBatchSize) {
+        crypt_batch(counter, in, out + at, written, hasher.start(written));
       }
       hasher.start(written).all_steps();
     } else {
+      const uint8_t* const in = m.in;
       for (size_t at = 0; at < size; at += kBatchSize) {
         crypt_batch(counter, in + at, out + at, written, hasher.start(in + at));
       }
@@ -114,26 +125,20 @@ class Gcm {
     for (size_t i = 0; i < kCount; ++i) keystream[i] = blocks[i];
   }
 
-  /// Applies `keystream` to the text from `offset` on, and completes the hash. The hash of all that came
-  /// before is `earlier` times H to the power `owed`.
+  /// Applies `keystream` to the text from `offset` on, and adds the ciphertext's products to `sum`.
   template <Direction kDirection>
-  TWOSTEP_INLINE Block finish(const Message& m, size_t offset, const V* keystream, Block earlier,
-                              size_t owed) const {
+  TWOSTEP_INLINE static void crypt_tail(const Message& m, size_t offset, const V* keystream,
+                                        Products<Isa>& sum, const Block* power) {
     const size_t size = text_size<kDirection>(m);
-    const Block* power = hash_key_.power((size - offset + kBlockSize - 1) / kBlockSize + 1);
-    const Block lengths = to_block({8 * size, 8 * m.aad_size});
-    Products<Isa> sum;
-    sum.add_blocks(earlier, *(power - owed), lengths, *hash_key_.power(1));
-    const uint8_t* const in = m.in;
+    const uint8_t* in = text_at<kDirection>(m, offset);
     uint8_t* const out = m.out;
-    for (; offset + sizeof(V) < size; offset += sizeof(V), power += kLanes<V>) {
-      const V input = load<V>(in + offset), output = input ^ *keystream++;
+    for (; offset + sizeof(V) < size; offset += sizeof(V), in += sizeof(V), power += kLanes<V>) {
+      const V input = load<V>(in), output = input ^ *keystream++;
       store(out + offset, output);
       sum.add(reverse_bytes<Isa>(kDirection == Direction::kSeal ? output : input), load<V>(power));
     }
-    const V last = crypt_last<Isa, kDirection>(m, offset, *keystream);
+    const V last = crypt_last<Isa, kDirection>(m, offset, in, *keystream);
     sum.add(reverse_bytes<Isa>(last), load<V>(power));
-    return reverse_bytes<Narrow>(sum.reduce());
   }
 
   /// The hash of the AAD, short of its last multiplication by H. For TLS that is just the padded AAD.
@@ -152,9 +157,9 @@ class Gcm {
 
   TWOSTEP_INLINE Block encrypt_block(Block block) const { return aes_.template encrypt_block<Narrow>(block); }
 
-  // The powers cover a batch, the AAD and the lengths. They come first: a partial last vector loads past H¹
-  // into the round keys, which it multiplies by its padding of zeros.
-  HashKey<kBatchBlocks + 2> hash_key_;
+  // The powers cover a batch, a vector before it and the lengths. They come first: a partial last vector
+  // loads past H¹ into the round keys, which it multiplies by its padding of zeros.
+  HashKey<kLanes<V> + kBatchBlocks + 1> hash_key_;
   Aes<kRounds> aes_;
 };
 

@@ -29,6 +29,12 @@ TWOSTEP_INLINE V middles(V a, V b) {
   return low_halves(a, b) ^ high_halves(a, b);
 }
 
+/// Zeros ahead of a block leave its hash as it is.
+template <class Isa, class V = typename Isa::V>
+TWOSTEP_INLINE V in_last_lane(Block block) {
+  return Isa::broadcast(block) & tabulate<V>([](size_t i) { return i / 4 == kLanes<V> - 1 ? ~0U : 0; });
+}
+
 /// An unreduced sum of products. Karatsuba's three multiplications instead of four break even on Intel, and
 /// win on AMD, whose multiplier takes an instruction only every other cycle.
 template <class Isa>
@@ -59,10 +65,8 @@ class Products {
     }
   }
 
-  /// The sum over all lanes, as a field element.
-  TWOSTEP_INLINE Block reduce() const {
-    return xor_lanes(high_ ^ shift_out(middle_ ^ high_ ^ low_ ^ shift_out(low_)));
-  }
+  /// Each lane's sum, as a field element.
+  TWOSTEP_INLINE V reduce() const { return high_ ^ shift_out(middle_ ^ high_ ^ low_ ^ shift_out(low_)); }
 
  private:
   /// Left to itself, a compiler gathers the additions at the end, and spills every product until then.
@@ -104,6 +108,9 @@ struct HashKey {
 };
 
 /// Hashes whole batches of `kVectors` vectors, in steps that fit between AES rounds.
+///
+/// The state is a vector of blocks that has the same hash as all the text so far. Each lane thus keeps to
+/// itself, and no batch waits for a sum across the lanes, which is slow.
 template <class Isa, size_t kVectors>
 class BatchHasher {
   using V = typename Isa::V;
@@ -111,7 +118,7 @@ class BatchHasher {
 
  public:
   /// `powers` starts at H to the number of blocks in a batch.
-  TWOSTEP_INLINE BatchHasher(const Block* powers, Block state) : powers_(powers), state_(state) {
+  TWOSTEP_INLINE BatchHasher(const Block* powers, V state) : powers_(powers), state_(state) {
     TWOSTEP_UNROLL
     for (size_t i = 0; i < kPairs; ++i) middles_[i] = middles(power(2 * i), power(2 * i + 1));
   }
@@ -126,13 +133,13 @@ class BatchHasher {
 
   TWOSTEP_INLINE void step(size_t index) {
     constexpr size_t kStride = (kSteps - 1) / kPairs;
-    if (index == kSteps - 1) state_ = sum_.reduce();
+    if (index == kSteps - 1) state_ = sum_.reduce() ^ text(kVectors - 1);
     if (index >= kSteps - 1 || index % kStride != 0) return;
     // The first pair goes last, because it alone waits for the previous batch.
     const size_t pair = kPairs - 1 - index / kStride;
-    const V a = pair == 0 ? text(0) ^ Isa::widen(state_) : text(2 * pair);
     if (index == 0) sum_ = {};
-    sum_.add(a, power(2 * pair), text(2 * pair + 1), power(2 * pair + 1), middles_[pair]);
+    sum_.add(pair == 0 ? state_ : text(2 * pair - 1), power(2 * pair), text(2 * pair), power(2 * pair + 1),
+             middles_[pair]);
   }
 
   TWOSTEP_INLINE void all_steps() {
@@ -140,15 +147,15 @@ class BatchHasher {
     for (size_t i = 0; i < kSteps; ++i) step(i);
   }
 
-  Block state() const { return state_; }
+  V state() const { return state_; }
 
  private:
-  TWOSTEP_INLINE V power(size_t i) const { return load<V>(powers_ + i * kLanes<V>); }
+  TWOSTEP_INLINE V power(size_t i) const { return Isa::broadcast(powers_[i * kLanes<V>]); }
   TWOSTEP_INLINE V text(size_t i) const { return reverse_bytes<Isa>(load<V>(batch_ + i * sizeof(V))); }
 
   const Block* powers_;
   const uint8_t* batch_ = nullptr;
-  Block state_;
+  V state_;
   V middles_[kPairs];  // Cheap to derive for each record, and an idle connection need not store them.
   Products<Isa> sum_;
 };

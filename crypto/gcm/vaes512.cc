@@ -1,4 +1,4 @@
-// AES-GCM on 512-bit VAES and VPCLMULQDQ, in batches of 16 blocks.
+// AES-GCM on 512-bit VAES and VPCLMULQDQ, in batches of 32 blocks.
 #ifdef __x86_64__
 
 #include "crypto/catalog.h"
@@ -8,8 +8,8 @@
 namespace twostep::crypto {
 
 constexpr CpuFeatures kNeeds = cpu::kAes | cpu::kAvx2 | cpu::kVaes | cpu::kAvx512;
-constinit const Kernel kAes128GcmVaes512 = Gcm<Zmm, 4, Cipher::kAes128Gcm>::kernel("vaes512", kNeeds);
-constinit const Kernel kAes256GcmVaes512 = Gcm<Zmm, 4, Cipher::kAes256Gcm>::kernel("vaes512", kNeeds);
+constinit const Kernel kAes128GcmVaes512 = Gcm<Zmm, 8, Cipher::kAes128Gcm>::kernel("vaes512", kNeeds);
+constinit const Kernel kAes256GcmVaes512 = Gcm<Zmm, 8, Cipher::kAes256Gcm>::kernel("vaes512", kNeeds);
 
 }  // namespace twostep::crypto
 

@@ -55,11 +55,12 @@ Natural multiply_add(NaturalView a, NaturalView b, NaturalView addend) {
 
 Modulus::Modulus(Natural value)
     : value_(std::move(value)), inverse_(inverse_of_word(0 - value_[0])), r_(value_.size()) {
-  const size_t bits = 64 * value_.size();
   r_[0] = 1;
-  for (size_t bit = 0; bit < bits; ++bit) r_ = add(r_, r_);
+  for (size_t bit = 0; bit < 64 * value_.size(); ++bit) r_ = add(r_, r_);
+  // R is 2 to the power of the words, squared six times.
   r_squared_ = r_;
-  for (size_t bit = 0; bit < bits; ++bit) r_squared_ = add(r_squared_, r_squared_);
+  for (size_t word = 0; word < value_.size(); ++word) r_squared_ = add(r_squared_, r_squared_);
+  for (int i = 0; i < 6; ++i) r_squared_ = montgomery_product(r_squared_, r_squared_);
 }
 
 void Modulus::add_if(Natural& number, uint64_t condition) const {

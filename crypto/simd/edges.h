@@ -64,13 +64,20 @@ TWOSTEP_INLINE size_t text_size(const Message& m) {
   return m.size + (kDirection == Direction::kSeal && m.has_suffix ? 1 : 0);
 }
 
-/// Applies `keystream` to the last vector of the text, which starts at `offset` and may be partial or
-/// end in the suffix. Returns its ciphertext, padded with zeros.
+/// Where the text from `offset` on is read. That is 0, for the first batch alone, or else past any prefix.
+template <Direction kDirection>
+TWOSTEP_INLINE const uint8_t* text_at(const Message& m, size_t offset) {
+  if (kDirection == Direction::kOpen) return m.in + offset;
+  return offset < m.prefix_size ? m.out : m.in + (offset - m.prefix_size);
+}
+
+/// Applies `keystream` to the last vector of the text, which starts at `offset`, is read `from` there, and
+/// may be partial or end in the suffix. Returns its ciphertext, padded with zeros.
 template <class Isa, Direction kDirection, class V = typename Isa::V>
-TWOSTEP_INLINE V crypt_last(const Message& m, size_t offset, V keystream) {
+TWOSTEP_INLINE V crypt_last(const Message& m, size_t offset, const uint8_t* from, V keystream) {
   const size_t in_size = m.size - offset, out_size = text_size<kDirection>(m) - offset;
   uint8_t* const to = m.out + offset;
-  V in = in_size == sizeof(V) ? load<V>(m.in + offset) : Isa::load_partial(m.in + offset, in_size);
+  V in = in_size == sizeof(V) ? load<V>(from) : Isa::load_partial(from, in_size);
   if (out_size != in_size) {
     in |= (first_bytes<V>(out_size) ^ first_bytes<V>(in_size)) & (m.suffix * uint32_t{0x01010101});
   }
@@ -108,7 +115,6 @@ struct OneLane {
   using V = Block;
 
   TWOSTEP_INLINE static V broadcast(Block block) { return block; }
-  TWOSTEP_INLINE static V widen(Block block) { return block; }
   TWOSTEP_INLINE static V gather(const uint8_t* const* blocks) { return load<Block>(blocks[0]); }
   TWOSTEP_INLINE static V load_partial(const uint8_t* from, size_t size) {
     return to_block(load_short(from, size));

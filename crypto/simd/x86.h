@@ -1,7 +1,7 @@
 // The x86-64 instruction sets. A kernel enables only the extensions whose members it calls.
 //
 //   Narrow                 the instruction set for single blocks
-//   broadcast, widen       a block in every lane; in the first lane, with zeros after it
+//   broadcast              a block in every lane
 //   join                   two blocks in the first two lanes, with zeros after them
 //   gather                 in each lane, the block that the next pointer names
 //   load_partial           fewer bytes than a vector, padded with zeros
@@ -50,14 +50,13 @@ struct Ymm {
   using Narrow = Xmm;
 
   TWOSTEP_INLINE static V broadcast(Block block) { return _mm256_broadcastsi128_si256(block); }
-  TWOSTEP_INLINE static V widen(Block block) { return _mm256_zextsi128_si256(block); }
   TWOSTEP_INLINE static V join(Block first, Block second) { return _mm256_set_m128i(second, first); }
   TWOSTEP_INLINE static V gather(const uint8_t* const* blocks) {
     return join(load<Block>(blocks[0]), load<Block>(blocks[1]));
   }
 
   TWOSTEP_INLINE static V load_partial(const uint8_t* from, size_t size) {
-    if (size < kBlockSize) return widen(Xmm::load_partial(from, size));
+    if (size < kBlockSize) return _mm256_zextsi128_si256(Xmm::load_partial(from, size));
     return join(load<Block>(from), Xmm::load_partial(from + kBlockSize, size - kBlockSize));
   }
   TWOSTEP_INLINE static void store_partial(uint8_t* to, V v, size_t size) {
@@ -97,7 +96,6 @@ struct Zmm {
   using Narrow = Xmm;
 
   TWOSTEP_INLINE static V broadcast(Block block) { return _mm512_broadcast_i32x4(block); }
-  TWOSTEP_INLINE static V widen(Block block) { return _mm512_zextsi128_si512(block); }
   TWOSTEP_INLINE static V join(Block first, Block second) {
     return _mm512_zextsi256_si512(Ymm::join(first, second));
   }

@@ -31,9 +31,9 @@ bool time_signatures(Contender& contender) {
   const size_t size = contender.sample->key->size();
   std::vector<uint8_t> padded(size, 1), signatures(contender.together * size);
   padded.front() = 0;
-  std::vector<crypto::RsaSigning> signings;
-  for (size_t i = 0; i < contender.together; ++i)
-    signings.push_back({contender.sample->key.get(), padded, std::span(signatures).subspan(i * size, size)});
+  std::vector<crypto::RsaSigning> signings(contender.together);
+  for (size_t i = 0; i < signings.size(); ++i)
+    signings[i] = {contender.sample->key.get(), padded, std::span(signatures).subspan(i * size, size)};
 
   const Instant start = Clock::now();
   for (size_t made = 0; made < kBatchSignatures; made += signings.size()) {

@@ -42,6 +42,11 @@ class Http2Session {
     virtual size_t record_room(size_t wanted) = 0;
     virtual void end_record() = 0;
 
+    /// About `size` bytes are coming in many writes, and should leave together: at `send_gathered`, if they
+    /// are worth it, or else with whatever follows them.
+    virtual void gather(size_t /*size*/) {}
+    virtual void send_gathered() {}
+
     /// Asks for a call of `send`, soon but not from here.
     virtual void schedule_send() = 0;
 

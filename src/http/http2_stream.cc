@@ -15,6 +15,9 @@ constexpr size_t kSmallestFrame = 64;
 // Smaller writes are queued, to share a system call with other streams. Larger ones skip that copy.
 constexpr size_t kWorthSendingAtOnce = 16 << 10;
 
+// What fills the fifteen records of a stream's largest write, and leaves no scrap for a sixteenth.
+constexpr size_t kLargestBody = 15 * ((16 << 10) - kFrameHeaderSize);
+
 using Http2Fields = FieldList<nghttp2_nv, NGHTTP2_NV_FLAG_NO_INDEX>;
 
 }  // namespace
@@ -104,7 +107,9 @@ void Http2Stream::send_body(Bytes data) {
   const Bytes held = data.last(length_left_ == 0 ? 1 : 0);
   lent_ = data.first(data.size() - held.size());
   wake();
+  session_.host_.gather(lent_.size());
   session_.send_early();
+  if (held.empty()) session_.host_.send_gathered();
   queued_.append(std::exchange(lent_, {}));
   queued_.append(held);
 }
@@ -140,7 +145,7 @@ size_t Http2Stream::room() const {
   const int32_t window = std::min(nghttp2_session_get_stream_remote_window_size(session_.session_, id_),
                                   nghttp2_session_get_remote_window_size(session_.session_));
   const size_t allowed = kReadAhead + (session_.host_.congested() ? 0 : std::max(window, 0));
-  return allowed - std::min(allowed, queued_.size());
+  return std::min(allowed - std::min(allowed, queued_.size()), kLargestBody);
 }
 
 ssize_t Http2Stream::plan_frame(size_t most, uint32_t& flags) {

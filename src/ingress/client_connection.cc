@@ -85,7 +85,6 @@ void ClientConnection::log_violation(std::string_view cause) {
 void ClientConnection::watch(tls::ServerHandshakeBase& handshake,
                              std::shared_ptr<request::Frontend> frontend) {
   handshake.locate(peer_.ip());
-  handshake.share_signatures_if([&loop = services().loop()] { return loop.has_costly_work(); });
   if (frontend->census() == nullptr && !log::enabled(log::Level::kDebug)) return;
   handshake.observe(
       [this, &session = handshake.session(), frontend = std::move(frontend)](const tls::Hearing& hearing) {

@@ -60,8 +60,8 @@ class ClientConnection : public request::Connection, public SetMember, protected
   /// Logs a breach of protocol that ends the connection.
   void log_violation(std::string_view cause);
 
-  /// Tells a new handshake where the client is and how busy the worker, and records what becomes of its
-  /// hello. `frontend` is the one whose settings it has.
+  /// Tells a new handshake where the client is, and records what becomes of its hello. `frontend` is the one
+  /// whose settings it has.
   void watch(tls::ServerHandshakeBase& handshake, std::shared_ptr<request::Frontend> frontend);
 
   /// Keeps what a finished handshake settled.

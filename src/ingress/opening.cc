@@ -61,6 +61,7 @@ void Opening::begin_tls() {
   handshake_.emplace(*frontend_->dispatcher().tls(), frontend_->tls_metrics(), WallClock::now(),
                      std::move(wake));
   client_.watch(*handshake_, frontend_);
+  handshake_->share_signatures([this] { return client_.stream().yield_to_next_hello(); });
   in_progress_ = client_.warden().arbiter().take(overload::Resource::kHandshakes);
   client_.stream().start_tls(*handshake_);
 }

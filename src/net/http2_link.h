@@ -37,6 +37,8 @@ class Http2Link : protected http::Http2Session::Host, Deferred {
   bool short_of_memory() const final { return wire_.loop().short_of_memory(); }
   size_t record_room(size_t wanted) final { return wire_.record_room(wanted); }
   void end_record() final { wire_.end_record(); }
+  void gather(size_t size) final { wire_.gather(size); }
+  void send_gathered() final { wire_.send_gathered(); }
   void run_deferred() final { send_frames(); }
 
   Stream& wire_;

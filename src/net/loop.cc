@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
+#include <utility>
 
 #include <event2/event.h>
 
@@ -13,6 +15,7 @@ namespace twostep::net {
 namespace {
 
 constexpr Duration kLeastCostlyShare = std::chrono::microseconds(500);
+constexpr ptrdiff_t kHelloSearch = 32;
 
 [[noreturn]] void exit_for_lack_of_descriptors() {
   log::error("cannot create an event loop; raise the limit on open files");
@@ -95,12 +98,23 @@ void Loop::run_first(Queue& queue) {
   work->run_deferred();
 }
 
+bool Loop::yield_to_next_hello(Deferred& work) {
+  const auto near = std::views::take(costly_, kHelloSearch);
+  const auto hello =
+      std::ranges::find_if(near, [](Deferred* each) { return each != nullptr && each->answers_hello(); });
+  if (hello == near.end() || work.scheduled()) return false;
+  for (Deferred* each : {&work, std::exchange(*hello, nullptr)}) each->slot_ = &costly_.emplace_front(each);
+  overdue_ += 2;
+  return true;
+}
+
 void Loop::run_costly_work() {
   // As long as the rest of the turn took, so that neither kind of work can starve the other.
   const Instant turn_began = now();
   now_ = Clock::now();
   const Instant deadline = now_ + std::max(now_ - turn_began, kLeastCostlyShare);
-  while (!costly_.empty() && now() < deadline) {
+  while (!costly_.empty() && (overdue_ > 0 || now() < deadline)) {
+    if (overdue_ > 0) --overdue_;
     run_first(costly_);
     finish_turn();
     now_ = {};

@@ -51,6 +51,9 @@ class Deferred {
   }
   virtual void run_deferred() = 0;
 
+  /// Whether it will answer a ClientHello, and so may need a signature.
+  virtual bool answers_hello() const { return false; }
+
  private:
   friend class Loop;
 
@@ -104,7 +107,10 @@ class Loop {
   /// The same for work that costs as much as dozens of requests, such as a handshake. It runs in order, after
   /// all else, and a burst of it is spread over turns.
   void defer_costly(Deferred& work) { enqueue(costly_, work); }
-  bool has_costly_work() const { return !costly_.empty(); }
+
+  /// If a hello is waiting among the next costly work, answers it first and runs `work` straight after, both
+  /// in this turn. Their signatures can then be made together.
+  bool yield_to_next_hello(Deferred& work);
 
   /// Destroys `object` at the end of this turn, after deferred work.
   void retire(std::unique_ptr<Retirable> object) { retired_.push_back(std::move(object)); }
@@ -145,6 +151,7 @@ class Loop {
   event* doorbell_;
   Queue deferred_;
   Queue costly_;
+  size_t overdue_ = 0;  // How much of it must run whatever the time.
   std::vector<std::unique_ptr<Retirable>> retired_;
   MemoryGauge* memory_gauge_ = nullptr;
   Instant now_{};

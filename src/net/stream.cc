@@ -18,6 +18,9 @@ constexpr size_t kFrugalRead = 15 << 10;
 // This much output is sent at once, while it is still in cache: waiting would save few system calls.
 constexpr size_t kEagerSend = 64 << 10;
 
+// One more record still fits a 256 KiB block.
+constexpr size_t kMostGathered = 239 << 10;
+
 // The kernel can take megabytes for a peer that does not read before the stream is congested.
 constexpr size_t kWorthWatching = 128 << 10;
 
@@ -81,6 +84,7 @@ void Stream::on_connected() {
 
 void Stream::start_tls(tls::Handshake& handshake) {
   handshake_ = &handshake;
+  awaits_hello_ = true;
   sealed_input_ = std::move(input_);
   resume_reading();
 }
@@ -89,6 +93,12 @@ void Stream::resume_handshake() {
   if (handshake_ == nullptr) return;
   input_due_ = true;
   resume_reading();
+}
+
+bool Stream::yield_to_next_hello() {
+  if (!loop_.yield_to_next_hello(handshake_step_)) return false;
+  input_due_ = true;
+  return true;
 }
 
 void Stream::resume_reading() {
@@ -190,12 +200,13 @@ void Stream::process_wire() {
 }
 
 void Stream::advance_handshake() {
+  awaits_hello_ = false;
   const bool had_output = !output_.empty();
   const auto status = handshake_->advance(sealed_input_, output_, WallClock::now());
   loop_.defer(*this);
   switch (status) {
     case tls::HandshakeStatus::kNeedInput: return sealed_input_.shrink();
-    case tls::HandshakeStatus::kWaiting: return reader_.enable(false);
+    case tls::HandshakeStatus::kWaiting: return reader_.enable(handshake_step_.scheduled());
     case tls::HandshakeStatus::kFailed: return fail({.in_tls = true, .text = handshake_->failure()});
     case tls::HandshakeStatus::kDone: break;
   }
@@ -235,8 +246,23 @@ void Stream::write(Bytes plaintext) {
   } else if (!channel_->write(plaintext, outlet())) {
     return fail_writes(kChannelFailed);
   }
-  if (output_.size() >= kEagerSend && !congested()) send_queued();
+  if (!gathering_ || output_.size() >= kMostGathered) send_gathered();
   loop_.defer(*this);
+}
+
+void Stream::gather(size_t size) {
+  if (size < kEagerSend || !is_writable() || congested()) return;
+  send_queued();
+  if (!output_.empty()) return;
+  gathering_ = true;
+  output_.reserve(std::min(size + size / 32, kMostGathered));  // With the headers of frames and records.
+  loop_.defer(*this);
+}
+
+void Stream::send_gathered() {
+  gathering_ = false;
+  // Ending the record too spares its last bytes a system call of their own.
+  if (output_.size() >= kEagerSend && !congested()) flush();
 }
 
 size_t Stream::record_room(size_t wanted) {
@@ -250,6 +276,8 @@ void Stream::end_record() {
 void Stream::flush() {
   if (!is_open()) return;
   end_record();
+  gathering_ = false;
+  output_.commit(0);  // Gives back any room that was gathered in vain.
   if (!congested()) send_queued();
 }
 

@@ -84,6 +84,9 @@ class Stream final : Deferred, tls::PathProbe {
   /// Goes on with a handshake that was waiting.
   void resume_handshake();
 
+  /// For a handshake that is about to wait: see `Loop::yield_to_next_hello`.
+  bool yield_to_next_hello();
+
   /// Says that the peer is a balancer, so that TCP's view of the path is not the client's.
   void mark_relayed() { relayed_ = true; }
 
@@ -101,6 +104,11 @@ class Stream final : Deferred, tls::PathProbe {
   void resume_reading();
 
   void write(Bytes plaintext);
+
+  /// Makes room for `size` bytes that will come in many writes, and holds them back until `send_gathered` or
+  /// the end of the turn.
+  void gather(size_t size);
+  void send_gathered();
 
   /// How many more bytes fit the TLS record that is being filled, for a caller that has `wanted` to write.
   size_t record_room(size_t wanted);
@@ -162,6 +170,7 @@ class Stream final : Deferred, tls::PathProbe {
   struct HandshakeStep final : Deferred {
     explicit HandshakeStep(Stream& owner) : stream(owner) {}
     void run_deferred() override;
+    bool answers_hello() const override { return stream.awaits_hello_; }
     Stream& stream;
   };
 
@@ -205,6 +214,7 @@ class Stream final : Deferred, tls::PathProbe {
   Watcher reader_;
   Watcher writer_;
   bool connecting_ : 1 = false;
+  bool awaits_hello_ : 1 = false;
   bool relayed_ : 1 = false;
   bool outgoing_ : 1 = false;
   bool cramped_ : 1 = false;
@@ -213,6 +223,7 @@ class Stream final : Deferred, tls::PathProbe {
   bool input_ended_ : 1 = false;
   bool input_end_unproven_ : 1 = false;
   bool close_notify_waived_ : 1 = false;
+  bool gathering_ : 1 = false;
   bool output_waits_ : 1 = false;
   bool output_ended_ : 1 = false;
   bool shutdown_due_ : 1 = false;

@@ -32,7 +32,7 @@ void PacketBatch::defer_seal(const crypto::AeadKey& key, crypto::Nonce nonce, si
   packet_key_ = &key;
   traffic_ = traffic;
   std::ranges::copy(nonce, nonces_[packets_].begin());
-  payloads_[packets_] = payload;
+  payloads_[packets_] = {payload};
   requests_[packets_] = {.nonce = nonces_[packets_].data(),
                          .aad = {payload.data() - header_size, header_size},
                          .plaintext = payload,

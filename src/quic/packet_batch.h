@@ -84,7 +84,7 @@ class PacketBatch {
   tls::CipherTraffic* traffic_ = nullptr;
   std::array<crypto::SealRequest, kMostDatagrams> requests_;
   std::array<std::array<uint8_t, crypto::kNonceSize>, kMostDatagrams> nonces_{};
-  std::array<Bytes, kMostDatagrams> payloads_;
+  std::array<tls::Content, kMostDatagrams> payloads_;
   std::array<const uint8_t*, kMostDatagrams> samples_{};
   size_t packets_ = 0;
   size_t masked_ = 0;

@@ -50,7 +50,7 @@ struct Protection::Callbacks {
     if (!key_in(context)->open(crypto::Nonce(nonce, crypto::kNonceSize), {header, header_size},
                                {sealed, size}, payload))
       return NGTCP2_ERR_DECRYPT;
-    timer.count(payload);
+    timer.count(tls::Content{payload});
     if (self != nullptr) self->metrics_.of(self->cipher_->cipher()).packets_in.add();
     return 0;
   }

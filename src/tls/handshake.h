@@ -16,7 +16,7 @@ inline constexpr size_t kHandshakeBytes = 24 << 10;
 
 enum class HandshakeStatus : uint8_t {
   kNeedInput,
-  kWaiting,  // For a certificate to load, or a signature to be shared. Call `advance` again when woken.
+  kWaiting,  // For a certificate to load, or another hello to be answered. Call `advance` again after that.
   kDone,
   kFailed,  // Any alert is queued.
 };

@@ -6,6 +6,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from harness import run, run_twostep
 from harness.backends import echo_http
@@ -63,6 +65,27 @@ def test_a_three_prime_key_with_a_wrong_number_is_refused(twostep, site, place):
     damaged[place] ^= 2
     site.write(made=bytes(damaged))
     assert "multi-prime" in check(twostep, site.config(cert="cert", key="made"), status=2).stderr
+
+
+def test_a_key_whose_factors_are_not_prime_does_not_turn_the_kernel_off(twostep, site):
+    """Such a key passes every check that is cheap enough for loading, and no signature of its is right."""
+    p = rsa.generate_private_key(65537, 1024).public_key().public_numbers().n
+    q = rsa.generate_private_key(65537, 2048).private_numbers().p
+    while (p - 1) % 65537 == 0:
+        p += 2
+    d = pow(65537, -1, (p - 1) * (q - 1))
+    numbers = rsa.RSAPrivateNumbers(
+        p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), rsa.RSAPublicNumbers(65537, p * q)
+    )
+    key = numbers.private_key(unsafe_skip_rsa_key_validation=True)
+    formats = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    site.write(unsound=key.private_bytes(*formats))
+    site.openssl("pkey -in unsound -pubout -out public")
+    site.openssl("x509 -new -subj /CN=localhost -key key -force_pubkey public -out made")
+    proxy = twostep(site.config(cert="made", key="unsound"))
+    run("openssl", "s_client", "-connect", f"127.0.0.1:{proxy.port}", input="", check=False)
+    proxy.wait_for_log("reason=internal_error")
+    assert_no_faults(proxy)
 
 
 def test_a_burst_of_handshakes_is_served(twostep, backend, ca, protocol):

@@ -1,7 +1,7 @@
 #include "emulated.h"
 
 #include "crypto/chacha/chacha20_poly1305.h"
-#include "crypto/chacha/poly1305_vector.h"
+#include "crypto/chacha/vector_hash.h"
 #include "crypto/gcm/gcm.h"
 #include "crypto/rsa/exponentiation.h"
 #ifdef __x86_64__
@@ -40,7 +40,6 @@ struct Emulated {
   [[gnu::noinline]] static V broadcast(Block block) {
     return each_lane<V>(block[0], block[1], block[2], block[3]);
   }
-  static V widen(Block block) { return join(block, Block{}); }
   [[gnu::noinline]] static V join(Block first, Block second) {
     const Block lanes[kLanes<V>] = {first, second};
     return load<V>(lanes);
@@ -86,29 +85,31 @@ struct Emulated {
   }
 };
 
-using Poly26 = SeparateHash<VectorPoly1305<Radix26<Emulated<64>>>>;
-using Poly44 = SeparateHash<VectorPoly1305<Radix44<Emulated<64>>>>;
+using Poly26 = VectorHash<Radix26<Emulated<64>>>;
+using Poly44 = VectorHash<Radix44<Emulated<64>>>;
 
 template <class Hash>
 void mac(const uint8_t key[32], std::span<const uint8_t> blocks, uint8_t tag[16]) {
-  Poly1305 poly(load<Words>(key));
-  Hash::absorb(poly, blocks.data(), blocks.data() + blocks.size());
-  store(tag, poly.finish(load<Words>(key + 16)));
+  Hash hash;
+  hash.start(Poly1305(load<Words>(key)), blocks.data(), blocks.size(), blocks.size());
+  hash.end = blocks.data() + blocks.size();
+  store(tag, hash.result().finish(load<Words>(key + 16)));
 }
 
 }  // namespace
 
-constinit const std::array<Kernel, 6> kEmulatedKernels = {
+constinit const std::array<Kernel, 7> kEmulatedKernels = {
     Gcm<Emulated<32>, 8, Cipher::kAes128Gcm>::kernel("emulated_vaes256", kBase | cpu::kAes),
     Gcm<Emulated<32>, 8, Cipher::kAes256Gcm>::kernel("emulated_vaes256", kBase | cpu::kAes),
-    Gcm<Emulated<64>, 4, Cipher::kAes128Gcm>::kernel("emulated_vaes512", kBase | cpu::kAes),
-    Gcm<Emulated<64>, 4, Cipher::kAes256Gcm>::kernel("emulated_vaes512", kBase | cpu::kAes),
+    Gcm<Emulated<64>, 8, Cipher::kAes128Gcm>::kernel("emulated_vaes512", kBase | cpu::kAes),
+    Gcm<Emulated<64>, 8, Cipher::kAes256Gcm>::kernel("emulated_vaes512", kBase | cpu::kAes),
+    ChaCha20Poly1305<Emulated<16>, ScalarHash<2>>::kernel("emulated_neon", kBase),
     ChaCha20Poly1305<Emulated<64>, Poly26>::kernel("emulated_avx512", kBase),
     ChaCha20Poly1305<Emulated<64>, Poly44>::kernel("emulated_avx512ifma", kBase)};
 
 constinit const RsaKernel kEmulatedRsa = VectorRsa<Emulated<64>>::kernel("emulated_avx512ifma", kBase);
 
-constinit const std::array<Poly1305Variant, 3> kPoly1305Variants = {{{"scalar", kBase, mac<StitchedHash<1>>},
+constinit const std::array<Poly1305Variant, 3> kPoly1305Variants = {{{"scalar", kBase, mac<ScalarHash<1>>},
                                                                      {"radix26", kBase, mac<Poly26>},
                                                                      {"radix44", kBase, mac<Poly44>}}};
 

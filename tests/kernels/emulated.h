@@ -25,7 +25,7 @@ struct Poly1305Variant {
   void (*mac)(const uint8_t key[32], std::span<const uint8_t> blocks, uint8_t tag[16]);
 };
 
-extern const std::array<Kernel, 6> kEmulatedKernels;
+extern const std::array<Kernel, 7> kEmulatedKernels;
 extern const RsaKernel kEmulatedRsa;
 extern const std::array<Poly1305Variant, 3> kPoly1305Variants;
 

@@ -33,6 +33,8 @@ QuicClient::QuicClient(QuicServer& server, Entrance& entrance, quic::Admission a
   mutable_peer().address = path.remote;
   mutable_peer().local = path.local;
   watch(*connection_.handshake(), frontend());
+  connection_.handshake()->share_signatures(
+      [this] { return services().loop().yield_to_next_hello(handshake_step_); });
   handshake_timer_->start(timeouts().handshake);
   entrance_.add(*this);
 }
@@ -56,7 +58,8 @@ void QuicClient::receive(const Path& path, Bytes datagram) {
 
 void QuicClient::HandshakeStep::run_deferred() {
   client_.connection_.advance_handshake();
-  client_.schedule_send();
+  // After a yield, the ServerHello would go alone and padded, at the cost of what the rest may amplify.
+  if (!scheduled()) client_.schedule_send();
 }
 
 void QuicClient::schedule_send() { services().loop().defer(*this); }

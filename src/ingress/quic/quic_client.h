@@ -40,6 +40,7 @@ class QuicClient final : public ClientConnection, quic::Connection::Host, net::D
 
    private:
     void run_deferred() override;
+    bool answers_hello() const override { return client_.connection_.has_unread_hello(); }
 
     QuicClient& client_;
   };

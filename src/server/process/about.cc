@@ -61,6 +61,7 @@ KernelsInUse kernels_of(const config::Config& config) {
 
 std::string describe(const KernelsInUse& kernels) {
   std::vector<std::string> each;
+  each.reserve(kernels.by_cipher.size() + kernels.rsa.size());
   for (const auto& [cipher, kernel] : kernels.by_cipher)
     each.push_back(fmt::format("{} on {}", name(cipher), kernel));
   for (const std::string_view kernel : kernels.rsa) each.push_back(fmt::format("rsa on {}", kernel));

@@ -59,15 +59,12 @@ void Worker::leave_sockets() {
   run([this] { proxy_->leave_sockets(); });
 }
 
-void Worker::accept(size_t listener, ingress::Arrival arrival) {
-  if (!is_current_thread()) {
-    // Shared only because a std::function must be copyable.
-    return mailbox_->post([this, listener, held = std::make_shared<ingress::Arrival>(std::move(arrival))] {
-      accept(listener, std::move(*held));
-    });
-  }
-  accepts_->add();
-  proxy_->accept(listener, std::move(arrival));
+void Worker::accept(Arrivals arrivals) {
+  // Shared only because a std::function must be copyable.
+  run([this, held = std::make_shared<Arrivals>(std::move(arrivals))] {
+    accepts_->add(std::ssize(*held));
+    for (auto& [listener, arrival] : *held) proxy_->accept(listener, std::move(arrival));
+  });
 }
 
 void Worker::drain(Duration patience, std::function<void()> on_empty) {

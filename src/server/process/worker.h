@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "metrics/registry.h"
 #include "net/loop.h"
@@ -26,7 +28,10 @@ class Worker {
 
   void configure(std::shared_ptr<const runtime::Snapshot> snapshot, net::DatagramPlan datagrams);
   void leave_sockets();
-  void accept(size_t listener, ingress::Arrival arrival);
+
+  /// Connections, each with the index of its listener.
+  using Arrivals = std::vector<std::pair<size_t, ingress::Arrival>>;
+  void accept(Arrivals arrivals);
 
   /// Leaves connections alone for `patience`, then asks them to finish. Calls `on_empty`, on the worker's
   /// thread, as soon as none is left.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <list>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -28,6 +29,7 @@ constexpr metrics::Family kAcceptPauses{"twostep_accept_pauses_total",
 
 // Each connection soon costs its worker a handshake, so more would only lengthen the queue of those.
 constexpr size_t kAcceptsPerWorkerAndTurn = 8;
+constexpr size_t kManyWorkers = 16;
 constexpr auto kPauseWarningInterval = std::chrono::seconds(10);
 
 constexpr size_t kDescriptorsPerWorker = 4;   // epoll, libevent's signal pipe, and the mailbox.
@@ -59,19 +61,22 @@ Result<> check_descriptors_for(size_t new_workers) {
 
 }  // namespace
 
-/// Accepts connections on the thread of `host`, and gives each to the next worker.
-class WorkerPool::Dealer {
+/// Accepts connections on the thread of `host`, and deals each to the next worker. A worker is handed all
+/// that it was dealt in a turn at once, since waking it costs more than accepting.
+class WorkerPool::Dealer final : net::Deferred {
  public:
   Dealer(Worker& host, overload::Arbiter& arbiter)
       : host_(host), arbiter_(arbiter), pauses_(host.registry().value(kAcceptPauses)) {}
 
   void start(const SocketList& sockets, std::span<Worker* const> workers) {
     workers_.assign(workers.begin(), workers.end());
+    hands_.resize(workers.size());
     for (size_t listener = 0; listener < sockets.size(); ++listener) {
       const auto deal = [this, listener](Descriptor socket, std::optional<Endpoint> peer) {
-        workers_[dealt_++ % workers_.size()]->accept(
-            listener, {std::move(socket), peer, arbiter_.take(Resource::kDescriptors),
-                       arbiter_.take(Resource::kConnections)});
+        hands_[next_worker()].emplace_back(
+            listener, ingress::Arrival{std::move(socket), peer, arbiter_.take(Resource::kDescriptors),
+                                       arbiter_.take(Resource::kConnections)});
+        host_.loop().defer(*this);
       };
       acceptors_.emplace_back(host_.loop(), sockets[listener], kAcceptsPerWorkerAndTurn * workers.size(),
                               net::Acceptor::Callbacks{deal, [this](int error) { note_pause(error); },
@@ -85,9 +90,29 @@ class WorkerPool::Dealer {
     }
   }
 
-  void stop() { acceptors_.clear(); }
+  void stop() {
+    acceptors_.clear();
+    hand_over();
+  }
 
  private:
+  /// Among many workers, accepting is a large job of its own. The host then takes at most one of the
+  /// connections that it accepts in a turn, so the further it falls behind, the smaller its share.
+  size_t next_worker() {
+    const size_t next = dealt_++ % workers_.size();
+    const bool is_excused =
+        workers_.size() >= kManyWorkers && workers_[next] == &host_ && !hands_[next].empty();
+    return is_excused ? next_worker() : next;
+  }
+
+  void hand_over() {
+    for (size_t i = 0; i < workers_.size(); ++i) {
+      if (!hands_[i].empty()) workers_[i]->accept(std::exchange(hands_[i], {}));
+    }
+  }
+
+  void run_deferred() override { hand_over(); }
+
   void note_pause(int error) {
     pauses_.add();
     arbiter_.relieve({Resource::kDescriptors});  // The limit may have been lowered.
@@ -101,6 +126,7 @@ class WorkerPool::Dealer {
   overload::Arbiter& arbiter_;
   metrics::Value& pauses_;
   std::vector<Worker*> workers_;
+  std::vector<Worker::Arrivals> hands_;  // By worker.
   std::list<net::Acceptor> acceptors_;
   size_t dealt_ = 0;
   Instant next_warning_{};

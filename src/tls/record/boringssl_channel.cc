@@ -15,7 +15,7 @@ ReadStatus BoringSslChannel::open_records(Buffer& wire, Buffer& plaintext, Buffe
     const RecordTimer timer(traffic(), Direction::kIn);
     const int size = SSL_read(ssl_.get(), room.data(), kMaxRecordPlaintext);
     if (size > 0) {
-      timer.count(room.first(size));
+      timer.count(Content{room.first(size)});
       plaintext.commit(size);
       if (wire.empty() && !SSL_has_pending(ssl_.get())) return ReadStatus::kOpen;
       continue;
@@ -29,9 +29,13 @@ ReadStatus BoringSslChannel::open_records(Buffer& wire, Buffer& plaintext, Buffe
   }
 }
 
-bool BoringSslChannel::seal_records(std::span<const Bytes> run, Buffer& out) {
+bool BoringSslChannel::seal_records(std::span<const Content> run, Buffer& out) {
   use_output(ssl_.get(), out);
-  for (const Bytes data : run) {
+  for (const Content& content : run) {
+    Buffer joined;
+    joined.append(content.prefix);
+    if (!joined.empty()) joined.append(content.body);
+    const Bytes data = joined.empty() ? content.body : joined.bytes();
     if (SSL_write(ssl_.get(), data.data(), static_cast<int>(data.size())) <= 0) {
       fail_from_queue();
       return false;

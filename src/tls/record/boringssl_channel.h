@@ -15,7 +15,7 @@ class BoringSslChannel final : public Channel {
 
  private:
   ReadStatus open_records(Buffer& wire, Buffer& plaintext, Buffer& out) override;
-  bool seal_records(std::span<const Bytes> run, Buffer& out) override;
+  bool seal_records(std::span<const Content> run, Buffer& out) override;
   uint64_t write_sequence() const override { return SSL_get_write_sequence(ssl_.get()); }
   bool renew_write_key(Buffer& out) override;
   void send_close_notify(Buffer& out) override;

@@ -41,22 +41,21 @@ bool Channel::write(Bytes plaintext, const Outlet& outlet) {
   const size_t total = held_.size() + plaintext.size();
   outlet.wire.reserve(total + (total / (held_.size() + room) + 1) * sizer_.overhead());
 
-  // Only a record that an earlier write began is copied; the others are sealed where they lie.
   if (!held_.empty()) {
-    held_.append(plaintext.first(room));
+    if (!send_held(plaintext.first(room), outlet.wire)) return false;
     plaintext = plaintext.subspan(room);
-    if (!flush(outlet)) return false;
   }
   if (!send_full_records(plaintext, outlet)) return false;
   held_.append(plaintext);
   return true;
 }
 
-bool Channel::flush(const Outlet& outlet) {
-  if (held_.empty()) return !failed();
-  const Bytes record[] = {held_.bytes()};
-  sizer_.sent(held_.size());
-  const bool sent = send_records(record, outlet.wire);
+bool Channel::flush(const Outlet& outlet) { return held_.empty() ? !failed() : send_held({}, outlet.wire); }
+
+bool Channel::send_held(Bytes more, Buffer& out) {
+  const Content record = more.empty() ? Content{held_.bytes()} : Content{more, held_.bytes()};
+  sizer_.sent(record.size());
+  const bool sent = send_records({&record, 1}, out);
   held_.clear();
   return sent;
 }
@@ -84,10 +83,10 @@ ReadStatus Channel::fail(const char* why) {
 }
 
 bool Channel::send_full_records(Bytes& plaintext, const Outlet& outlet) {
-  std::array<Bytes, kMaxRecordRun> run;
+  std::array<Content, kMaxRecordRun> run;
   size_t count = 0;
   for (size_t size = 0; (size = sizer_.limit(plaintext.size(), outlet)) <= plaintext.size();) {
-    run[count++] = plaintext.first(size);
+    run[count++] = {plaintext.first(size)};
     plaintext = plaintext.subspan(size);
     sizer_.sent(size);
     if (count == run.size() && !send_records({run.data(), std::exchange(count, 0)}, outlet.wire))
@@ -96,7 +95,7 @@ bool Channel::send_full_records(Bytes& plaintext, const Outlet& outlet) {
   return send_records({run.data(), count}, outlet.wire);
 }
 
-bool Channel::send_records(std::span<const Bytes> run, Buffer& out) {
+bool Channel::send_records(std::span<const Content> run, Buffer& out) {
   while (!run.empty()) {
     // A key's last record is kept for the KeyUpdate or alert that retires it.
     if (write_sequence() + 1 >= records_per_key_ && !retire_key(out)) return false;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/buffer.h"
+#include "tls/record/content.h"
 #include "tls/record/outlet.h"
 #include "tls/record/sizer.h"
 
@@ -79,7 +80,7 @@ class Channel {
 
   /// Appends a record of application data to `out` for each of `run`, after any KeyUpdate that the peer
   /// asked for.
-  virtual bool seal_records(std::span<const Bytes> run, Buffer& out) = 0;
+  virtual bool seal_records(std::span<const Content> run, Buffer& out) = 0;
 
   /// The number of records sent under the current key.
   virtual uint64_t write_sequence() const = 0;
@@ -93,7 +94,9 @@ class Channel {
   bool failed() const { return failure_ != nullptr; }
   /// Leaves in `plaintext` the end that does not fill a record.
   bool send_full_records(Bytes& plaintext, const Outlet& outlet);
-  bool send_records(std::span<const Bytes> run, Buffer& out);
+  /// Seals what is held, and `more` behind it, as one record.
+  bool send_held(Bytes more, Buffer& out);
+  bool send_records(std::span<const Content> run, Buffer& out);
   bool retire_key(Buffer& out);
 
   RecordSizer sizer_;

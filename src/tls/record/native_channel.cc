@@ -77,7 +77,7 @@ ReadStatus NativeChannel::open_record(Bytes record, MutableBytes room, Buffer& p
   }
   switch (opened->type) {
     case ContentType::kApplicationData:
-      if (!opened->content.empty()) timer.count(opened->content);
+      if (!opened->content.empty()) timer.count(Content{opened->content});
       plaintext.commit(opened->content.size());
       return on_data(opened->content, out);
     case ContentType::kAlert: return on_alert(opened->content, out);
@@ -145,7 +145,7 @@ ReadStatus NativeChannel::refuse_renegotiation(Buffer& out) {
   return reject(SSL_AD_HANDSHAKE_FAILURE, "the peer tried to renegotiate", out);
 }
 
-bool NativeChannel::seal_records(std::span<const Bytes> run, Buffer& out) {
+bool NativeChannel::seal_records(std::span<const Content> run, Buffer& out) {
   if (key_update_owed_) renew_write_key(out);
   write_key_.seal(ContentType::kApplicationData, run, out);
   return true;

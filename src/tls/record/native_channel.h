@@ -20,7 +20,7 @@ class NativeChannel final : public Channel {
 
  private:
   ReadStatus open_records(Buffer& wire, Buffer& plaintext, Buffer& out) override;
-  bool seal_records(std::span<const Bytes> run, Buffer& out) override;
+  bool seal_records(std::span<const Content> run, Buffer& out) override;
   uint64_t write_sequence() const override { return write_key_.sequence(); }
   bool renew_write_key(Buffer& out) override;
   void send_close_notify(Buffer& out) override;

@@ -60,7 +60,7 @@ TrafficKey::~TrafficKey() {
   OPENSSL_cleanse(iv_.data(), iv_.size());
 }
 
-void TrafficKey::seal(ContentType type, Bytes content, Buffer& out) {
+void TrafficKey::seal_one(ContentType type, const Content& content, Buffer& out) {
   const size_t size = content.size() + overhead();
   Framing framing;
   const crypto::SealRequest request = frame(type, content, out.reserve(size).first(size), framing);
@@ -68,12 +68,12 @@ void TrafficKey::seal(ContentType type, Bytes content, Buffer& out) {
   out.commit(size);
 }
 
-void TrafficKey::seal(ContentType type, std::span<const Bytes> run, Buffer& out) {
+void TrafficKey::seal(ContentType type, std::span<const Content> run, Buffer& out) {
   // Most responses are one record, and are spared setting up the arrays below.
-  if (run.size() == 1) return seal(type, run.front(), out);
+  if (run.size() == 1) return seal_one(type, run.front(), out);
 
   size_t size = run.size() * overhead();
-  for (const Bytes content : run) size += content.size();
+  for (const Content& content : run) size += content.size();
   MutableBytes room = out.reserve(size);
 
   std::array<Framing, kMaxRecordRun> framings;
@@ -87,20 +87,24 @@ void TrafficKey::seal(ContentType type, std::span<const Bytes> run, Buffer& out)
   out.commit(size);
 }
 
-crypto::SealRequest TrafficKey::frame(ContentType type, Bytes content, MutableBytes record,
+crypto::SealRequest TrafficKey::frame(ContentType type, const Content& content, MutableBytes record,
                                       Framing& framing) {
   const MutableBytes sealed = record.subspan(kRecordHeaderSize + explicit_nonce_size());
   framing.nonce = nonce();
   const uint64_t sequence = sequence_++;
   if (is_tls13()) {
     write_header(ContentType::kApplicationData, record.size() - kRecordHeaderSize, record);
-    return {framing.nonce.data(), record.first(kRecordHeaderSize), content, static_cast<uint8_t>(type),
-            sealed};
+    return {framing.nonce.data(),
+            record.first(kRecordHeaderSize),
+            content.body,
+            static_cast<uint8_t>(type),
+            sealed,
+            content.prefix};
   }
   write_header(type, record.size() - kRecordHeaderSize, record);
   std::ranges::copy(Bytes(framing.nonce).last(explicit_nonce_size()), &record[kRecordHeaderSize]);
   framing.additional_data = tls12_additional_data(sequence, type, content.size());
-  return {framing.nonce.data(), framing.additional_data, content, std::nullopt, sealed};
+  return {framing.nonce.data(), framing.additional_data, content.body, std::nullopt, sealed, content.prefix};
 }
 
 std::optional<TrafficKey::Opened> TrafficKey::open(Bytes record, MutableBytes room) {

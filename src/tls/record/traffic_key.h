@@ -49,11 +49,11 @@ class TrafficKey {
   }
 
   /// Appends the record for `content` to `out`.
-  void seal(ContentType type, Bytes content, Buffer& out);
+  void seal(ContentType type, Bytes content, Buffer& out) { seal_one(type, {content}, out); }
 
   /// Appends a record for each of `run`, `kMaxRecordRun` at most. Some kernels seal small records faster
   /// together.
-  void seal(ContentType type, std::span<const Bytes> run, Buffer& out);
+  void seal(ContentType type, std::span<const Content> run, Buffer& out);
 
   /// Decrypts one whole record, header included, to the start of `room`, which is at least as large.
   /// Nothing if it is not authentic, and then `room` holds no plaintext.
@@ -74,8 +74,10 @@ class TrafficKey {
     std::array<uint8_t, 13> additional_data;
   };
 
+  void seal_one(ContentType type, const Content& content, Buffer& out);
+
   /// Spends a sequence number on `record`, and writes all of it but ciphertext and tag.
-  crypto::SealRequest frame(ContentType type, Bytes content, MutableBytes record, Framing& framing);
+  crypto::SealRequest frame(ContentType type, const Content& content, MutableBytes record, Framing& framing);
 
   /// RFC 5288 §3: in TLS 1.2, GCM records carry the end of their nonce.
   size_t explicit_nonce_size() const {

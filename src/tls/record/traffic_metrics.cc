@@ -61,7 +61,7 @@ RecordTimer::RecordTimer(CipherTraffic* traffic, Direction direction, size_t rec
   if (until_sample < static_cast<int64_t>(records)) start_ = Clock::now();
 }
 
-void RecordTimer::count(std::span<const Bytes> run) const {
+void RecordTimer::count(std::span<const Content> run) const {
   if (traffic_ == nullptr) return;
   CipherTraffic::Flow& flow = traffic_->flows_[static_cast<size_t>(direction_)];
   if (start_) {
@@ -70,7 +70,7 @@ void RecordTimer::count(std::span<const Bytes> run) const {
     flow.nanoseconds.add(flow.records.get() == 0 ? elapsed : elapsed * kSamplePeriod / std::ssize(run));
   }
   flow.records.add(std::ssize(run));
-  for (const Bytes content : run) {
+  for (const Content& content : run) {
     flow.bytes.add(std::ssize(content));
     if (direction_ == Direction::kIn) continue;
     traffic_->sent_sizes_.observe(std::ssize(content));

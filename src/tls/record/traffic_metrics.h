@@ -10,6 +10,7 @@
 #include "crypto/aead.h"
 #include "metrics/registry.h"
 #include "tls/policy/suite.h"
+#include "tls/record/content.h"
 #include "tls/record/options.h"
 
 namespace twostep::tls {
@@ -50,8 +51,8 @@ class RecordTimer {
   RecordTimer(CipherTraffic* traffic, Direction direction, size_t records = 1);
 
   /// Call it with their contents once the work is done.
-  void count(std::span<const Bytes> run) const;
-  void count(Bytes content) const { count({&content, 1}); }
+  void count(std::span<const Content> run) const;
+  void count(const Content& content) const { count({&content, 1}); }
 
  private:
   CipherTraffic* traffic_;

@@ -41,11 +41,9 @@ class ServerHandshakeBase {
   /// Where the client is, for `tls.leanings`.
   void locate(const std::optional<IpAddress>& address) { negotiation_.locate(address); }
 
-  /// An RSA signature lets other handshakes go first, so as to share a kernel's lanes with one of them, if
-  /// `has_company` says that some are ready for their next step.
-  void share_signatures_if(std::function<bool()> has_company) {
-    negotiation_.share_signatures_if(std::move(has_company));
-  }
+  /// An RSA signature that could share a kernel's lanes calls `yield`. If that returns true, `advance`
+  /// returns `kWaiting`, and the caller must answer another hello on this thread and then advance again.
+  void share_signatures(std::function<bool()> yield) { negotiation_.share_signatures(std::move(yield)); }
 
   /// `observer` is called once, when the hello has been answered or refused. That is never if it could not be
   /// read.

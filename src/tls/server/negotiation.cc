@@ -145,8 +145,8 @@ bool Negotiation::install_certificate(SSL* ssl) {
 ssl_private_key_result_t Negotiation::on_signature_needed(uint16_t algorithm, Bytes message, MutableBytes out,
                                                           size_t& size) {
   if (!signer_->prepare(algorithm, message)) return ssl_private_key_failure;
-  if (!has_company_ || !has_company_() || !signer_->stand_by()) return on_signature_due(out, size);
-  wake_();  // Its next step queues behind theirs, and signs alone if none of them has taken it along.
+  if (!yield_ || !signer_->wants_company() || !yield_()) return on_signature_due(out, size);
+  signer_->stand_by();
   return ssl_private_key_retry;
 }
 

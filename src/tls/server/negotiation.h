@@ -59,8 +59,7 @@ class Negotiation {
   /// Where the client is, for `tls.leanings`.
   void locate(const std::optional<IpAddress>& address) { address_ = address; }
 
-  /// `has_company` tells whether other handshakes on this thread are ready for their next step.
-  void share_signatures_if(std::function<bool()> has_company) { has_company_ = std::move(has_company); }
+  void share_signatures(std::function<bool()> yield) { yield_ = std::move(yield); }
 
   /// Null until the hello has met its terms. The step in which it does also ends with the answer or a
   /// refusal.
@@ -93,7 +92,7 @@ class Negotiation {
   const Alpn& alpn_;
   ListenerMetrics& metrics_;
   std::function<void()> wake_;
-  std::function<bool()> has_company_;
+  std::function<bool()> yield_;
   std::optional<IpAddress> address_;
   WallTime now_;
   Hearing hearing_;

@@ -24,8 +24,7 @@ void report_fault(const crypto::RsaKernel& kernel) {
   if (!is_first && !is_turned_off) return;
   log::error(
       "an RSA signature was wrong and was not sent; BoringSSL signs until a restart. Test this machine's "
-      "memory "
-      "and CPU, and if they are sound, report it",
+      "memory and CPU, and if they are sound, report it",
       {{"kernel", name(kernel)}});
 }
 
@@ -78,11 +77,9 @@ bool RsaSigner::prepare(uint16_t algorithm, Bytes message) {
                                         kSaltAsLongAsDigest);
 }
 
-bool RsaSigner::stand_by() {
-  if (standing_by != nullptr || !key_.leaves_room_in(kernel_)) return false;
-  standing_by = this;
-  return true;
-}
+bool RsaSigner::wants_company() const { return standing_by == nullptr && key_.leaves_room_in(kernel_); }
+
+void RsaSigner::stand_by() { standing_by = this; }
 
 Bytes RsaSigner::finish() {
   if (is_finished_) return signature_;
@@ -102,13 +99,13 @@ Bytes RsaSigner::finish() {
 void RsaSigner::accept(const crypto::RsaSigning& signing, const crypto::RsaKernel& kernel) {
   is_finished_ = true;
   if (signing.succeeded) return;
-  report_fault(kernel);
-  // BoringSSL checks its own signatures too.
+  // BoringSSL checks its own signatures too. If that fails as well, the key is to blame and not the kernel.
   size_t size = 0;
-  if (!RSA_sign_raw(credential_.library_rsa_key(), &size, signature_.data(), signature_.size(),
-                    padded_.data(), padded_.size(), RSA_NO_PADDING)) {
-    signature_.clear();
+  if (RSA_sign_raw(credential_.library_rsa_key(), &size, signature_.data(), signature_.size(), padded_.data(),
+                   padded_.size(), RSA_NO_PADDING)) {
+    return report_fault(kernel);
   }
+  signature_.clear();
 }
 
 }  // namespace twostep::tls

@@ -34,8 +34,11 @@ class RsaSigner {
   /// Pads `message` for that TLS signature algorithm.
   [[nodiscard]] bool prepare(uint16_t algorithm, Bytes message);
 
-  /// Leaves the signature for the next on this thread to take along, unless it has nothing to gain by that.
-  bool stand_by();
+  /// Whether its signature leaves lanes free, and no other stands by to take them.
+  bool wants_company() const;
+
+  /// Leaves the signature for the next on this thread to take along.
+  void stand_by();
 
   /// The signature, which is made now unless it has been taken along. Empty after a failure.
   Bytes finish();

@@ -113,8 +113,8 @@ void measure(const config::Listener& listener, std::string_view traffic, int kin
 }  // namespace
 }  // namespace twostep
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): that is how it reports a failed handshake.
+// NOLINTNEXTLINE(bugprone-exception-escape): that is how it reports a failed handshake.
+int main(int argc, char** argv) {
   using namespace twostep;
   const auto config = argc == 2 ? config::load_file(argv[1]).config : nullptr;
   if (!config || !config->listeners.front().tls) {

@@ -113,16 +113,17 @@ class FieldProof : crypto::FieldArithmetic<Field> {
     return value;
   }
 
-  static void require_reduced(const Number& number, const Polynomial& expected) {
+  static void require_reduced(const Number& number, const Polynomial& expected, int times = 1) {
     require_congruent(value_of_limbs(number), expected);
     for (const Word& limb : number.limb)
-      require(limb.most() <= most_reduced(), "a limb can outgrow its bound");
+      require(limb.most() <= times * most_reduced(), "a limb can outgrow its bound");
   }
 
-  /// The widest that is split is the accumulator after a product.
+  /// A block must come out reduced. The scalar accumulator need only be fit to multiply.
   static void prove_split() {
-    const Scalar poly = any_state(kTopOfProduct);
-    require_reduced(Base::split(poly.h0, poly.h1, poly.h2), value_of(poly));
+    const Scalar block = any_state(1), poly = any_state(kTopOfSum);
+    require_reduced(Base::split(block.h0, block.h1, block.h2), value_of(block));
+    require_reduced(Base::split(poly.h0, poly.h1, poly.h2), value_of(poly), 2);
   }
 
   /// Two products are summed at most. With a zero for one, this covers a single product.
@@ -137,14 +138,12 @@ class FieldProof : crypto::FieldArithmetic<Field> {
     require_reduced(sum.reduce(), expected);
   }
 
-  /// The eight words of a vector are added up and joined, and the last block is added.
+  /// The eight words of a vector are added up and joined.
   static void prove_join() {
     const Number sum = any_reduced(8);
-    const Pair block = any_pair();
     Scalar poly = any_state(kTopOfSum);
     Base::join(poly, [&](size_t i) { return sum.limb[i]; });
-    poly.add(block.low, block.high, 1);
-    require_congruent(value_of(poly), value_of_limbs(sum) + value_of(block.low, block.high, 1));
+    require_congruent(value_of(poly), value_of_limbs(sum));
     require(poly.h2.most() <= kTopOfSum, "the accumulator can outgrow its bound");
   }
 };

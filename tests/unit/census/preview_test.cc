@@ -156,9 +156,9 @@ TEST_F(Previewing, WhatAServerDoesIsAlwaysAmongTheProspects) {
       const auto row = std::ranges::find(tally.rows, kind, &Row::id);
       const Sighting& seen = read.sightings.at(row - tally.rows.begin());
       const std::vector<Prospect> prospects = forecaster.prospects(seen.kind, seen.edition);
-      const auto is_true = [&truth = truth](const Prospect& prospect) {
-        return prospect.selection.choice.suite == truth.choice.suite &&
-               prospect.selection.refusal == truth.refusal;
+      const auto is_true = [&real = truth](const Prospect& prospect) {
+        return prospect.selection.choice.suite == real.choice.suite &&
+               prospect.selection.refusal == real.refusal;
       };
       EXPECT_TRUE(std::ranges::any_of(prospects, is_true)) << describe(row->kind->offer);
       EXPECT_TRUE(prospects.size() == 1 || new_settings != old_settings);

@@ -129,6 +129,26 @@ TEST_P(Aead, SealsARunAsItWouldEachRecord) {
   }
 }
 
+TEST_P(Aead, SealsAPrefixAsIfItWereJoined) {
+  Fenced first, second, output;
+  for (size_t size = 0; size < 4200; size += 1 + noise_.below(8)) {
+    const Nonce nonce = noise_.nonce();
+    const View aad = noise_.bytes(5), text = noise_.bytes(size + 1);
+    const size_t cut = std::min(size, noise_.below(80));
+    const bool at_end = noise_.below(2), has_suffix = noise_.below(2);
+    const Span out = output.buffer(text.size() + kTagSize, at_end);
+    const SealRequest request{nonce.data(),
+                              aad,
+                              second.copy(text.first(size + !has_suffix).subspan(cut), at_end),
+                              has_suffix ? std::optional(text.back()) : std::nullopt,
+                              out,
+                              first.copy(text.first(cut), at_end)};
+    key_.seal({&request, 1});
+    ASSERT_TRUE(same(out, reference_seal(kernel_.cipher, key_bytes_, nonce, aad, text)))
+        << cut << " of " << size;
+  }
+}
+
 // A GSO batch: packets of one size and a shorter last, end to end. Each header is its packet's AAD, and lies
 // right behind the previous tag, where a store that spilled over would change it.
 TEST_P(Aead, SealsAndOpensPacketsInPlace) {

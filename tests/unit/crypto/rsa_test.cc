@@ -76,6 +76,7 @@ TEST_P(RsaKernels, RaiseAsBoringSslDoesAtEverySizeAndInEveryLane) {
         values.push_back(modulus.reduce(awkward_number(random, words)));
         expected.push_back(by_library(BN_mod_exp, values.back(), exponent, modulus.value()));
       }
+      powers.reserve(count);
       for (size_t lane = 0; lane < count; ++lane) powers.push_back(raisers[lane].power_of(values[lane]));
       GetParam()->raise({powers.data(), count, words, exponent_words});
       for (size_t lane = 0; lane < count; ++lane) {

@@ -34,6 +34,28 @@ TEST(Loop, RunsWorkOnceAndInOrderWithCostlyWorkLast) {
   EXPECT_EQ(order, "12c");
 }
 
+TEST(Loop, WorkThatYieldsRunsAgainRightAfterTheNextHelloAndInTheSameTurn) {
+  struct Hello final : Deferred {
+    explicit Hello(std::string& log) : order(log) {}
+    void run_deferred() override { order += 'h'; }
+    bool answers_hello() const override { return true; }
+    std::string& order;
+  };
+  Loop loop;
+  std::string order;
+  Hello hello(order);
+  Chore other([&] { order += 'o'; });
+  Chore yielding([&] {
+    order += loop.yield_to_next_hello(yielding) ? 'y' : 's';
+    loop.stop();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));  // Past the turn's share.
+  });
+  for (Deferred* work : std::initializer_list<Deferred*>{&yielding, &other, &hello}) loop.defer_costly(*work);
+  loop.run();
+  EXPECT_EQ(order.substr(0, 3), "yhs");
+  EXPECT_FALSE(hello.scheduled());
+}
+
 TEST(Loop, HandlesEventsDuringABurstOfCostlyWork) {
   constexpr int kBurst = 200;
   Loop loop;

@@ -15,8 +15,8 @@ class SignedHandshake {
  public:
   SignedHandshake(const ServerContext& context, bool has_company,
                   uint16_t algorithm = SSL_SIGN_RSA_PSS_RSAE_SHA256)
-      : server_(context, metrics_, WallClock::now(), [this] { ++wakings; }) {
-    server_.share_signatures_if([has_company] { return has_company; });
+      : server_(context, metrics_, WallClock::now(), [] {}) {
+    server_.share_signatures([has_company] { return has_company; });
     SSL_CTX_set_custom_verify(client_context_.get(), SSL_VERIFY_PEER,
                               [](SSL*, uint8_t*) { return ssl_verify_ok; });
     EXPECT_TRUE(SSL_CTX_set_verify_algorithm_prefs(client_context_.get(), &algorithm, 1));
@@ -33,8 +33,6 @@ class SignedHandshake {
   }
 
   bool completes() { return step() == HandshakeStatus::kNeedInput && step() == HandshakeStatus::kDone; }
-
-  int wakings = 0;
 
  private:
   metrics::Registry registry_;
@@ -88,7 +86,6 @@ TEST_F(RsaSigning, TwoShareTheLanesAndAThirdSignsAloneAtItsNextStep) {
   EXPECT_EQ(calls, Counts{4});
   EXPECT_TRUE(third.completes());
   EXPECT_EQ(calls, (Counts{4, 2}));
-  EXPECT_EQ(std::tie(first.wakings, second.wakings, third.wakings), std::tuple(1, 0, 1));
 }
 
 TEST_F(RsaSigning, OneThatLeavesIsNotTakenAlong) {
