@@ -1,6 +1,7 @@
 """Each server's configuration file, and the flags that come before its path."""
 
 # Peers are tuned as a careful operator would: upstream keep-alive, large buffers, no access log.
+# h2o signs in its own process, which costs it less than its default.
 CONFIGS = {
     "twostep": """
 workers: %(workers)d
@@ -48,7 +49,8 @@ http1-request-timeout: 75
 listen: &tcp
   host: %(address)s
   port: %(port)d
-  ssl: &ssl {certificate-file: %(dir)s/%(key)s.crt, key-file: %(dir)s/%(key)s.key, ocsp-update-interval: 0}
+  ssl: {certificate-file: %(dir)s/%(key)s.crt, key-file: %(dir)s/%(key)s.key, ocsp-update-interval: 0,
+             neverbleed: OFF}
 %(http3)s
 hosts:
   default:
@@ -122,8 +124,8 @@ http { access_log off; sendfile on; keepalive_requests 10000000; open_file_cache
 """,
 }
 # What fills `http3` above. The peers have GSO on and Retry off. All take 100 streams at once, since
-# Caddy has no setting for it. HAProxy's pacing and h2o's separate signing process are off because they
-# cost CPU. Small TLS records save nginx and HAProxy a round trip in the HTTP/2 columns of first_byte.py.
+# Caddy has no setting for it. HAProxy's pacing is off because it costs CPU.
+# Small TLS records save nginx and HAProxy a round trip in the HTTP/2 columns of first_byte.py.
 HTTP3 = {
     "twostep": "limits: {streams: 100}",
     "nginx": """
@@ -141,7 +143,7 @@ frontend quic
   bind quic4@%(address)s:%(port)d ssl crt %(dir)s/%(key)s.pem alpn h3
   default_backend app
 """,
-    "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}, ssl: {<<: *ssl, neverbleed: OFF}}",
+    "h2o": "listen: {<<: *tcp, type: quic, quic: {retry: OFF}}",
     "caddy": "h3",
 }
 FLAGS = {

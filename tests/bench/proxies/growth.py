@@ -33,7 +33,7 @@ def report(title: str, figures: list[float], unit: str) -> None:
 
 
 def connections(rig: Rig, program: str) -> None:
-    most = min(18000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 500)
+    most = min(18000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4)  # twostep keeps a reserve.
     context = client_context()
     patient = "timeouts: {idle: 1h}"  # Opening them all can take minutes.
     with (

@@ -5,6 +5,7 @@ import re
 import socket
 import ssl
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rig import FILES, Server
@@ -72,6 +73,11 @@ class H2load:
         return durations[len(durations) * 99 // 100]
 
 
+def new_connections(count: int, together: int = 1) -> Callable[[Server], float]:
+    """One comes every two milliseconds, on average."""
+    return H2load("1k", count, f"--h1 -c {count} -r {together} --rate-period {2 * together}ms").cpu
+
+
 def client_context() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -79,9 +85,11 @@ def client_context() -> ssl.SSLContext:
     return context
 
 
-def ask(connection: ssl.SSLSocket) -> None:
-    connection.sendall(b"HEAD /1k HTTP/1.1\r\nHost: localhost\r\n\r\n")
-    if not connection.recv(4096).startswith(b"HTTP/1.1 200"):
+def ask(*connections: socket.socket) -> None:
+    """Makes a request on each at once."""
+    for connection in connections:
+        connection.sendall(b"HEAD /1k HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    if not all(connection.recv(4096).startswith(b"HTTP/1.1 200") for connection in connections):
         raise Unfinished("a request failed")
 
 

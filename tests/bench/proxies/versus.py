@@ -8,16 +8,9 @@ KIND@LABEL=PROGRAM puts a program in another group, and each twostep is compared
 Lower is better throughout.
 """
 
-from collections.abc import Callable
-
-from loads import CHACHA, H2load, idle_memory, resumed_cpu
-from rig import Server, open_rig
+from loads import CHACHA, H2load, idle_memory, new_connections, resumed_cpu
+from rig import open_rig
 from rounds import Row, compare, parse_command_line
-
-
-def new_connections(count: int) -> Callable[[Server], float]:
-    return H2load("1k", count, f"--h1 -c {count} -r 10 --rate-period 20ms").cpu
-
 
 ROWS = {
     "h1-1k": Row("1 KiB, HTTP/1.1, µs", H2load("1k", 16000, "--h1 -c 64").cpu),
@@ -34,13 +27,13 @@ ROWS = {
     "h2-upload": Row("1 MiB upload, HTTP/2, µs", H2load("1m", 96, "-c 8", upload=True).cpu),
     "ecdsa": Row("New connection, ECDSA P-256, µs", new_connections(120), hitch=True),
     "rsa": Row("New connection, RSA-2048, µs", new_connections(80), settings={"key": "rsa"}, hitch=True),
+    "rsa-burst": Row(
+        "New connection in a burst, RSA-2048, µs",
+        new_connections(192, 64),
+        settings={"key": "rsa"},
+        hitch=True,
+    ),
     "resumed": Row("Resumed connection, P-256, µs", resumed_cpu, hitch=True),
-    "p99-calm": Row(
-        "p99 at 1,000 requests/s, µs", H2load("1k", 1500, "--h1 -c 5 -r 1 --rate-period 1ms --rps 200").p99
-    ),
-    "p99": Row(
-        "p99 at 4,000 requests/s, µs", H2load("1k", 4000, "--h1 -c 20 -r 1 --rate-period 7ms --rps 200").p99
-    ),
     "idle": Row("Idle connection, KiB", idle_memory, hitch=True, repeats=False),
 }
 
