@@ -208,11 +208,8 @@ def test_the_health_check_follows_the_server(config, twostep):
 
 def test_the_health_check_fails_for_a_hung_server(twostep):
     proxy = twostep()
-    proxy.signal(signal.SIGSTOP)
-    try:
+    with proxy.frozen():
         assert health(proxy.config_path) == 1
-    finally:
-        proxy.signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("metrics", [True, False], ids=["metrics", "no-metrics"])

@@ -89,12 +89,9 @@ def test_tunnels_outlive_their_listener_and_their_worker(twostep, backend):
 def test_the_first_of_many_workers_leaves_a_backlog_to_the_others(twostep, backend):
     proxy = twostep({"workers": 16}, to=backend())
     with contextlib.ExitStack() as held:
-        os.kill(proxy.pid, signal.SIGSTOP)
-        try:
+        with proxy.frozen():
             for _ in range(46):
                 held.enter_context(socket.create_connection(("127.0.0.1", proxy.port)))
-        finally:
-            os.kill(proxy.pid, signal.SIGCONT)
         proxy.wait_for_metric("twostep_accepts_total", 46)
         first = proxy.metrics()("twostep_accepts_total", worker="0")
         others = [proxy.metrics()("twostep_accepts_total", worker=str(i)) for i in range(1, 16)]

@@ -1,8 +1,6 @@
 """Signing with RSA keys of two primes and of three, by whichever kernel this CPU has."""
 
 import json
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
@@ -94,12 +92,9 @@ def test_a_burst_of_handshakes_is_served(twostep, backend, ca, protocol):
     config = {"workers": 1, "tls": {"certificates": [{"cert": identity.cert, "key": identity.key}]}}
     proxy = twostep(config, to=backend(echo_http))
     with ThreadPoolExecutor(9) as pool:
-        os.kill(proxy.pid, signal.SIGSTOP)
-        try:
+        with proxy.frozen():
             replies = [pool.submit(lambda: proxy.client(protocol).fetch().status) for _ in range(9)]
             assert not wait(replies, timeout=0.2).done
-        finally:
-            os.kill(proxy.pid, signal.SIGCONT)
         assert [reply.result() for reply in replies] == [200] * 9
     assert_no_faults(proxy)
 

@@ -7,7 +7,6 @@ import signal
 import socket
 from pathlib import Path
 
-import psutil
 import pytest
 
 from harness import (
@@ -160,13 +159,11 @@ def test_stopping_lets_an_exchange_finish(twostep, backend, number):
 def test_clients_that_were_queued_at_sigterm_are_served(twostep, backend):
     listener = {"mode": "redirect"}
     proxy = twostep({"listeners": [listener]}, to=backend(echo_http))
-    proxy.signal(signal.SIGSTOP)
-    wait_until(lambda: psutil.Process(proxy.pid).status() == psutil.STATUS_STOPPED)
-    clients = [proxy.connect_plain() for _ in range(100)]
-    for client in clients:
-        client.send(request())
-    proxy.signal(signal.SIGTERM)
-    proxy.signal(signal.SIGCONT)
+    with proxy.frozen():
+        clients = [proxy.connect_plain() for _ in range(100)]
+        for client in clients:
+            client.send(request())
+        proxy.signal(signal.SIGTERM)
     assert {client.read_response().status for client in clients} == {308}
 
 

@@ -101,8 +101,8 @@ tl::unexpected<std::string> explain_key_failure(Container container, const KeySo
   if (errors.has(ERR_LIB_RSA, {RSA_R_BAD_VERSION})) {
     return fail(
         "{} holds a multi-prime RSA key, which loads only if it is sound, has three primes of at most 2048 "
-        "bits, and is in neither PKCS#12 nor encrypted PKCS#8; write it with `openssl rsa -traditional "
-        "-aes256`, or else {}",
+        "bits, and is in neither PKCS#12 nor encrypted PKCS#8; save such a key as traditional PEM, or "
+        "else {}",
         path, remedy::kNewKey);
   }
   if (errors.unsupported_key()) return unsupported_key(path);

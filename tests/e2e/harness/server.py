@@ -119,6 +119,22 @@ class Twostep:
         wait_until(lambda: self._serves(ports), "twostep to start")
         return self
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """Keeps the process stopped. Each thread takes the signal in its own time."""
+
+        def all_have_stopped():
+            with contextlib.suppress(psutil.NoSuchProcess):  # A thread may end first.
+                threads = psutil.Process(self.pid).threads()
+                return all(psutil.Process(each.id).status() == psutil.STATUS_STOPPED for each in threads)
+
+        self.signal(signal.SIGSTOP)
+        try:
+            wait_until(all_have_stopped)
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
+
     def signal(self, number):
         self.process.send_signal(number)
 
