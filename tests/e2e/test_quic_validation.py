@@ -164,8 +164,12 @@ def test_a_download_cannot_be_aimed_at_another_address(twostep, backend, relay):
     sent = wait_until_steady(lambda: total(network.datagrams(False, OWNER)))
     assert sent <= 3 * total(network.datagrams(True, OWNER))
 
+    def download_goes_on():
+        client.connection.ping()  # One may be too few: the server can give the path up before it asks again.
+        return total(network.datagrams(False, OWNER)) > sent + 50_000
+
     network.drops = None
-    client.connection.ping()
+    wait_until(download_goes_on, "the download")
     assert exchange.read_response().body == bytes(100_000)
 
 
