@@ -19,6 +19,7 @@ endif()
 # The second program takes the headers from a folder in which proofs.sh has planted carry bugs.
 find_library(GMP_LIBRARY gmp)
 if(GMP_LIBRARY)
+  configure_file(proofs/.clang-tidy CMakeFiles/proofs.dir/.clang-tidy COPYONLY)
   add_library(proof_core OBJECT EXCLUDE_FROM_ALL proofs/main.cc proofs/polynomial.cc)
   target_link_libraries(proof_core PUBLIC ${GMP_LIBRARY} twostep::crypto)
   foreach(program proofs planted_proofs)
