@@ -1,7 +1,7 @@
 """Each server's configuration file, and the flags that come before its path."""
 
 # Peers are tuned as a careful operator would: upstream keep-alive, large buffers, no access log.
-# h2o signs in its own process, which costs it less than its default.
+# h2o's separate signing process is off, because it costs CPU.
 CONFIGS = {
     "twostep": """
 workers: %(workers)d

@@ -44,8 +44,7 @@ struct Lanes {
 };
 
 template <auto source>
-Lanes permute(Lanes a,
-              Lanes b) {  // NOLINT(performance-unnecessary-value-param): as the template that it overloads.
+Lanes permute(Lanes a, Lanes b) {
   return Lanes::of([&](size_t i) {
     return source(i) < kVectorWords ? a.word[source(i)] : b.word[source(i) - kVectorWords];
   });

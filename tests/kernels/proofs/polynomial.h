@@ -41,7 +41,6 @@ class Polynomial {
   /// If so, it is a multiple of `modulus` whatever its variables are.
   bool has_factor(const Integer& modulus) const;
 
-  bool is_zero() const { return terms_.empty(); }
   bool operator==(const Polynomial&) const = default;
   bool operator<(const Polynomial& other) const { return terms_ < other.terms_; }
 
